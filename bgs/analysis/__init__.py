@@ -1,0 +1,1 @@
+"""From masks to objects, events and accuracy figures."""

@@ -1,0 +1,1 @@
+"""Finding footage and decoding it into timed pictures."""

@@ -1,0 +1,162 @@
+"""A literal path on disk or S3. Nothing here expands wildcards or holds credentials."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import fsspec
+
+from bgs.errors import UsageError
+
+S3 = "s3://"
+S3_OPTIONS: dict[str, Any] = {
+    "use_listings_cache": False,  # the cache hides other writers' objects
+    "default_block_size": 8 << 20,
+    "config_kwargs": {"retries": {"mode": "standard", "max_attempts": 3}},
+}
+
+
+class Entry(NamedTuple):
+    """A file found under a folder. `version` changes when the file does."""
+
+    name: str
+    size: int
+    version: str
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    url: str
+
+    @classmethod
+    def parse(cls, text: str | os.PathLike[str]) -> Location:
+        text = os.fspath(text)
+        if text.lower().startswith(S3):
+            path = text[len(S3) :].strip("/")
+            if "@" in path.partition("/")[0] or not path:
+                raise UsageError("an S3 address is s3://BUCKET/PREFIX, with keys in the AWS_* variables")
+            return cls(S3 + path)
+        scheme, found, _ = text.partition("://")
+        if found and scheme.isalnum():
+            raise UsageError(f"{scheme}:// addresses are not supported: give a path or s3://BUCKET/PREFIX")
+        return cls(os.path.abspath(os.path.expanduser(text)))
+
+    def __str__(self) -> str:
+        return self.url
+
+    def __truediv__(self, name: str) -> Location:
+        return Location(f"{self.url.rstrip('/')}/{name}") if name else self
+
+    @property
+    def remote(self) -> bool:
+        return self.url.startswith(S3)
+
+    @property
+    def path(self) -> str:
+        return self.url.removeprefix(S3)
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Location:
+        return Location(self.url.rpartition("/")[0] or "/")
+
+    @property
+    def fs(self) -> fsspec.AbstractFileSystem:
+        return fsspec.filesystem("s3", **S3_OPTIONS) if self.remote else fsspec.filesystem("file")
+
+    def exists(self) -> bool:
+        return bool(self.fs.exists(self.path))
+
+    def is_file(self) -> bool:
+        return bool(self.fs.isfile(self.path))
+
+    def open(self) -> IO[bytes]:
+        return self.fs.open(self.path, "rb") if self.remote else open(self.path, "rb")
+
+    def read(self) -> bytes:
+        return self.fs.cat_file(self.path) if self.remote else Path(self.path).read_bytes()
+
+    def write(self, data: bytes, *, exclusive: bool = False) -> None:
+        """Readers see the whole of `data` or none of it. `exclusive` raises FileExistsError on a clash."""
+        if self.remote:
+            self.fs.pipe_file(self.path, data, mode="create" if exclusive else "overwrite")
+            return
+        target = Path(self.path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            partial.write_bytes(data)
+            (os.link if exclusive else os.replace)(partial, target)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, self.path) from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def children(self) -> list[str]:
+        """Names directly inside this folder, sorted; none if it is missing."""
+        try:
+            paths = self.fs.ls(self.path, detail=False) if self.remote else os.listdir(self.path)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(path.rpartition("/")[2] for path in paths if path.rstrip("/") != self.path)
+
+    def entry(self) -> Entry:
+        """This file's own name, size and version."""
+        if self.remote:
+            return _s3_entry(self.name, self.fs.info(self.path))
+        return _disk_entry(self.name, os.stat(self.path))
+
+    def walk(self) -> Iterator[Entry]:
+        """Every file below this folder, named relative to it, in no set order."""
+        if not self.remote:
+            yield from _walk_disk(self.path, "", frozenset())
+            return
+        for path, info in self.fs.find(self.path, detail=True).items():
+            if info["type"] == "file" and not path.endswith("/"):
+                yield _s3_entry(path[len(self.path) + 1 :], info)
+
+    def remove(self) -> None:
+        """Delete this file, or this folder with all that is in it."""
+        with suppress(FileNotFoundError):
+            if self.remote:
+                for path in self.fs.find(self.path):
+                    self.fs.rm_file(path)
+            elif os.path.isdir(self.path):
+                shutil.rmtree(self.path)
+            else:
+                os.unlink(self.path)
+
+
+def _s3_entry(name: str, info: dict[str, Any]) -> Entry:
+    return Entry(name, info["size"], info.get("ETag", ""))
+
+
+def _disk_entry(name: str, status: os.stat_result) -> Entry:
+    # The change time too: a file that becomes readable gets another look.
+    return Entry(name, status.st_size, str(max(status.st_mtime_ns, status.st_ctime_ns)))
+
+
+def _walk_disk(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[Entry]:
+    real = os.path.realpath(folder)
+    if real in ancestors:  # a link that leads back up
+        return
+    with os.scandir(folder) as items:
+        for item in items:
+            if item.is_dir():
+                yield from _walk_disk(item.path, f"{prefix}{item.name}/", ancestors | {real})
+                continue
+            try:
+                yield _disk_entry(prefix + item.name, item.stat())
+            except FileNotFoundError:
+                if item.is_symlink():  # footage that is out of reach must still be reported
+                    yield Entry(prefix + item.name, 0, "")

@@ -1,0 +1,1 @@
+"""Background models: parameters plus functions over arrays, with no files and no Dask."""

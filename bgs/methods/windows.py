@@ -1,0 +1,62 @@
+"""Where a stream of frames is cut into the windows that are computed and stored as one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bgs.methods.base import BatchMethod, Method, WindowMethod
+
+SECOND = 1_000_000
+ONLINE_CELL_S = 60
+BATCH_CELL_S = 600
+MOST_FRAMES = 4096
+
+
+class Window(NamedTuple):
+    own: range  # the frames that it labels
+    context: range  # those and the others that it looks at
+
+
+def context_s(method: Method) -> float:
+    """How far from a window, in seconds, footage can bear on its masks."""
+    return method.context_s if isinstance(method, WindowMethod) else ONLINE_CELL_S
+
+
+def windows(method: Method, times: np.ndarray, keyframes: np.ndarray, own: range) -> Iterator[Window]:
+    """Cut the frames `own` of an unbroken stream with `times` in microseconds.
+
+    Cuts follow the clock, not the frame count, so that a late file moves no cut but its neighbours'.
+    """
+    if isinstance(method, WindowMethod):
+        reach = round(method.context_s * SECOND)
+        for frames in cells(times, keyframes, own, method.window_s, MOST_FRAMES):
+            first = np.searchsorted(times, times[frames[0]] - reach)
+            stop = np.searchsorted(times, times[frames[-1]] + reach, side="right")
+            yield Window(frames, range(first, stop))
+    elif isinstance(method, BatchMethod):
+        interval = np.median(np.diff(times[own.start : own.stop][:100])) if len(own) > 1 else 0
+        cell_s = BATCH_CELL_S * max(1, int(np.ceil(method.window * interval / SECOND / BATCH_CELL_S)))
+        for frames in cells(times, keyframes, own, cell_s, method.window):
+            # A few frames alone are all low rank, so a short window borrows from its neighbours.
+            first = max(0, frames.stop - method.window)
+            yield Window(frames, range(first, min(len(times), first + method.window)))
+    else:
+        for frames in cells(times, keyframes, own, ONLINE_CELL_S, MOST_FRAMES):
+            yield Window(frames, frames)
+
+
+def cells(times: np.ndarray, keyframes: np.ndarray, own: range, cell_s: float, most: int) -> Iterator[range]:
+    """Runs of at most `most` frames, cut at multiples of `cell_s` or at a keyframe soon after."""
+    cell = round(cell_s * SECOND)
+    cuts = [own.start]
+    for cut in own.start + 1 + np.flatnonzero(np.diff(times[own.start : own.stop] // cell)):
+        soon = min(own.stop, int(np.searchsorted(times, times[cut] // cell * cell + cell // 4)))
+        keys = np.flatnonzero(keyframes[cut:soon])
+        cuts.append(int(cut + keys[0] if len(keys) else cut))
+    for start, stop in pairwise([*cuts, own.stop]):
+        for first in range(start, stop, most):
+            yield range(first, min(stop, first + most))

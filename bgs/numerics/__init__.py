@@ -1,0 +1,1 @@
+"""Array building blocks: pictures, colour, morphology, blocked linear algebra."""

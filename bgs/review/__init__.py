@@ -1,0 +1,1 @@
+"""Reading results: queries, exports and the review page."""

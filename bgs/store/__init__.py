@@ -1,0 +1,1 @@
+"""What bgs writes: results, tiles, models and checkpoints."""
