@@ -29,6 +29,12 @@ class Loss(NamedTuple):
     cause: str
 
 
+class Damaged(NamedTuple):
+    """What a reader gives for a listed frame that turns out to hold no usable picture."""
+
+    cause: str
+
+
 @dataclass(frozen=True)
 class FrameIndex:
     """A file's or image folder's frames in display order. It has none if nothing can be read.
