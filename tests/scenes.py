@@ -1,0 +1,52 @@
+"""Seeded scenes with known truth, and training in one process."""
+
+import cv2
+import numpy as np
+
+from bgs.methods.base import Trainable
+from bgs.methods.in_process import ArrayClip
+from bgs.numerics.blocked import LocalBlocked
+from bgs.numerics.picture import to_tile
+
+
+def moving_square(frames=48, shape=(44, 37), *, grey=False, enters=16, side=10, noise=1.5, seed=0):
+    """A bright textured square that bounces over dim textured ground from frame `enters` on.
+
+    Returns uint8 frames, (time, row, column) if grey and else (time, row, column, 3), and their 0/1 labels.
+    """
+    random = np.random.default_rng(seed)
+    height, width = shape
+    ground = cv2.GaussianBlur(random.uniform(10, 130, (height, width, 3)), (0, 0), 1)
+    pattern = random.uniform((200, 150, 20), (255, 255, 120), (side, side, 3))
+    video = ground + random.normal(0, noise, (frames, height, width, 3))
+    labels = np.zeros((frames, height, width), np.uint8)
+    for t in range(enters, frames):
+        top, left = _bounce(2 * (t - enters), height - side), _bounce(3 * (t - enters), width - side)
+        video[t, top : top + side, left : left + side] = pattern[:height, :width]
+        labels[t, top : top + side, left : left + side] = 1
+    video = np.rint(video).clip(0, 255).astype(np.uint8)
+    return np.ascontiguousarray(video[..., 1]) if grey else video, labels
+
+
+def _bounce(distance, room):
+    return room - abs(distance % (2 * room) - room) if room > 0 else 0
+
+
+def tile_of(method, frames):
+    """The frames as the (time, channel, row, column) tile that the method wants."""
+    clip = ArrayClip(frames)
+    return to_tile(list(clip.read(range(len(frames)))), method.colour_for(clip.space))
+
+
+def train(method: Trainable, frames, labels=None):
+    """The model that `bgs train` would fit on these frames and their mask values."""
+    count = min(len(frames), method.training_frames)
+    spread = np.linspace(0, len(frames) - 1, count).round().astype(int)
+    chosen = np.arange(count) if method.consecutive_training else spread
+    used = labels[chosen] if labels is not None and (method.uses_labels or method.needs_labels) else None
+    return method.train(LocalBlocked.from_tile(tile_of(method, frames[chosen]), method.halo or 0, used))
+
+
+def f_measure(masks, labels):
+    found, truth = masks == 1, labels == 1
+    return 2 * np.sum(found & truth) / max(1, found.sum() + truth.sum())
