@@ -1,0 +1,146 @@
+"""Backgrounds in a fixed subspace, chosen by variance (PCA) or with labels (MMC, LDA)."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from bgs.errors import UsageError
+from bgs.methods.base import Output, Place, Save, State, Trainable
+from bgs.methods.frame_samples import Directions, Samples, fit_subspace, leading
+from bgs.methods.projection import Reconstructing, empty_output, project
+from bgs.numerics.blocked import Block, Blocked, LocalBlocked
+
+
+class Subspace(Reconstructing, Trainable):
+    """The background is the frame's projection on a mean and an orthonormal basis."""
+
+    rank: int = Field(10, ge=1, le=100, description="most vectors in the basis")
+    training: int = Field(100, ge=1, le=2000, description="frames to train on")
+
+    @property
+    def training_frames(self) -> int:
+        return self.training
+
+    def bytes_per_pixel(self, channels: int) -> int:
+        return 4 * channels * (self.rank + 1)
+
+    def training_bytes_per_pixel(self, channels: int) -> int:
+        return (channels + self.uses_labels) * self.training + 2 * self.bytes_per_pixel(channels)
+
+    @abstractmethod
+    def directions(self, samples: Samples) -> Directions:
+        """The criterion: which directions in the training samples' span make the basis."""
+
+    def train(self, frames: Blocked) -> State:
+        if self.needs_labels and not all(frames.map(has_labels)):
+            raise self._no_labels()
+        return fit_subspace(frames, self.directions, labelled=self.uses_labels)
+
+    def start(self, training: np.ndarray, place: Place, model: State | None = None) -> State:
+        if model is None:
+            return self.train(LocalBlocked.from_tile(training))
+        if model["mean"].shape != training.shape[1:]:
+            raise UsageError(
+                f"the model is for frames of {model['mean'].shape} (channels, rows, columns), "
+                f"but these are {training.shape[1:]}"
+            )
+        return {name: np.array(array, order="C") for name, array in model.items()}
+
+    def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
+        output = empty_output(tile, save)
+        mean, basis = state["mean"], state["basis"]
+        self.label(tile, mean, basis, project(tile, mean, basis), output)
+        return output
+
+    def _no_labels(self) -> UsageError:
+        name = type(self).__name__.lower()
+        return UsageError(f"{name} learns from labelled frames: train a model on some with `bgs train` first")
+
+
+def has_labels(block: Block) -> bool:
+    return block.labels is not None
+
+
+def scatter(rows: np.ndarray) -> np.ndarray:
+    return rows.T @ rows / len(rows)
+
+
+class Pca(Subspace):
+    """Eigenbackgrounds: the training frames' mean and leading principal components.
+
+    Oliver, Rosario and Pentland 1999.
+    """
+
+    def directions(self, samples: Samples) -> Directions:
+        return leading(scatter(samples.variation), self.rank)
+
+
+class MaximumMargin(Subspace):
+    uses_labels: ClassVar[bool] = True
+
+    mode: Literal["margin", "literal"] = Field(
+        "margin",
+        description="margin: background scatter less object scatter; literal: Sb - Sw of whole frames",
+    )
+
+    def directions(self, samples: Samples) -> Directions:
+        if self.mode == "margin":
+            return leading(scatter(samples.variation) - scatter(samples.objects), self.rank)
+        between, within = class_scatters(samples)
+        return leading(between - within, self.rank)
+
+
+class Mmc(MaximumMargin):
+    """Maximum margin criterion: directions in which the background varies and labelled objects do not.
+
+    Farcas, Marghes and Bouwmans 2012.
+    """
+
+    needs_labels: ClassVar[bool] = True
+
+
+class Lda(Subspace):
+    """Linear discriminant analysis: the best ratio of background variation to labelled objects' energy."""
+
+    uses_labels: ClassVar[bool] = True
+    needs_labels: ClassVar[bool] = True
+
+    mode: Literal["margin", "literal"] = Field(
+        "margin", description="margin: background scatter over object scatter; literal: Fisher's one vector"
+    )
+    ridge: float = Field(
+        1e-3, ge=1e-6, le=1e3, description="added to the divisor, as a share of its mean diagonal"
+    )
+
+    def directions(self, samples: Samples) -> Directions:
+        if self.mode == "margin":
+            wanted, unwanted, least = scatter(samples.variation), scatter(samples.objects), 1.0
+        else:
+            (wanted, unwanted), least = class_scatters(samples), 0.0
+        if not wanted.any():
+            return leading(wanted, self.rank)
+        values, axes = np.linalg.eigh(unwanted)
+        # With no objects the divisor is all ridge, which leaves PCA.
+        ridge = self.ridge * max(np.trace(unwanted), self.ridge * np.trace(wanted)) / len(values)
+        whitening = axes / np.sqrt(np.maximum(values, 0) + ridge)
+        vectors, ratios = leading(whitening.T @ wanted @ whitening, self.rank, above=least)
+        return Directions(np.linalg.qr(whitening @ vectors).Q, ratios)
+
+
+def class_scatters(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """Between and within the classes "frame with its objects painted out" and "frame with objects"."""
+    energy = np.square(samples.objects).sum(axis=1)
+    occupied = energy > 1  # a single foreground pixel has more; an empty frame has rounding error
+    classes = [samples.variation, (samples.variation + samples.objects)[occupied]]
+    everything = np.concatenate(classes)
+    total = scatter(everything - everything.mean(axis=0))
+    if not occupied.any():
+        return np.zeros_like(total), total
+    share = len(classes[1]) / len(everything)
+    gap = classes[1].mean(axis=0) - classes[0].mean(axis=0)
+    between = share * (1 - share) * np.outer(gap, gap)
+    return between, total - between
