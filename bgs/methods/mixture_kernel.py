@@ -60,6 +60,12 @@ def first_modes(frame: np.ndarray, modes: int, variance: float) -> np.ndarray:
     return state
 
 
+@kernel
+def _at(run: int, i: int) -> np.uint64:
+    """Unsigned, or Numba's allowance for negative indices stops the loop from vectorising."""
+    return np.uint64(run * BLOCK + i)
+
+
 @inline
 def _gap(error: float, variance: float, test: int, uncertainty: float) -> float:
     """One channel's H times the variance: H is the gap between the two log memberships."""
@@ -105,7 +111,7 @@ def stepper(form: Form) -> Any:
             for t in range(len(tile)):
                 rate = rates[t]
                 for i in range(min(BLOCK, tile.shape[2] - start)):
-                    pixel = np.uint64(start + i)  # unsigned, or Numba's negative indexing forces gathers
+                    pixel = _at(index, i)
                     x = (
                         np.float32(tile[t, 0, pixel]),
                         np.float32(tile[t, middle, pixel]),
@@ -116,12 +122,12 @@ def stepper(form: Form) -> Any:
                     match = weakest = ZERO
                     weakest_rank = HUGE
                     for k in range(modes):
-                        at = k * fields * BLOCK + i
-                        weight, variance = block[at + WEIGHT * BLOCK], block[at + VARIANCE * BLOCK]
+                        mode = k * fields
+                        weight, variance = block[_at(mode + WEIGHT, i)], block[_at(mode + VARIANCE, i)]
                         errors = (
-                            x[0] - block[at + MEAN * BLOCK],
-                            x[1] - block[at + (MEAN + middle) * BLOCK],
-                            x[2] - block[at + (MEAN + last) * BLOCK],
+                            x[0] - block[_at(mode + MEAN, i)],
+                            x[1] - block[_at(mode + MEAN + middle, i)],
+                            x[2] - block[_at(mode + MEAN + last, i)],
                             colour,
                         )
                         rank = _rank(weight, variance, rank_by_weight)
@@ -154,22 +160,22 @@ def stepper(form: Form) -> Any:
 
                     ahead = total = ZERO
                     for k in range(modes):
-                        at = k * fields * BLOCK + i
-                        weight, variance = block[at + WEIGHT * BLOCK], block[at + VARIANCE * BLOCK]
+                        mode = k * fields
+                        weight, variance = block[_at(mode + WEIGHT, i)], block[_at(mode + VARIANCE, i)]
                         ahead += weight if _rank(weight, variance, rank_by_weight) > close_rank else ZERO
                         owns = owner == np.float32(k)
                         weight = keep * weight - prune
                         weight = owner_weight if owns else weight if weight > LEAST_WEIGHT else ZERO
                         total += weight
-                        block[at + WEIGHT * BLOCK] = weight
-                        block[at + VARIANCE * BLOCK] = moved if owns else variance
+                        block[_at(mode + WEIGHT, i)] = weight
+                        block[_at(mode + VARIANCE, i)] = moved if owns else variance
                         share = pull if owns else ZERO
                         for c in range(channels):
-                            mean = block[at + (MEAN + c) * BLOCK]
-                            block[at + (MEAN + c) * BLOCK] = max(mean + share * (x[c] - mean), LEAST_MEAN)
+                            mean = block[_at(mode + MEAN + c, i)]
+                            block[_at(mode + MEAN + c, i)] = max(mean + share * (x[c] - mean), LEAST_MEAN)
                     normaliser = ONE / total
                     for k in range(modes):
-                        block[(k * fields + WEIGHT) * BLOCK + i] *= normaliser
+                        block[_at(k * fields + WEIGHT, i)] *= normaliser
                     mask[t, pixel] = (close_rank == ZERO) | (ahead > s.background_weight)
 
     return _compiled(step, form)
