@@ -1,0 +1,108 @@
+"""The dual method (Lin et al. 2009): steepest ascent of <D, Y> on the surface J(Y) = 1.
+
+The ascent direction is D less its projection on the normal cone at Y. That cone is the sum of two, one for
+each norm in J, and at the optimum the two parts of the projection are L and S.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from statistics import median
+
+import numpy as np
+
+from bgs.numerics.rpca.operators import Largest, energy, peak
+from bgs.numerics.rpca.panels import Panel
+from bgs.numerics.rpca.problem import Problem, Step
+from bgs.numerics.svd import Spectrum, Summary, on_host, pixel_vectors, summarise
+
+LEAD = 1e-4  # a norm that trails the other by more than this has no cone
+MOST_PROJECTIONS = 50
+MOST_TRIALS = 30
+
+
+def dual(problem: Problem) -> Iterator[Step]:
+    scale = 1 / problem.sign_norms()[1]
+    summary, largest, objective = problem.sum(_start, scale)
+    spectrum, edge = summary.spectrum(), largest.value
+    steps = deque([0.1 / problem.peak], maxlen=7)
+    while True:
+        rank, error = _project(problem, spectrum, edge)
+        residual = problem.relative(error)
+        yield Step(residual, rank, residual < problem.tol)
+        step = 1.3 * median(steps)
+        for trial in range(MOST_TRIALS):
+            step *= 0.6 if trial else 1
+            summary, largest, reached = problem.sum(_try, step)
+            values, vectors = summary.spectrum()
+            norm = problem.dual_norm(float(values[0]), largest.value)
+            if reached / norm >= objective + step * error / 2:
+                break
+        else:
+            return  # no ascent is left at this precision
+        steps.append(step)
+        problem.sum(_accept, step, 1 / norm)
+        spectrum, edge, objective = Spectrum(values / norm, vectors), largest.value / norm, reached / norm
+
+
+def _project(problem: Problem, spectrum: Spectrum, edge: float) -> tuple[int, float]:
+    """Project D on the two cones in turn. Returns the rank of L and the energy of what is left."""
+    lead = spectrum.values[0] - edge / problem.weight
+    count = np.count_nonzero(spectrum.values > 0.99 * spectrum.values[0]) if lead > -LEAD else 0
+    top = Spectrum(spectrum.values[: max(1, count)], spectrum.vectors[:, : max(1, count)])
+    problem.sum(_cones, top, 0.9 * edge if lead < LEAD else np.inf)
+    core, rank = np.zeros((len(top.values),) * 2), 0
+    for _ in range(MOST_PROJECTIONS if count else 0):
+        seen = problem.sum(_alternate, top.vectors, core)
+        values, vectors = np.linalg.eigh(seen + seen.T)
+        previous, core = core, (vectors * values.clip(0) / 2) @ vectors.T
+        rank = int(np.count_nonzero(values > 0))
+        if problem.relative(energy(core - previous)) < problem.tol / 10:
+            break
+    return rank, problem.sum(_direction, top.vectors, core)
+
+
+def _measure(panel: Panel, y: np.ndarray) -> tuple[Summary, Largest, float]:
+    return summarise(y), peak(y), float(np.vdot(panel.data.astype(np.float64, copy=False), y))
+
+
+def _start(panel: Panel, scale: float) -> tuple[Summary, Largest, float]:
+    panel["y"] = np.sign(panel.values) * scale
+    return _measure(panel, panel["y"])
+
+
+def _cones(panel: Panel, top: Spectrum, edge: float) -> tuple[()]:
+    panel["basis"] = pixel_vectors(panel["y"], top)
+    panel["signs"] = (panel["y"] > edge).astype(np.int8) - (panel["y"] < -edge)
+    return ()
+
+
+def _parts(panel: Panel, vectors: np.ndarray, core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    low = np.asarray(vectors @ core, panel.dtype, like=panel.data) @ panel["basis"]
+    sparse = panel.data - low
+    sparse *= sparse * panel["signs"] > 0
+    return low, sparse
+
+
+def _alternate(panel: Panel, vectors: np.ndarray, core: np.ndarray) -> np.ndarray:
+    rest = panel.data - _parts(panel, vectors, core)[1]
+    return vectors.T @ on_host(rest @ panel["basis"].T)
+
+
+def _direction(panel: Panel, vectors: np.ndarray, core: np.ndarray) -> float:
+    panel["low"], panel["sparse"] = _parts(panel, vectors, core)
+    return energy(panel.data - panel["low"] - panel["sparse"])
+
+
+def _moved(panel: Panel, step: float) -> np.ndarray:
+    return panel["y"] + step * (panel.data - panel["low"] - panel["sparse"])
+
+
+def _try(panel: Panel, step: float) -> tuple[Summary, Largest, float]:
+    return _measure(panel, _moved(panel, step))
+
+
+def _accept(panel: Panel, step: float, scale: float) -> tuple[()]:
+    panel["y"] = _moved(panel, step) * scale
+    return ()

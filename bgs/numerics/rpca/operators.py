@@ -1,0 +1,78 @@
+"""The proximal operators that the solvers share. Arrays are (frames, pixels), of NumPy or a look-alike."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bgs.numerics.rpca.panels import PATCH
+from bgs.numerics.svd import Spectrum
+
+
+@dataclass
+class Largest:
+    """A number that adds by keeping the larger, so that a maximum can travel in a sum."""
+
+    value: float
+
+    def __add__(self, other: Largest) -> Largest:
+        return Largest(max(self.value, other.value))
+
+
+def peak(array: np.ndarray) -> Largest:
+    return Largest(max(float(array.max()), -float(array.min())))
+
+
+def energy(array: np.ndarray) -> float:
+    """The squared Frobenius norm."""
+    return float(np.vdot(array, array))
+
+
+def shrink(array: np.ndarray, threshold: float) -> np.ndarray:
+    """Move every entry `threshold` towards zero: the proximal operator of the L1 norm."""
+    return array - array.clip(-threshold, threshold)
+
+
+def group_gain(norms: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
+    """The factors that shorten vectors of these norms by `threshold`."""
+    return 1 - threshold / np.maximum(norms, np.maximum(threshold, np.finfo(norms.dtype).tiny))
+
+
+def shrink_patches(array: np.ndarray, threshold: float, shape: tuple[int, ...]) -> np.ndarray:
+    """Shrink each frame's 4x4 patches as wholes, by `threshold` for each entry in root mean square."""
+    frames, channels, height, width = shape
+    down, across = -(-height // PATCH), -(-width // PATCH)
+    tile = array.reshape(shape)
+    if height % PATCH or width % PATCH:  # mirrored, so that a cut patch keeps its mean square
+        tile = np.pad(tile, ((0, 0), (0, 0), (0, -height % PATCH), (0, -width % PATCH)), mode="symmetric")
+    strips = tile.reshape(frames, channels, down, PATCH, across * PATCH)
+    columns = (strips * strips).sum(axis=(1, 3))
+    squares = sum((columns[..., first::PATCH] for first in range(1, PATCH)), columns[..., ::PATCH])
+    gain = group_gain(np.sqrt(squares / (channels * PATCH**2)), array.dtype.type(threshold))
+    shrunk = strips * gain.repeat(PATCH, axis=-1)[:, None, :, None]
+    return shrunk.reshape(tile.shape)[..., :height, :width].reshape(array.shape)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Rescales the singular values of the matrix whose spectrum it was made from, one panel at a time.
+
+    With X = U diag(s) V', the matrix U diag(gain s) V' is U diag(gain) U' X, so V is never needed.
+    """
+
+    factors: tuple[np.ndarray, ...]  # applied in turn from the left
+    rank: int
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, gains: np.ndarray, dtype: np.dtype) -> Filter:
+        rank = int(np.count_nonzero(gains))
+        vectors = spectrum.vectors[:, :rank]
+        scaled = vectors * gains[:rank]
+        factors = (vectors.T, scaled) if 2 * rank < len(vectors) else (scaled @ vectors.T,)
+        return cls(tuple(np.ascontiguousarray(factor, dtype) for factor in factors), rank)
+
+    def __call__(self, array: np.ndarray) -> np.ndarray:
+        for factor in self.factors:
+            array = np.dot(np.asarray(factor, like=array), array)
+        return array

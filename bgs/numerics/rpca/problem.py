@@ -1,0 +1,89 @@
+"""What every solver is given, and what it reports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bgs.numerics.blocked import Blocked
+from bgs.numerics.rpca.operators import Filter, Largest, group_gain, peak
+from bgs.numerics.rpca.panels import Panel, sweep
+from bgs.numerics.svd import Summary, summarise
+
+Split = Callable[[Panel], tuple[np.ndarray, np.ndarray]]
+
+
+def stored_split(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+    return panel["low"], panel["sparse"]
+
+
+class Step(NamedTuple):
+    """A solver's position after an iteration."""
+
+    residual: float  # |D - L - S| / |D|, in the Frobenius norm
+    rank: int
+    converged: bool
+    split: Split = stored_split  # a panel's L and S, until the solver is resumed
+
+
+class Problem:
+    """Minimise |L|_* + weight |S|_1 subject to L + S = D, where D is a blocked matrix cut into panels."""
+
+    def __init__(
+        self, matrix: Blocked, *, tol: float, weight: float | None = None, partial: bool = False
+    ) -> None:
+        self.matrix = matrix
+        self.tol = tol
+        gram, largest, self.columns = self.sum(_survey)
+        self.dtype: np.dtype = matrix.map(_precision)[0]
+        self.spectrum = gram.spectrum()
+        self.norm = sqrt(np.trace(gram.matrix))
+        self.spectral_norm = float(self.spectrum.values[0])
+        self.peak: float = largest.value
+        self.weight = weight or 1 / sqrt(max(matrix.frames, self.columns))
+        self._triplets = min(10, matrix.frames) if partial else None
+
+    def sum(self, step: Callable[..., Any], *args: Any) -> Any:
+        """One round: `step(panel, *args)` added over the whole matrix."""
+        return self.matrix.sum(sweep, step, *args)
+
+    def relative(self, energy: float) -> float:
+        return sqrt(energy) / self.norm
+
+    def dual_norm(self, spectral_norm: float, largest: float) -> float:
+        """J(Y), which is at most 1 for a feasible multiplier."""
+        return max(spectral_norm, largest / self.weight)
+
+    def sign_norms(self) -> tuple[float, float]:
+        """The spectral norm and the dual norm of sign(D)."""
+        spectral_norm = float(self.sum(_summarise_sign).spectrum().values[0])
+        return spectral_norm, self.dual_norm(spectral_norm, 1)
+
+    def needs_tsqr(self, threshold: float) -> bool:
+        """Whether a Gram matrix's rounding would show in L when singular values are cut at `threshold`."""
+        return 4 * np.finfo(np.float64).eps * self.spectral_norm > self.tol * threshold
+
+    def thresholding(self, summary: Summary, threshold: float) -> Filter:
+        """Singular value thresholding. A partial SVD looks as far as the last rank suggests."""
+        spectrum = summary.spectrum(self._triplets)
+        svt = Filter.of(spectrum, group_gain(spectrum.values, threshold), self.dtype)
+        if self._triplets:
+            frames = self.matrix.frames
+            more = 1 if svt.rank < self._triplets else max(1, round(0.05 * min(frames, self.columns)))
+            self._triplets = min(frames, svt.rank + more)
+        return svt
+
+
+def _survey(panel: Panel) -> tuple[Summary, Largest, int]:
+    return summarise(panel.data), peak(panel.data), panel.data.shape[1]
+
+
+def _precision(block: Any) -> np.dtype:
+    return block.work["panels"][0].dtype
+
+
+def _summarise_sign(panel: Panel) -> Summary:
+    return summarise(np.sign(panel.data))
