@@ -1,0 +1,158 @@
+"""Answering questions about events from the stored tables of days."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis import footprints, tracks
+from bgs.analysis.geometry import Polygon, checked_polygon, corners, parse_region, region_mask, rescaled
+from bgs.analysis.linking import PATIENCE
+from bgs.analysis.schemas import (
+    BOXES,
+    SECOND,
+    TRACKS,
+    array,
+    column,
+    column_bytes,
+    column_offsets,
+    concatenate,
+    group_starts,
+    take,
+)
+from bgs.errors import UsageError
+
+__all__ = ["EVENT_INPUTS", "EventQuery", "event_boxes", "find_events", "parse_region", "region_mask"]
+
+EVENT_INPUTS = ("events",)
+EVENTS = pa.schema(
+    TRACKS.field(name)
+    for name in ("start", "end", "box", "peak_area", "peak_time", "peak_box", "source_size", "pieces")
+)
+
+MIN_DURATION = 0.5  # seconds
+SMALL = 3e-4  # of the picture; by default, anything smaller has to travel
+TRAVEL = 3  # times its own size
+TRAVEL_FRAMES = 4  # fewer can line up by chance
+
+
+@dataclass(frozen=True)
+class EventQuery:
+    """Which events to list. With nothing set, all but flicker and specks that go nowhere."""
+
+    start: int | None = None  # microseconds; an event matches if any of it lies in [start, stop)
+    stop: int | None = None
+    region: Polygon | None = None  # in source pixels; an event matches if its foreground overlaps it
+    min_area: float | None = None  # the fraction of the picture covered at the event's peak
+    min_duration: float | None = None  # seconds
+
+    def __post_init__(self) -> None:
+        if self.region is not None:
+            object.__setattr__(self, "region", checked_polygon(self.region))
+        if self.min_area is not None and not 0 <= self.min_area <= 1:
+            raise UsageError(f"min-area is a fraction of the picture, from 0 to 1, not {self.min_area}")
+        if self.min_duration is not None and not 0 <= self.min_duration < math.inf:
+            raise UsageError(f"min-duration is a number of seconds, 0 or more, not {self.min_duration}")
+        if self.start is not None and self.stop is not None and self.start > self.stop:
+            raise UsageError("the time range ends before it starts")
+
+
+def find_events(days: Iterable[Mapping[str, pa.Table]], query: EventQuery) -> pa.Table:
+    """The matching `EVENTS` in one camera's days, in order of start. Holds one day at a time."""
+    region = cache(partial(_region_index, query.region))
+    found = []
+    waiting = concatenate(TRACKS, ())  # events that the next day may continue
+    for day in days:
+        events = concatenate(TRACKS, [day.get("events")])
+        if not len(events):
+            continue
+        start, end = column(events, "start"), column(events, "end")
+        late = end >= end.max() - PATIENCE
+        early = np.zeros(len(events), bool)
+        if len(waiting):
+            early = start <= column(waiting, "end").max() + PATIENCE
+        found.append(_matching(events, ~early & ~late, query, region))
+        if early.any():
+            waiting = tracks.join(concatenate(TRACKS, [waiting, take(events, np.flatnonzero(early))]))
+        still_open = column(waiting, "end") >= end.max() - PATIENCE
+        found.append(_matching(waiting, ~still_open, query, region))
+        waiting = concatenate(
+            TRACKS, [take(waiting, np.flatnonzero(still_open)), take(events, np.flatnonzero(late & ~early))]
+        )
+    found.append(_matching(waiting, np.ones(len(waiting), bool), query, region))
+    matches = concatenate(EVENTS, found)
+    first_pieces = column(matches, "pieces")[column_offsets(matches, "pieces")[:-1]]
+    return take(matches, np.argsort(first_pieces, kind="stable"))
+
+
+def event_boxes(events: pa.Table, boxes: Iterable[pa.Table | None]) -> pa.Table:
+    """The rows of segments' `boxes` tables that belong to these events, with `event`: its row in `events`."""
+    rows = concatenate(BOXES, boxes)
+    pieces = column(events, "pieces")
+    owners = np.repeat(np.arange(len(events)), np.diff(column_offsets(events, "pieces")))
+    rows = take(rows, np.flatnonzero(np.isin(column(rows, "piece"), pieces)))
+    order = np.argsort(pieces)
+    numbers = owners[order[np.searchsorted(pieces[order], column(rows, "piece"))]]
+    return rows.drop_columns("piece").add_column(1, "event", array(numbers, pa.int64()))
+
+
+def _matching(
+    events: pa.Table,
+    candidates: np.ndarray,
+    query: EventQuery,
+    region: Callable[..., tuple[np.ndarray, np.ndarray]],
+) -> pa.Table:
+    start, end = column(events, "start"), column(events, "end")
+    duration = MIN_DURATION if query.min_duration is None else query.min_duration
+    # Time seen, or two flickers some way apart would pass for an event.
+    chosen = candidates & (column(events, "seen") >= round(min(duration, MIN_DURATION) * SECOND))
+    chosen &= end - start >= np.rint(duration * SECOND)
+    if query.min_area is None:
+        chosen &= (column(events, "peak_area") >= SMALL) | _travelled(events)
+    else:
+        chosen &= column(events, "peak_area") >= np.float32(query.min_area)
+    if query.start is not None:
+        chosen &= end > query.start
+    if query.stop is not None:
+        chosen &= start < query.stop
+    rows = np.flatnonzero(chosen)
+    if query.region is not None and len(rows):
+        rows = rows[_in_region(events, rows, region)]
+    return take(events.select(EVENTS.names), rows)
+
+
+def _travelled(events: pa.Table) -> np.ndarray:
+    extent, size = (column(events, name)[:, 2:].max(axis=1) for name in ("box", "peak_box"))
+    return (extent >= TRAVEL * size) & (column(events, "frames") >= TRAVEL_FRAMES)
+
+
+def _in_region(
+    events: pa.Table, rows: np.ndarray, region: Callable[..., tuple[np.ndarray, np.ndarray]]
+) -> np.ndarray:
+    sizes = np.hstack([column(events, "source_size"), column(events, "mask_size")])[rows]
+    places = corners(column(events, "box")[rows])
+    bounds, data = column_bytes(events, "footprint")
+    hits = np.zeros(len(rows), bool)
+    for size in {tuple(size) for size in sizes[group_starts(*sizes.T)].tolist()}:
+        covered, extent = region(size[1::-1], size[:1:-1])
+        near = (sizes == size).all(axis=1) & (places[:, :2] < extent[2:]).all(axis=1)
+        near &= (places[:, 2:] > extent[:2]).all(axis=1)
+        hits[near] = footprints.overlapping(bounds, data, rows[near], covered)
+    return hits
+
+
+def _region_index(
+    polygon: Polygon, source_shape: tuple[int, int], shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many of the region's pixels come before each pixel of a mask, and its corners in source pixels."""
+    mask = region_mask([polygon], source_shape, shape)
+    covered = np.zeros(mask.size + 1, np.int32)
+    np.cumsum(mask, dtype=np.int32, out=covered[1:])
+    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
+    extent = np.array([[columns[0], rows[0], columns[-1] + 1, rows[-1] + 1] if len(rows) else [0] * 4])
+    return covered, rescaled(extent, np.array(shape[::-1]), np.array(source_shape[::-1]))[0]

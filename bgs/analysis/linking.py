@@ -1,0 +1,207 @@
+"""Deciding which sightings are one object.
+
+`link` follows objects through time. Its items are the objects of single frames, the pieces of a day's segments
+or the events either side of midnight, so one rule holds at every scale. `gather` then reunites fragments.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from bgs.analysis.schemas import SECOND
+from bgs.numerics.jit import kernel
+
+PATIENCE = 2 * SECOND  # how long a lost object is awaited, and never for over twice as long as it was seen
+MAX_SPEED = 0.5  # pictures a second, for an object whose speed is not yet known
+MAX_JUMP = 0.5  # pictures
+SLACK = 0.015  # pictures, by which any object may miss its predicted place
+SIZE_RATIO = 4.0  # between the areas of boxes that are linked though they do not overlap
+SMOOTHING = 0.3  # seconds over which velocity is averaged
+NEAR = 0.25  # the widest gap between fragments, over the side of a square as large as the larger one's box
+BRIEF = SECOND
+
+# Columns of an item. Times are microseconds; boxes are corners, as fractions of the picture.
+START, END, LAST_TIME, SEEN, FRAMES, VX, VY, FIRST_BOX, LAST_BOX, COLUMNS = 0, 1, 2, 3, 4, 5, 6, 7, 11, 15
+
+
+def link(
+    times: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    frames: np.ndarray,
+    first_corners: np.ndarray,
+    last_corners: np.ndarray,
+    velocity: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """For items in order of start: the first item of each one's track, and the track's velocity after it.
+
+    `times` are the items' start, end, time of the last frame, and time seen.
+    """
+    items = np.column_stack([*times, frames, velocity, first_corners, last_corners]).astype(np.float64, "C")
+    tracks = np.arange(len(items))
+    work = np.empty((4, len(items)), np.int64)
+    _link(items, tracks, work[0], work[1], work[2], work[3], np.empty(len(items)))
+    return tracks, items[:, VX : VY + 1]
+
+
+@kernel
+def _affinity(items: np.ndarray, old: int, new: int) -> float:
+    """How well `new` continues the track that ends with `old`: 0 for not at all, and overlap beats nearness."""
+    elapsed = (items[new, START] - items[old, LAST_TIME]) / SECOND
+    old_area = new_area = still = moved = 1.0
+    miss = travel = 0.0
+    for axis in range(2):
+        low, high = items[old, LAST_BOX + axis], items[old, LAST_BOX + axis + 2]
+        new_low, new_high = items[new, FIRST_BOX + axis], items[new, FIRST_BOX + axis + 2]
+        step = items[old, VX + axis] * elapsed
+        old_area *= high - low
+        new_area *= new_high - new_low
+        still *= max(0.0, min(high, new_high) - max(low, new_low))
+        moved *= max(0.0, min(high + step, new_high) - max(low + step, new_low))
+        error = (new_low + new_high - low - high) / 2 - step
+        miss += error * error
+        travel += step * step
+    lateness = 1 + 4 * (items[new, START] - items[old, END]) / SECOND
+    shared = max(moved, still / 2)
+    if shared > 0:
+        return 1 + shared / (old_area + new_area - shared) / lateness
+    if old_area > SIZE_RATIO * new_area or new_area > SIZE_RATIO * old_area:
+        return 0.0
+    doubt = MAX_SPEED * elapsed if items[old, FRAMES] == 1 else math.sqrt(travel) / 2
+    reach = SLACK + 0.75 * math.sqrt(old_area) + min(doubt, MAX_JUMP)
+    return max(0.0, 1 - math.sqrt(miss) / reach) / lateness / (2 if items[old, FRAMES] == 1 else 1)
+
+
+@kernel
+def _link(
+    items: np.ndarray,
+    tracks: np.ndarray,
+    tails: np.ndarray,
+    suitors: np.ndarray,
+    choices: np.ndarray,
+    continued: np.ndarray,
+    offers: np.ndarray,
+) -> None:
+    """Matches the items of each instant, one to one, with the last items (`tails`) of the open tracks."""
+    first = open_tracks = 0
+    while first < len(items):
+        now = items[first, START]
+        stop = first
+        while stop < len(items) and items[stop, START] == now:
+            continued[stop] = 0
+            choices[stop] = 0
+            stop += 1
+        kept = 0
+        for slot in range(open_tracks):
+            old = tails[slot]
+            if not continued[old] and now - items[old, END] <= min(float(PATIENCE), 2 * items[old, SEEN]):
+                tails[kept] = old
+                kept += 1
+        contested = True
+        while (
+            contested
+        ):  # each item asks for its best track, which takes its best suitor; the others ask again
+            contested = False
+            for slot in range(kept):
+                offers[tails[slot]] = 0.0
+            for new in range(first, stop):
+                if tracks[new] != new or choices[new] < 0:
+                    continue
+                best, choices[new] = 0.0, -1
+                for slot in range(kept):
+                    old = tails[slot]
+                    if not continued[old] and items[old, END] <= now:
+                        affinity = _affinity(items, old, new)
+                        if affinity > best:
+                            best, choices[new] = affinity, old
+                if best > 0 and best > offers[choices[new]]:
+                    offers[choices[new]], suitors[choices[new]] = best, new
+            for new in range(first, stop):
+                old = choices[new]
+                if tracks[new] != new or old < 0:
+                    continue
+                if suitors[old] != new:
+                    contested = True
+                    continue
+                tracks[new], continued[old] = tracks[old], 1
+                if items[new, FRAMES] == 1:
+                    elapsed = max(now - items[old, LAST_TIME], 1.0) / SECOND
+                    weight = max(elapsed / (elapsed + SMOOTHING), 1 / items[old, FRAMES])
+                    for axis in range(2):
+                        step = items[new, FIRST_BOX + axis] + items[new, FIRST_BOX + axis + 2]
+                        step -= items[old, LAST_BOX + axis] + items[old, LAST_BOX + axis + 2]
+                        items[new, VX + axis] = (1 - weight) * items[
+                            old, VX + axis
+                        ] + weight * step / 2 / elapsed
+                items[new, SEEN] += items[old, SEEN]
+                items[new, FRAMES] += items[old, FRAMES]
+        for new in range(first, stop):
+            tails[kept] = new
+            kept += 1
+        first, open_tracks = stop, kept
+
+
+def gather(tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Joins tracks that are fragments of one object. Each row is an object in a frame, in order of frames.
+
+    A track joins an older one that is beside it both when their time together begins and when it ends.
+    Vehicles that touch only at one end of their journey therefore stay apart. A brief track need only end
+    or begin beside another. Each track picks one host at most, so a fragment cannot tie two objects together.
+    """
+    rows = np.arange(len(tracks))
+    lasts = np.zeros(len(tracks), np.int64)
+    np.maximum.at(lasts, tracks, rows)
+    brief = np.bincount(tracks, spans, len(tracks)) < BRIEF
+    hosts = rows.copy()
+    frame_rows = np.column_stack([np.searchsorted(frames, frames, side) for side in ("left", "right")])
+    _find_hosts(tracks, lasts, brief, frame_rows, corners.astype(np.float64, "C"), hosts)
+    while (hosts[hosts] != hosts).any():
+        hosts = hosts[hosts]
+    return hosts[tracks]
+
+
+@kernel
+def _closeness(corners: np.ndarray, one: int, other: int) -> float:
+    """Positive if the boxes are near enough to be fragments of one object."""
+    area = other_area = 1.0
+    gap = 0.0
+    for axis in range(2):
+        area *= corners[one, axis + 2] - corners[one, axis]
+        other_area *= corners[other, axis + 2] - corners[other, axis]
+        gap = max(
+            gap,
+            max(corners[one, axis] - corners[other, axis + 2], corners[other, axis] - corners[one, axis + 2]),
+        )
+    return NEAR * math.sqrt(max(area, other_area)) - gap
+
+
+@kernel
+def _find_hosts(
+    tracks: np.ndarray,
+    lasts: np.ndarray,
+    brief: np.ndarray,
+    frame_rows: np.ndarray,
+    corners: np.ndarray,
+    hosts: np.ndarray,
+) -> None:
+    for track in range(len(tracks)):
+        if tracks[track] != track:
+            continue
+        best = 0.0
+        for ending in range(2 if brief[track] else 1):
+            own = lasts[track] if ending else track
+            for row in range(frame_rows[own, 0], frame_rows[own, 1]):
+                host = tracks[row]
+                if host >= track:
+                    continue
+                closeness = _closeness(corners, own, row)
+                if closeness <= best:
+                    continue
+                together = brief[track] and not brief[host]
+                parting = min(lasts[track], lasts[host])
+                survivor = host if parting == lasts[track] else track
+                for other in range(frame_rows[parting, 0], frame_rows[parting, 1]):
+                    if tracks[other] == survivor and _closeness(corners, parting, other) > 0:
+                        together = True
+                if together:
+                    best, hosts[track] = closeness, host

@@ -1,0 +1,103 @@
+"""The tables that are stored for each segment and for each camera-day."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis import activity, tracks
+from bgs.analysis.events import EventQuery, find_events
+from bgs.analysis.geometry import boxes_from, corners, rescaled
+from bgs.analysis.objects import Sightings
+from bgs.analysis.schemas import (
+    ACTIVITY,
+    BOXES,
+    SECOND,
+    SECONDS,
+    SUPPRESSED,
+    TRACKS,
+    column,
+    concatenate,
+    take,
+)
+
+SEGMENT_TABLES = {"boxes": BOXES, "tracks": TRACKS, "activity": ACTIVITY, "suppressed": SUPPRESSED}
+DAY_INPUTS = ("tracks", "activity", "suppressed")
+OVERVIEW_STEP = 600 * SECOND
+HOLE = 3  # a pause this many times longer than its neighbours is missing footage, not a long frame
+
+
+def segment_tables(
+    parts: Sequence[Sightings], *, stop: int, shape: tuple[int, int], source_shape: tuple[int, int]
+) -> dict[str, pa.Table]:
+    """The `SEGMENT_TABLES`, from the sightings in a segment's consecutive parts. Its last frame ends at `stop`."""
+    tables = {name: concatenate(schema, ()) for name, schema in SEGMENT_TABLES.items()}
+    if not any(len(part.frames) for part in parts):
+        return tables
+    heat = sum(
+        (part.heat for part in parts if part.heat is not None), np.zeros(activity.HEAT_SHAPE, np.int64)
+    )
+    seen = Sightings(
+        np.concatenate([part.frames for part in parts]),
+        np.concatenate([part.objects for part in parts]),
+        np.concatenate([part.run_starts for part in parts]),
+        np.concatenate([part.run_lengths for part in parts]),
+        np.concatenate([part.run_owners for part in parts]),
+        heat,
+        [entry for part in parts for entry in part.suppressed],
+    )
+    ends = _frame_ends(seen.frames[:, 0], stop)
+    mask_size, source_size = np.array(shape[::-1]), np.array(source_shape[::-1])
+    tables["activity"] = activity.segment_activity(seen.frames, ends, heat, shape)
+    if len(seen.objects):
+        tables["boxes"], tables["tracks"] = tracks.follow(seen, ends, mask_size, source_size)
+    if seen.suppressed:
+        times, causes, boxes = zip(*seen.suppressed, strict=True)
+        places = corners(np.array([(0, 0, *mask_size) if box is None else box for box in boxes]))
+        tables["suppressed"] = activity.suppressed_intervals(
+            np.array(times),
+            ends[np.searchsorted(seen.frames[:, 0], times, "right") - 1],
+            np.array(causes),
+            boxes_from(rescaled(places, mask_size, source_size)),
+        )
+    return tables
+
+
+def day_tables(segments: Sequence[Mapping[str, pa.Table]]) -> dict[str, pa.Table]:
+    """A day's `events`, `activity`, `heat` and `suppressed`, from the `DAY_INPUTS` of its segments."""
+    seconds, heat = activity.day_activity([segment.get("activity") for segment in segments])
+    events = tracks.join(concatenate(TRACKS, [segment.get("tracks") for segment in segments]))
+    if len(events):
+        start, end, seen = (column(events, name) for name in ("start", "end", "seen"))
+        events = take(events, np.flatnonzero(tracks.worth_keeping(start, end, seen, start[0], end.max())))
+    suppressed = activity.join_suppressed(segment.get("suppressed") for segment in segments)
+    return {"events": events, "activity": seconds, "heat": heat, "suppressed": suppressed}
+
+
+def overview(day: Mapping[str, pa.Table]) -> dict[str, Any]:
+    """A day at a glance: its number of events, and `activity_level`s for ten-minute bins from `start`.
+
+    A bin in which no frame was analysed has the level None.
+    """
+    seconds = concatenate(SECONDS, [day.get("activity")])
+    bins = column(seconds, "time") // OVERVIEW_STEP
+    first = int(bins[0]) if len(bins) else 0
+    frames = np.bincount(bins - first, column(seconds, "frames"))
+    foreground = np.bincount(bins - first, column(seconds, "foreground") * column(seconds, "frames"))
+    levels = activity.activity_level(foreground / np.maximum(frames, 1)).tolist()
+    return {
+        "events": len(find_events([day], EventQuery())),
+        "start": first * OVERVIEW_STEP,
+        "step": OVERVIEW_STEP,
+        "activity": [level if count else None for level, count in zip(levels, frames, strict=True)],
+    }
+
+
+def _frame_ends(times: np.ndarray, stop: int) -> np.ndarray:
+    """A frame lasts until the next, unless footage is missing between them."""
+    pauses = np.diff(times, append=stop)
+    usual = np.maximum(np.append(0, pauses[:-1]), np.append(pauses[1:], 0))
+    return times + np.where((usual > 0) & (pauses > HOLE * usual), usual, pauses)

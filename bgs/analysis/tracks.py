@@ -1,0 +1,182 @@
+"""Tables of tracks: made from a segment's objects, and joined into longer ones."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis import footprints, linking
+from bgs.analysis.geometry import boxes_from, corners, enclosing, rescaled
+from bgs.analysis.objects import AREA, Sightings
+from bgs.analysis.schemas import (
+    BOXES,
+    SECOND,
+    TRACKS,
+    array,
+    column,
+    column_bytes,
+    column_offsets,
+    group_starts,
+    offsets,
+    table,
+    take,
+)
+
+FLICKER = SECOND // 5  # what is seen for no longer than this is not stored
+PIECES_AN_INSTANT = 1000
+RUNS_AT_ONCE = 1 << 16  # few enough to sort in the cache
+
+
+def follow(
+    seen: Sightings, ends: np.ndarray, mask_size: np.ndarray, source_size: np.ndarray
+) -> tuple[pa.Table, pa.Table]:
+    """A segment's `boxes` and `tracks`, given when each of its frames ends."""
+    times, _, object_counts, _ = seen.frames.T
+    frames = np.repeat(np.arange(len(times)), object_counts)
+    spans = ends - times
+    fractions = seen.objects[:, :AREA] / np.tile(mask_size, 2)
+    tracks, velocity = linking.link(
+        (times[frames], ends[frames], times[frames], spans[frames]),
+        np.ones(len(frames)),
+        fractions,
+        fractions,
+        np.zeros((len(frames), 2)),
+    )
+    places = rescaled(seen.objects[:, :AREA], mask_size, source_size)
+    tracks = linking.gather(tracks, frames, places, spans[frames])
+
+    # From here on a row is a track in a frame: its fragments together, moving as the largest does.
+    order = np.lexsort((-seen.objects[:, AREA], frames, tracks))
+    rows = group_starts(tracks[order], frames[order])
+    places = enclosing(places[order], rows)
+    areas = np.add.reduceat(seen.objects[order, AREA], rows) / mask_size.prod()
+    velocity, frames = velocity[order[rows]], frames[order[rows]]
+    firsts = group_starts(tracks[order[rows]])
+    counts = np.diff(firsts, append=len(rows))
+    lasts, peaks = firsts + counts - 1, _peaks(areas, firsts)
+    start, end = times[frames[firsts]], ends[frames[lasts]]
+    time_seen = np.add.reduceat(spans[frames], firsts)
+    kept = np.flatnonzero(worth_keeping(start, end, time_seen, times[0], ends[-1]))
+    pieces = _piece_numbers(start[kept])
+    numbers = np.full(len(tracks), -1)
+    numbers[tracks[order[rows[firsts[kept]]]]] = np.arange(len(kept))
+
+    boxes = boxes_from(places)
+    row_numbers = numbers[tracks[order[rows]]]
+    shown = np.flatnonzero(row_numbers >= 0)
+    shown = shown[np.argsort(frames[shown], kind="stable")]
+    by_frame = {"time": times[frames[shown]], "box": boxes[shown], "area": areas[shown]}
+    by_track = {
+        "start": start,
+        "end": end,
+        "seen": time_seen,
+        "frames": counts,
+        "box": boxes_from(enclosing(places, firsts)),
+        "peak_area": areas[peaks],
+        "peak_time": times[frames[peaks]],
+        "peak_box": boxes[peaks],
+        "first_box": boxes[firsts],
+        "last_time": times[frames[lasts]],
+        "last_box": boxes[lasts],
+        "velocity": velocity[lasts],
+        "source_size": np.tile(source_size, (len(firsts), 1)),
+        "mask_size": np.tile(mask_size, (len(firsts), 1)),
+    }
+    lists = {"footprint": _footprints(seen, numbers[tracks]), "pieces": (np.arange(len(kept) + 1), pieces)}
+    return (
+        table(BOXES, by_frame | {"piece": pieces[row_numbers[shown]]}),
+        table(TRACKS, {name: values[kept] for name, values in by_track.items()} | lists),
+    )
+
+
+def worth_keeping(start: np.ndarray, end: np.ndarray, seen: np.ndarray, first: int, stop: int) -> np.ndarray:
+    """All but flicker. Near either end of the footage at hand, it may be the tip of something longer."""
+    return (seen > FLICKER) | (start - first <= linking.PATIENCE) | (stop - end <= 2 * seen)
+
+
+def join(tracks: pa.Table) -> pa.Table:
+    """One row for each chain of tracks that continue one another, in order of start."""
+    if not len(tracks):
+        return tracks
+    tracks = take(tracks, np.argsort(column(tracks, "start"), kind="stable"))
+    scale = np.tile(column(tracks, "source_size"), 2)
+    chains, velocity = linking.link(
+        (column(tracks, "start"), column(tracks, "end"), column(tracks, "last_time"), column(tracks, "seen")),
+        column(tracks, "frames"),
+        corners(column(tracks, "first_box")) / scale,
+        corners(column(tracks, "last_box")) / scale,
+        column(tracks, "velocity"),
+    )
+    order = np.argsort(chains, kind="stable")
+    tracks, firsts = take(tracks, order), group_starts(chains[order])
+    bounds = np.append(firsts, len(tracks))
+    lasts, peaks = bounds[1:] - 1, _peaks(column(tracks, "peak_area"), firsts)
+    chains = np.repeat(np.arange(len(firsts)), np.diff(bounds))
+    sizes = column(tracks, "source_size")
+
+    def in_first_size(name: str) -> np.ndarray:
+        return rescaled(corners(column(tracks, name)), sizes, sizes[firsts[chains]])
+
+    joined = {
+        **{name: column(tracks, name)[firsts] for name in ("start", "first_box", "source_size", "mask_size")},
+        **{name: column(tracks, name)[lasts] for name in ("end", "last_time")},
+        **{name: column(tracks, name)[peaks] for name in ("peak_area", "peak_time", "peak_box")},
+        **{name: np.add.reduceat(column(tracks, name), firsts) for name in ("seen", "frames")},
+        "box": boxes_from(enclosing(in_first_size("box"), firsts)),
+        "last_box": boxes_from(in_first_size("last_box")[lasts]),
+        "velocity": velocity[order[lasts]],
+        "footprint": _joined_footprints(tracks, chains, firsts),
+        "pieces": (column_offsets(tracks, "pieces")[bounds], column(tracks, "pieces")),
+    }
+    return table(TRACKS, joined)
+
+
+def _peaks(areas: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """The first row of greatest area in each group."""
+    greatest = np.repeat(np.maximum.reduceat(areas, firsts), np.diff(firsts, append=len(areas)))
+    rows = np.flatnonzero(areas == greatest)
+    return rows[np.searchsorted(rows, firsts)]
+
+
+def _piece_numbers(starts: np.ndarray) -> np.ndarray:
+    """Numbers that no other segment of the camera can choose: the start, then a count of earlier ties."""
+    count = np.arange(len(starts))
+    return np.maximum.accumulate(starts * PIECES_AN_INSTANT - count) + count
+
+
+def _footprints(seen: Sightings, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The coded footprints, given the number of each object's track, or -1."""
+    _, _, object_counts, run_counts = seen.frames.T
+    first_objects, first_runs = offsets(object_counts), offsets(run_counts)
+    bases = numbers << footprints.SHIFT
+    cuts = group_starts(first_runs[:-1] // RUNS_AT_ONCE)
+    unions = []
+    for first, stop in zip(cuts, [*cuts[1:], len(run_counts)], strict=True):
+        runs = slice(first_runs[first], first_runs[stop])
+        owners = np.repeat(first_objects[first:stop], run_counts[first:stop]) + seen.run_owners[runs]
+        starts = bases[owners] + seen.run_starts[runs]
+        unions.append(footprints.union(starts, starts + seen.run_lengths[runs]))
+    starts, stops = np.concatenate(unions, axis=1)
+    return footprints.encode(starts[starts >= 0], stops[starts >= 0])
+
+
+def _joined_footprints(tracks: pa.Table, chains: np.ndarray, firsts: np.ndarray) -> pa.Array:
+    """The union of each chain's footprints, in the mask size of its first track."""
+    rows = np.flatnonzero(np.bincount(chains)[chains] > 1)
+    if not len(rows):
+        return tracks["footprint"]
+    longer, numbers = np.unique(chains[rows], return_inverse=True)
+    owners, starts, stops = footprints.decode(*column_bytes(take(tracks, rows), "footprint"))
+    shapes = column(tracks, "mask_size")[:, ::-1]
+    shapes, new_shapes = shapes[rows], shapes[firsts[chains[rows]]]
+    resized = (shapes != new_shapes).any(axis=1)
+    bases = numbers << footprints.SHIFT
+    places = [(np.stack([starts, stops]) + bases[owners])[:, ~resized[owners]]]
+    for row in np.flatnonzero(resized):
+        own = slice(*np.searchsorted(owners, [row, row + 1]))
+        runs = footprints.resample(starts[own], stops[own], tuple(shapes[row]), tuple(new_shapes[row]))
+        places.append(np.stack(runs) + bases[row])
+    unions = array(footprints.encode(*np.concatenate(places, axis=1)), pa.binary())
+    sources = firsts.copy()
+    sources[longer] = len(tracks) + np.arange(len(longer))
+    return pa.chunked_array([*tracks["footprint"].chunks, unions]).take(array(sources, pa.int64()))
