@@ -25,7 +25,7 @@ class Pcp(LowRankMethod):
 
     def solve(self, frames: Blocked) -> State:
         frames.map(_cut)
-        problem = Problem(frames, tol=self.tol, partial=self.svd == "partial")
+        problem = Problem(frames, np.dtype(np.float32), tol=self.tol, partial=self.svd == "partial")
         progress, split = decompose(problem, find_solver(self.solver, self.svd))
         frames.map(_keep_background, split)
         return {"converged": np.array(progress.converged), "iterations": np.array(progress.iteration)}

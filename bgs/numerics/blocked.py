@@ -63,8 +63,11 @@ def add(left: Any, right: Any) -> Any:
 
 
 class LocalBlocked(Blocked):
-    def __init__(self, blocks: Sequence[Block], pixels: int) -> None:
+    """`mapper` may be a thread pool's `map`."""
+
+    def __init__(self, blocks: Sequence[Block], pixels: int, mapper: Callable[..., Any] = map) -> None:
         self.blocks = blocks
+        self._mapper = mapper
         self.frames = len(blocks[0].data)
         self.pixels = pixels
 
@@ -80,7 +83,7 @@ class LocalBlocked(Blocked):
         return cls(blocks, height * width)
 
     def map(self, function: Callable[Concatenate[Block, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
-        return [function(block, *args, **kwargs) for block in self.blocks]
+        return list(self._mapper(lambda block: function(block, *args, **kwargs), self.blocks))
 
 
 def split_rows(height: int, count: int) -> list[range]:

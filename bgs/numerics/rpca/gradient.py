@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import count
 from math import sqrt
 
 from bgs.numerics.rpca.operators import Filter, energy, shrink
@@ -38,18 +37,21 @@ def _it_step(panel: Panel, svt: Filter, threshold: float) -> tuple[float, Summar
 
 
 def apg(problem: Problem) -> Iterator[Step]:
-    """Accelerated proximal gradient with continuation (Lin et al. 2009). It stops on its subgradient."""
+    """Accelerated proximal gradient with continuation (Lin et al. 2009).
+
+    It stops on the residual, like the others. The paper's test of the subgradient passes while the residual
+    is still a hundred times the tolerance.
+    """
     mu, t = problem.spectral_norm, 1.0
     summary = problem.sum(_apg_start)
-    for iteration in count(1):
+    while True:
         svt = problem.thresholding(summary, mu / 2)
         following = (1 + sqrt(1 + 4 * t * t)) / 2
-        error, subgradient, size, summary = problem.sum(
-            _apg_step, svt, problem.weight * mu / 2, (t - 1) / following, problem.needs_tsqr(10 * mu)
-        )
-        converged = iteration > 10 and sqrt(subgradient) < 1.4 * problem.tol * sqrt(size)
-        yield Step(problem.relative(error), svt.rank, converged)
-        mu, t = max(0.9 * mu, 1e-9 * problem.spectral_norm), following
+        exact = problem.needs_tsqr(mu / 2)
+        error, summary = problem.sum(_apg_step, svt, problem.weight * mu / 2, (t - 1) / following, exact)
+        residual = problem.relative(error)
+        yield Step(residual, svt.rank, residual < problem.tol)
+        mu, t = max(0.9 * mu, min(1e-9, problem.tol / 100) * problem.spectral_norm), following
 
 
 def _apg_start(panel: Panel) -> Summary:
@@ -60,16 +62,10 @@ def _apg_start(panel: Panel) -> Summary:
 
 def _apg_step(
     panel: Panel, svt: Filter, threshold: float, momentum: float, exact: bool
-) -> tuple[float, float, float, Summary]:
-    # After the gradient step the two points add up to D, so one array, L's point, holds both.
-    x, rest = panel["x"], panel.data - panel["x"]
-    low, sparse = svt(x), shrink(rest, threshold)
+) -> tuple[float, Summary]:
+    # After the gradient step the points of L and S add up to D, so one array, L's point, holds both.
+    low, sparse = svt(panel["x"]), shrink(panel.data - panel["x"], threshold)
     difference = low - sparse
     ahead = difference + momentum * (difference - panel["low"] + panel["sparse"])
     panel["low"], panel["sparse"], panel["x"] = low, sparse, (panel.data + ahead) / 2
-    return (
-        energy(panel.data - low - sparse),
-        energy(difference - x + rest),
-        energy(low) + energy(sparse),
-        summarise(panel["x"], exact),
-    )
+    return energy(panel.data - low - sparse), summarise(panel["x"], exact)

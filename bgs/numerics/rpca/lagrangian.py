@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import exp
 
 import numpy as np
 
@@ -36,7 +37,9 @@ def ealm(problem: Problem) -> Iterator[Step]:
     """Exact ALM (Lin, Chen and Ma 2010): L and S settle before each update of Y. A step is one SVD."""
     spectral_norm, dual_norm = problem.sign_norms()
     problem.sum(_start, True, 1 / dual_norm)
-    mu = 0.5 / (spectral_norm * problem.peak)
+    # The paper's mu assumes entries of about 1. Their geometric mean says what 1 is, whatever the outliers.
+    logarithms, entries = problem.sum(_logarithms)
+    mu = 0.5 / (spectral_norm * exp(logarithms / entries))
     most, step = 6 * MOST_GROWTH / problem.spectral_norm, 0.0
     while True:
         exact = problem.needs_tsqr(1 / mu)
@@ -49,6 +52,11 @@ def ealm(problem: Problem) -> Iterator[Step]:
             settled = problem.relative(max(changes)) < 10 * problem.tol
             yield Step(residual, svt.rank, settled and residual < problem.tol)
         step, mu = mu, min(6 * mu, most)
+
+
+def _logarithms(panel: Panel) -> tuple[float, int]:
+    sizes = np.abs(panel.values[panel.data != 0])
+    return float(np.log(sizes).sum()), len(sizes)
 
 
 def _ealm_outer(panel: Panel, step: float, mu: float, weight: float, exact: bool) -> Summary:

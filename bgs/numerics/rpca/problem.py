@@ -33,17 +33,23 @@ class Problem:
     """Minimise |L|_* + weight |S|_1 subject to L + S = D, where D is a blocked matrix cut into panels."""
 
     def __init__(
-        self, matrix: Blocked, *, tol: float, weight: float | None = None, partial: bool = False
+        self,
+        matrix: Blocked,
+        dtype: np.dtype,
+        *,
+        tol: float,
+        weight: float | None = None,
+        partial: bool = False,
     ) -> None:
         self.matrix = matrix
+        self.dtype = dtype  # of the panels' arrays
         self.tol = tol
         gram, largest, self.columns = self.sum(_survey)
-        self.dtype: np.dtype = matrix.map(_precision)[0]
         self.spectrum = gram.spectrum()
         self.norm = sqrt(np.trace(gram.matrix))
         self.spectral_norm = float(self.spectrum.values[0])
         self.peak: float = largest.value
-        self.weight = weight or 1 / sqrt(max(matrix.frames, self.columns))
+        self.weight = float(weight or 1 / sqrt(max(matrix.frames, self.columns)))
         self._triplets = min(10, matrix.frames) if partial else None
 
     def sum(self, step: Callable[..., Any], *args: Any) -> Any:
@@ -79,10 +85,6 @@ class Problem:
 
 def _survey(panel: Panel) -> tuple[Summary, Largest, int]:
     return summarise(panel.data), peak(panel.data), panel.data.shape[1]
-
-
-def _precision(block: Any) -> np.dtype:
-    return block.work["panels"][0].dtype
 
 
 def _summarise_sign(panel: Panel) -> Summary:
