@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,14 +117,17 @@ class Location:
             return _s3_entry(self.name, self.fs.info(self.path))
         return _disk_entry(self.name, os.stat(self.path))
 
-    def walk(self) -> Iterator[Entry]:
-        """Every file below this folder, named relative to it, in no set order."""
-        if not self.remote:
-            yield from _walk_disk(self.path, "", frozenset())
-            return
-        for path, info in self.fs.find(self.path, detail=True).items():
-            if info["type"] == "file" and not path.endswith("/"):
-                yield _s3_entry(path[len(self.path) + 1 :], info)
+    def walk(
+        self, *, marker: str | None = None, unlistable: Callable[[str], None] | None = None
+    ) -> Iterator[Entry]:
+        """Every file below this folder, named relative to it. All that is below one folder comes together.
+
+        The caller has no use for a folder that holds a file called `marker`, so only that file is sure to
+        come from it. A sub-folder that cannot be listed is named to `unlistable`; without one, it raises.
+        """
+        if self.remote:
+            return _walk_s3(self.fs, self.path)
+        return _walk_disk(self.path, "", frozenset(), marker, unlistable)
 
     def remove(self) -> None:
         """Delete this file, or this folder with all that is in it."""
@@ -146,17 +150,53 @@ def _disk_entry(name: str, status: os.stat_result) -> Entry:
     return Entry(name, status.st_size, str(max(status.st_mtime_ns, status.st_ctime_ns)))
 
 
-def _walk_disk(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[Entry]:
-    real = os.path.realpath(folder)
-    if real in ancestors:  # a link that leads back up
-        return
-    with os.scandir(folder) as items:
-        for item in items:
-            if item.is_dir():
-                yield from _walk_disk(item.path, f"{prefix}{item.name}/", ancestors | {real})
-                continue
-            try:
-                yield _disk_entry(prefix + item.name, item.stat())
-            except FileNotFoundError:
-                if item.is_symlink():  # footage that is out of reach must still be reported
-                    yield Entry(prefix + item.name, 0, "")
+def _walk_s3(fs: Any, path: str) -> Iterator[Entry]:
+    """Page by page, since `fs.find` holds a dictionary for every object at once."""
+    bucket, _, folder = path.partition("/")
+    prefix = f"{folder}/" if folder else ""
+    resume: dict[str, str] | None = {}
+    while resume is not None:
+        page = fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **resume)
+        for item in page.get("Contents", ()):
+            if not item["Key"].endswith("/"):
+                yield Entry(item["Key"][len(prefix) :], item["Size"], item.get("ETag", ""))
+        resume = {"ContinuationToken": page["NextContinuationToken"]} if page.get("IsTruncated") else None
+
+
+def _walk_disk(
+    folder: str,
+    prefix: str,
+    ancestors: frozenset[tuple[int, int]],
+    marker: str | None,
+    unlistable: Callable[[str], None] | None,
+) -> Iterator[Entry]:
+    try:
+        status = os.stat(folder)
+        identity = status.st_dev, status.st_ino
+        if status.st_ino and identity in ancestors:  # a link that leads back up
+            return
+        if marker and os.path.isfile(f"{folder}/{marker}"):
+            yield _disk_entry(prefix + marker, os.stat(f"{folder}/{marker}"))
+            return
+        with os.scandir(folder) as items:
+            for item in items:
+                name = prefix + item.name
+                try:
+                    status = item.stat()
+                except OSError as error:
+                    # Footage that is out of reach must still be reported; a file just deleted need not.
+                    if item.is_dir(follow_symlinks=False):
+                        yield from _walk_disk(item.path, f"{name}/", ancestors, marker, unlistable)
+                    elif item.is_symlink() or not isinstance(error, FileNotFoundError):
+                        yield Entry(name, 0, "")
+                    continue
+                if stat.S_ISDIR(status.st_mode):
+                    yield from _walk_disk(item.path, f"{name}/", ancestors | {identity}, marker, unlistable)
+                elif stat.S_ISREG(status.st_mode):  # opening a pipe would block for ever
+                    yield _disk_entry(name, status)
+    except OSError as error:
+        if prefix and isinstance(error, FileNotFoundError):  # deleted since its parent was listed
+            return
+        if not (prefix and unlistable):
+            raise
+        unlistable(prefix[:-1])

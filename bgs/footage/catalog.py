@@ -1,0 +1,197 @@
+"""The cameras in a source, and each one's files in order. It reads names only, and opens no video."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bgs.errors import BgsError
+from bgs.footage.clock import parse_zone
+from bgs.footage.layouts import LAYOUTS, Layout, choose_layouts
+from bgs.footage.listing import (
+    HIDDEN,
+    TRUTH_FOLDER,
+    UNFINISHED,
+    VIDEO_SUFFIXES,
+    ImageFolder,
+    Listing,
+    as_text,
+    list_footage,
+    locate,
+    suffix_of,
+)
+from bgs.footage.manifest import match_manifest, read_manifest
+from bgs.footage.naming import Claim, Kind, Namer, Reading, has_date, stem_of
+from bgs.footage.streams import Camera, Streams
+from bgs.location import Entry, Location
+
+__all__ = ["Camera", "Catalog", "catalog", "locate"]
+
+_MANIFEST_SUFFIXES = (".csv", ".tsv")
+_COUNTED_NOTES = {
+    "spare sub-streams": "{} left out: sub-streams of footage that a main stream covers",
+    "used sub-streams": "{} taken from a sub-stream, where no main stream covers it",
+    "guessed": "{} could be from either pass of the hour that repeats as clocks go back: first assumed",
+    "skipped": "{} named with a time that {zone} skips as clocks go forward: check --timezone",
+    "simultaneous": "{} with the same camera and start as another: if cameras are mixed, give --layout",
+}
+
+
+@dataclass(frozen=True)
+class Catalog:
+    root: Location  # `locate(root, name)` finds a file
+    cameras: list[Camera]
+    uses_timezone: bool  # some time was local, so the zone matters
+    notes: list[str]
+
+
+def catalog(
+    source: Location,
+    *,
+    layout: str | None = None,
+    timezone: str = "UTC",
+    known: Mapping[str, str] | None = None,
+) -> Catalog:
+    """Catalog a video or a folder. `layout` is a name, a pattern or a manifest; None recognises any.
+
+    `known` maps the cameras of an earlier run to one file of each, so that none loses its name to a
+    newcomer that wants the same (gate.avi after gate.mp4). A folder that cannot be listed becomes a camera
+    whose one row, the folder, cannot be read.
+    """
+    zone = parse_zone(timezone)
+    if layout is None and suffix_of(source.name) in _MANIFEST_SUFFIXES and source.is_file():
+        source, layout = source.parent, source.url
+    manifest = Location.parse(layout) if layout and suffix_of(layout) in _MANIFEST_SUFFIXES else None
+    listed = read_manifest(manifest) if manifest else None
+    layouts = () if manifest else choose_layouts(layout)
+    root, listing = _list(source, layouts)
+    streams, unmatched = Streams(root, zone), _Unmatched()
+    if manifest and listed:
+        for entry, reading, images in match_manifest(listed, manifest, source, root, listing):
+            if reading:
+                streams.add(entry, reading, images)
+            else:
+                unmatched.add(entry.name)
+        recognised: Counter[str] = Counter()
+    else:
+        recognised = _gather(listing, Namer(root, layouts), layouts, root != source, streams, unmatched)
+    for folder in listing.unlistable:
+        streams.add(Entry(folder, 0, ""), Reading(Claim(f"{folder}-unlisted", Kind.UNLISTED)), images=True)
+    cameras = streams.cameras(known or {})
+    left_out = [*unmatched.notes(layout), *_left_out(listing)]
+    if not cameras:
+        raise BgsError("; ".join([f"no footage in {as_text(source.url)}", *left_out]))
+    notes = [f"layout {name}: {_files(count)}" for name, count in sorted(recognised.items())]
+    notes += _undated(camera.name for camera in cameras if not camera.dated and len(camera.files) > 1)
+    counted = ((text, streams.counts[key]) for key, text in _COUNTED_NOTES.items())
+    notes += [text.format(_files(count), zone=timezone) for text, count in counted if count]
+    return Catalog(root, cameras, streams.counts["local"] > 0, notes + left_out)
+
+
+class _Unmatched:
+    """Footage that the user's layout says nothing of."""
+
+    def __init__(self) -> None:
+        self._count, self._example = 0, ""
+
+    def add(self, name: str) -> None:
+        self._example = min(self._example, name) if self._count else name
+        self._count += 1
+
+    def notes(self, layout: str | None) -> list[str]:
+        note = (
+            f"{_files(self._count)} of footage NOT analysed, not matching {layout}, such as {self._example}"
+        )
+        return [note] if self._count else []
+
+
+def _list(source: Location, layouts: Sequence[Layout]) -> tuple[Location, Listing]:
+    try:
+        if source.is_file():
+            listing = Listing()
+            listing.add_videos([source.entry()._replace(name=as_text(source.name))])
+            return source.parent, listing
+        if not source.exists():
+            raise BgsError(f"{as_text(source.url)} does not exist")
+        listing = list_footage(
+            source, VIDEO_SUFFIXES | {layout.suffix for layout in layouts if layout.suffix}
+        )
+    except OSError as error:
+        raise BgsError(f"cannot list {as_text(source.url)}: {error.strerror or error}") from None
+    if source.name.lower() == TRUTH_FOLDER and listing.image_folders:
+        raise BgsError(f"{as_text(source.url)} holds ground truth, not footage: give the folder above it")
+    if [folder.entry.name for folder in listing.image_folders] == [""] and "/" in source.path.strip("/"):
+        (folder,) = listing.image_folders
+        if not listing.batches and not listing.unlistable:  # like a single video, it is named from its parent
+            listing.image_folders = [replace(folder, entry=folder.entry._replace(name=as_text(source.name)))]
+            return source.parent, listing
+    return source, listing
+
+
+def _gather(
+    listing: Listing,
+    namer: Namer,
+    layouts: Sequence[Layout],
+    single: bool,
+    streams: Streams,
+    unmatched: _Unmatched,
+) -> Counter[str]:
+    """Hand the listing's footage to `streams`, and count the files of each layout."""
+    automatic = layouts is LAYOUTS
+    recognised: Counter[str] = Counter()
+    for entry in listing.videos():
+        if reading := namer.recognise(entry.name):
+            recognised[str(reading.layout)] += 1
+            streams.add(entry, reading)
+        elif automatic:
+            claim = Claim(stem_of(entry.name), Kind.LONE) if single else namer.unrecognised(entry.name)
+            streams.add(entry, Reading(claim))
+        else:
+            unmatched.add(entry.name)
+    for folder in listing.image_folders:
+        if recognised and _holds_snapshots(folder):
+            listing.strays[suffix_of(folder.example)] += folder.images
+        elif automatic:
+            entry = folder.entry._replace(name=folder.entry.name or ".")
+            streams.add(entry, Reading(namer.images(folder.entry.name)), images=True)
+        else:
+            unmatched.add(folder.entry.name or ".")
+    return recognised
+
+
+def _holds_snapshots(folder: ImageFolder) -> bool:
+    """Beside a recorder's videos, pictures filed by date are its snapshots."""
+    name = folder.entry.name
+    return has_date(f"{name}/{folder.example}") or name.lower().endswith(("snapshots", "snapshot", "snaps"))
+
+
+def _files(count: int) -> str:
+    return f"{count:,} file{'s' * (count != 1)}"
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4:,} more" if len(names) > 4 else "")
+
+
+def _undated(cameras: Iterable[str]) -> list[str]:
+    names = list(cameras)
+    note = "no date and time in the names, so files are joined in name order and times are offsets: "
+    return [note + _some(names)] if names else []
+
+
+def _left_out(listing: Listing) -> list[str]:
+    strays = listing.strays.copy()
+    notes = []
+    if listing.unlistable:
+        notes.append(f"folders that cannot be listed: {_some(listing.unlistable)}")
+    if unfinished := strays.pop(UNFINISHED, 0):
+        notes.append(f"{_files(unfinished)} left for a later run: named as still being written")
+    if strays:
+        kinds = sorted(strays, key=lambda kind: (kind == HIDDEN, -strays[kind], kind))
+        notes.append(
+            f"{_files(strays.total())} left out as not footage: {_some([k or 'no suffix' for k in kinds])}"
+        )
+    if listing.stores:
+        notes.append(f"Zarr stores left out: {_some(sorted(store[:-1] or '.' for store in listing.stores))}")
+    return notes

@@ -1,0 +1,217 @@
+"""A CSV file that gives each video's path, camera and start, as people and spreadsheets save one."""
+
+from __future__ import annotations
+
+import csv
+import posixpath
+import re
+import warnings
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import NamedTuple
+
+from bgs.errors import UsageError
+from bgs.footage.clock import DAY, SECOND, microseconds
+from bgs.footage.layouts import Times
+from bgs.footage.listing import Listing, list_footage, locate
+from bgs.footage.naming import Claim, Kind, Reading
+from bgs.location import S3, Entry, Location
+
+MOST_BYTES = 256 << 20
+MOST_ROWS = 2_000_000
+
+_HEADER_WITHIN = 100  # lines
+_COLUMNS = {
+    "path": ("path", "file", "filename", "filepath", "video"),
+    "camera": ("camera", "cameraname", "cameraid", "cam"),
+    "start": ("start", "starttime", "startutc", "starttimeutc", "timestamp", "datetime"),
+}
+_BLANK = ("", "-", "na", "n/a", "#n/a", "null", "none", "nan", "unknown")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)")
+_SPREADSHEET_EPOCH = microseconds(datetime(1899, 12, 30))
+_FIX = "write it as 2024-03-01 14:30:00"
+
+
+class Listed(NamedTuple):
+    line: int
+    camera: str
+    times: Times | None
+
+
+def read_manifest(manifest: Location) -> dict[str, Listed]:
+    """Rows by path. Anything that could be misread raises UsageError."""
+    text = _text(manifest)
+    rows: dict[str, Listed] = {}
+    cameras: dict[str, str] = {}  # one string for each, however many rows
+    try:
+        day_first = _day_first(start for _, _, _, start, _ in _cells(text))
+        for line, path, camera, start, utc in _cells(text):
+            try:
+                if not path or not camera:
+                    raise ValueError(f"the {'camera' if path else 'path'} is empty")
+                row = Listed(line, cameras.setdefault(camera, camera), _times(start, day_first, utc))
+                earlier = rows.setdefault(_tidy(path), row)
+                if earlier[1:] != row[1:]:
+                    raise ValueError(f"{path} is also on line {earlier.line}, with another camera or start")
+            except ValueError as error:
+                raise ValueError(f"line {line}: {error}") from None
+    except (ValueError, csv.Error) as error:
+        raise UsageError(f"manifest {manifest}: {error}") from None
+    if not rows:
+        raise UsageError(f"manifest {manifest} lists no files")
+    return rows
+
+
+def match_manifest(
+    rows: dict[str, Listed], manifest: Location, source: Location, root: Location, listing: Listing
+) -> Iterator[tuple[Entry, Reading | None, bool]]:
+    """Each file, its reading (None if the manifest leaves it out), and whether it is a folder of images.
+
+    Paths start from `root`, or failing that from the manifest's folder. Missing files stay listed.
+    """
+    inside = f"{root.url.rstrip('/')}/"
+    beside = f"{manifest.parent.url.rstrip('/')}/"
+    found = ((entry, False) for entry in listing.videos())
+    folders = (
+        (folder.entry._replace(name=folder.entry.name or "."), True) for folder in listing.image_folders
+    )
+    for entries in (found, folders):
+        for entry, images in entries:
+            spellings = (entry.name, inside + entry.name, (inside + entry.name).removeprefix(beside))
+            matches = [rows.pop(spelling) for spelling in spellings if spelling in rows]
+            yield entry, _reading(matches[0]) if matches else None, images
+    if root != source:  # one video was asked for
+        return
+    for path, row in rows.items():
+        places = (
+            Location(posixpath.normpath(place.url)) if not place.remote else place
+            for place in (locate(root, path), locate(manifest.parent, path))
+        )
+        entry, images = next(filter(None, map(_look_up, places)), (Entry(path, 0, ""), False))
+        yield entry._replace(name=entry.name.removeprefix(inside)), _reading(row), images
+
+
+def _reading(row: Listed) -> Reading:
+    return Reading(Claim(row.camera, Kind.DATED if row.times else Kind.UNDATED), times=row.times)
+
+
+def _look_up(place: Location) -> tuple[Entry, bool] | None:
+    try:
+        if place.is_file():
+            return place.entry()._replace(name=place.url), False
+        folders = list_footage(place).image_folders
+    except (OSError, ValueError):
+        return None
+    return next(((f.entry._replace(name=place.url), True) for f in folders if not f.entry.name), None)
+
+
+def _tidy(path: str) -> str:
+    return (
+        Location.parse(path).url
+        if path.lower().startswith(S3)
+        else posixpath.normpath(path.replace("\\", "/"))
+    )
+
+
+def _text(manifest: Location) -> str:
+    try:
+        if manifest.entry().size > MOST_BYTES:
+            raise UsageError(f"manifest {manifest} is over the limit of {MOST_BYTES >> 20} MiB")
+        text = manifest.read().decode("utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"cannot read the manifest {manifest}: {error.strerror or 'not found'}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"manifest {manifest} is not UTF-8 text: save it as CSV UTF-8") from None
+    if max(text.count("\n"), text.count("\r")) > MOST_ROWS + _HEADER_WITHIN:
+        raise UsageError(f"manifest {manifest} is over the limit of {MOST_ROWS:,} rows")
+    return text
+
+
+def _cells(text: str) -> Iterator[tuple[int, str, str, str, bool]]:
+    """Each row's line, path, camera and start, and whether the start's heading says UTC."""
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+    for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1):
+        for separator in ",;\t|":
+            headings = _headings(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+            columns = [
+                next((headings.index(x) for x in names if x in headings), None) for names in _COLUMNS.values()
+            ]
+            if None in columns:
+                continue
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+            for cells in reader:
+                cells += [""] * (len(headings) - len(cells))
+                path, camera, start = (cells[column].strip() for column in columns)
+                if any(cell.strip() for cell in cells[len(headings) :]):
+                    raise ValueError(
+                        f"line {number + reader.line_num} has more cells than the header: "
+                        f"put quotes around a value that holds {separator!r}"
+                    )
+                if (path or camera or start) and not path.startswith("# "):
+                    yield number + reader.line_num, path, camera, start, "utc" in headings[columns[2]]
+            return
+    raise ValueError("no header with the columns path, camera and start")
+
+
+def _headings(cells: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
+
+
+def _day_first(starts: Iterator[str]) -> bool | None:
+    """What the dates that can be read only one way say of the others, if they agree."""
+    dates = filter(None, map(_YEAR_LAST.match, starts))
+    orders = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[3])) > 12}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def _times(start: str, day_first: bool | None, utc: bool) -> Times | None:
+    if start.casefold() in _BLANK:
+        return None
+    if re.fullmatch(r"1\d{9}(?:\.\d+)?|1\d{12}", start):  # seconds or milliseconds since 1970
+        return Times(
+            round(float(start) * (1000 if start.isdigit() and len(start) == 13 else SECOND)), None, True
+        )
+    if re.fullmatch(r"[3-6]\d{4}[.,]\d{4,}", start):  # a spreadsheet's days, shown without a date format
+        seconds = round(float(start.replace(",", ".")) * DAY / SECOND)
+        return Times(_SPREADSHEET_EPOCH + seconds * SECOND, None, utc)
+    moment = _moment(start, day_first)
+    if not 1970 <= moment.year < 2200:
+        raise ValueError(f"the start {start!r} is not between 1970 and 2200")
+    return Times(microseconds(moment), None, utc or moment.tzinfo is not None)
+
+
+def _moment(start: str, day_first: bool | None) -> datetime:
+    text = start
+    if date := _YEAR_LAST.fullmatch(start):
+        first, separator, second, year, rest = date.groups()
+        if max(int(first), int(second)) > 12 or int(first) == int(second):
+            day_first = int(first) > 12
+        elif day_first is None and separator == ".":  # nobody puts the month first with dots
+            day_first = True
+        if day_first is None or (separator == "-" and len(year) == 2):
+            raise ValueError(f"the start {start!r} does not show which number is the day: {_FIX}")
+        day, month = (first, second) if day_first else (second, first)
+        text = f"{year if len(year) == 4 else f'20{year}'}-{month:0>2}-{day:0>2}{rest}"
+    text = re.sub(r"(?<=\d{4}-\d\d-\d\d)[ _T](\d\d)[-.](\d\d)[-.](\d\d)", r" \1:\2:\3", text)
+    if re.match(r"\d{4}-?\d\d-?\d\d[ T_]\d\d:?\d\d", text):
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            pass
+    return _spelled_out(text, start)
+
+
+def _spelled_out(text: str, start: str) -> datetime:
+    from dateutil import parser
+
+    text = re.sub(r"(?:UTC|GMT)(?=[+-]\d)", "", text)  # dateutil would turn the sign of GMT+1 around
+    try:
+        with warnings.catch_warnings(action="error"):  # it only warns of a zone that it does not know
+            # What the text leaves out is taken from the default, and so differs between the two.
+            one, other = (parser.parse(text, default=datetime(2000 + n, n, n, n)) for n in (1, 3))
+    except (ValueError, OverflowError, Warning):
+        raise ValueError(f"cannot read the start {start!r}: {_FIX}, with +01:00 or Z for a zone") from None
+    if one != other:
+        raise ValueError(f"the start {start!r} lacks the date or the time of day: {_FIX}, or leave it empty")
+    return one
