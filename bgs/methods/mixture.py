@@ -11,7 +11,7 @@ from pydantic import Field
 from bgs.methods import mixture_kernel as kernels
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
 from bgs.methods.mixture_kernel import Form, Settings
-from bgs.numerics.picture import read_only
+from bgs.methods.pixel_blocks import aligned, flat_pixels
 
 LARGEST_VARIANCE = 3 * 255.0**2
 
@@ -55,7 +55,8 @@ class Mixture(OnlineMethod):
         frames, channels, *shape = tile.shape
         form = self._form(channels)
         settings = Settings(*map(np.float32, self._settings(channels)))
-        modes, pixels = state["modes"], read_only(tile).reshape(frames, channels, -1)
+        modes = state["modes"] = aligned(state["modes"])
+        pixels = flat_pixels(tile)
         rates = self._rates(place.frame + 1 + np.arange(frames)).astype(np.float32)
         mask = np.empty((frames, pixels.shape[2]), np.uint8)
         step, blocks = kernels.stepper(form), modes.reshape(len(modes), -1)

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bgs.methods.pixel_blocks import BLOCK, aligned_zeros, at, to_blocks
 from bgs.numerics.jit import inline, kernel
 
-BLOCK = 512
 WEIGHT, VARIANCE, MEAN = range(3)  # a mode's fields; MEAN is followed by the other channels' means
 MAHALANOBIS, UNCERTAIN_MEAN, UNCERTAIN_VARIANCE = range(3)
 
@@ -51,19 +51,12 @@ class Settings(NamedTuple):
 
 def first_modes(frame: np.ndarray, modes: int, variance: float) -> np.ndarray:
     """The state with one mode at each pixel of a (channel, row, column) frame."""
-    pixels = frame.reshape(len(frame), -1)
-    blocks = np.pad(pixels, ((0, 0), (0, -pixels.shape[1] % BLOCK))).reshape(len(frame), -1, BLOCK)
-    state = np.zeros((blocks.shape[1], modes, MEAN + len(frame), BLOCK), np.float32)
+    means = to_blocks(frame)
+    state = aligned_zeros((len(means), modes, MEAN + len(frame), BLOCK))
     state[:, 0, WEIGHT] = 1
     state[:, :, VARIANCE] = variance
-    state[:, 0, MEAN:] = blocks.swapaxes(0, 1)
+    state[:, 0, MEAN:] = means
     return state
-
-
-@kernel
-def _at(run: int, i: int) -> np.uint64:
-    """Unsigned, or Numba's allowance for negative indices stops the loop from vectorising."""
-    return np.uint64(run * BLOCK + i)
 
 
 @inline
@@ -111,7 +104,7 @@ def stepper(form: Form) -> Any:
             for t in range(len(tile)):
                 rate = rates[t]
                 for i in range(min(BLOCK, tile.shape[2] - start)):
-                    pixel = _at(index, i)
+                    pixel = at(index, i)
                     x = (
                         np.float32(tile[t, 0, pixel]),
                         np.float32(tile[t, middle, pixel]),
@@ -123,11 +116,11 @@ def stepper(form: Form) -> Any:
                     weakest_rank = HUGE
                     for k in range(modes):
                         mode = k * fields
-                        weight, variance = block[_at(mode + WEIGHT, i)], block[_at(mode + VARIANCE, i)]
+                        weight, variance = block[at(mode + WEIGHT, i)], block[at(mode + VARIANCE, i)]
                         errors = (
-                            x[0] - block[_at(mode + MEAN, i)],
-                            x[1] - block[_at(mode + MEAN + middle, i)],
-                            x[2] - block[_at(mode + MEAN + last, i)],
+                            x[0] - block[at(mode + MEAN, i)],
+                            x[1] - block[at(mode + MEAN + middle, i)],
+                            x[2] - block[at(mode + MEAN + last, i)],
                             colour,
                         )
                         rank = _rank(weight, variance, rank_by_weight)
@@ -161,21 +154,21 @@ def stepper(form: Form) -> Any:
                     ahead = total = ZERO
                     for k in range(modes):
                         mode = k * fields
-                        weight, variance = block[_at(mode + WEIGHT, i)], block[_at(mode + VARIANCE, i)]
+                        weight, variance = block[at(mode + WEIGHT, i)], block[at(mode + VARIANCE, i)]
                         ahead += weight if _rank(weight, variance, rank_by_weight) > close_rank else ZERO
                         owns = owner == np.float32(k)
                         weight = keep * weight - prune
                         weight = owner_weight if owns else weight if weight > LEAST_WEIGHT else ZERO
                         total += weight
-                        block[_at(mode + WEIGHT, i)] = weight
-                        block[_at(mode + VARIANCE, i)] = moved if owns else variance
+                        block[at(mode + WEIGHT, i)] = weight
+                        block[at(mode + VARIANCE, i)] = moved if owns else variance
                         share = pull if owns else ZERO
                         for c in range(channels):
-                            mean = block[_at(mode + MEAN + c, i)]
-                            block[_at(mode + MEAN + c, i)] = max(mean + share * (x[c] - mean), LEAST_MEAN)
+                            mean = block[at(mode + MEAN + c, i)]
+                            block[at(mode + MEAN + c, i)] = max(mean + share * (x[c] - mean), LEAST_MEAN)
                     normaliser = ONE / total
                     for k in range(modes):
-                        block[_at(k * fields + WEIGHT, i)] *= normaliser
+                        block[at(k * fields + WEIGHT, i)] *= normaliser
                     mask[t, pixel] = (close_rank == ZERO) | (ahead > s.background_weight)
 
     return _compiled(step, form)

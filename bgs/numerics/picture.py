@@ -9,10 +9,12 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from bgs.numerics.jit import kernel
+from bgs.numerics.jit import inline, kernel
 
 Space = Literal["grey", "rgb", "yuv420", "yuvj420"]
 Colour = Literal["grey", "rgb"]
+
+FRACTION_BITS = 5  # conversions run in 16-bit fixed point, twice as many pixels an instruction as float32
 
 
 @dataclass(frozen=True)
@@ -100,36 +102,51 @@ def _rgb_to_grey(red: np.ndarray, green: np.ndarray, blue: np.ndarray, out: np.n
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
             weighted = 77 * np.int32(red[y, x]) + 150 * np.int32(green[y, x]) + 29 * np.int32(blue[y, x])
-            out[y, x] = np.int32(weighted + 128) >> 8
+            out[y, x] = np.uint16(weighted + 128) >> 8
+
+
+@inline
+def _luma(value: int, limited: bool) -> np.int16:
+    """Full-range luma in fixed point, plus a half for rounding."""
+    gain, black = (np.uint16(38155), 596) if limited else (np.uint16(32768), 0)  # 255 / 219 or 1, in 32768ths
+    scaled = np.uint32(np.uint16(value << (FRACTION_BITS + 1))) * gain >> 16
+    return np.int16(np.int16(scaled) - black + (1 << FRACTION_BITS - 1))
+
+
+@inline
+def _byte(fixed: np.int16) -> np.uint8:
+    return np.uint8(min(max(np.int16(np.int16(fixed) >> FRACTION_BITS), np.int16(0)), np.int16(255)))
 
 
 @kernel
 def _stretch_luma(luma: np.ndarray, out: np.ndarray) -> None:
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
-            value = (np.float32(luma[y, x]) - np.float32(16)) * np.float32(255 / 219) + np.float32(0.5)
-            out[y, x] = np.int32(min(max(value, np.float32(0)), np.float32(255)))
+            out[y, x] = _byte(_luma(luma[y, x], True))
 
 
 @kernel
 def _yuv_to_rgb(luma: np.ndarray, cb: np.ndarray, cr: np.ndarray, limited: bool, out: np.ndarray) -> None:
-    height, width = luma.shape
-    black = np.float32(16 if limited else 0)
-    gain = np.float32(255 / 219 if limited else 1)
-    chroma_gain = np.float32(255 / 224 if limited else 1)
-    offsets = np.empty((3, 2 * cb.shape[1]), np.float32)
-    for y in range(height):
+    gain = np.float32((255 / 224 if limited else 1) * (1 << FRACTION_BITS))
+    # Each chroma sample serves two pixels of a row: one 32-bit store writes its 16-bit offset twice.
+    pairs = np.empty((3, cb.shape[1]), np.uint32)
+    offsets = pairs.view(np.int16)
+    for y in range(len(luma)):
         if y % 2 == 0:
-            for x in range(cb.shape[1]):
-                u = (np.float32(cb[y // 2, x]) - np.float32(128)) * chroma_gain
-                v = (np.float32(cr[y // 2, x]) - np.float32(128)) * chroma_gain
-                offsets[0, 2 * x] = offsets[0, 2 * x + 1] = np.float32(1.402) * v
-                offsets[1, 2 * x] = offsets[1, 2 * x + 1] = (
-                    np.float32(-0.344136) * u - np.float32(0.714136) * v
-                )
-                offsets[2, 2 * x] = offsets[2, 2 * x + 1] = np.float32(1.772) * u
-        for channel in range(3):
-            source, offset, target = luma[y], offsets[channel], out[channel, y]
-            for x in range(width):
-                value = (np.float32(source[x]) - black) * gain + offset[x] + np.float32(0.5)
-                target[x] = np.int32(min(max(value, np.float32(0)), np.float32(255)))
+            blue, red = cb[y // 2], cr[y // 2]
+            for x in range(len(blue)):
+                u = (np.float32(blue[x]) - np.float32(128)) * gain
+                v = (np.float32(red[x]) - np.float32(128)) * gain
+                pairs[0, x] = _twice(np.float32(1.402) * v)
+                pairs[1, x] = _twice(np.float32(-0.344136) * u - np.float32(0.714136) * v)
+                pairs[2, x] = _twice(np.float32(1.772) * u)
+        for x in range(luma.shape[1]):
+            light = _luma(luma[y, x], limited)
+            out[0, y, x] = _byte(light + offsets[0, x])
+            out[1, y, x] = _byte(light + offsets[1, x])
+            out[2, y, x] = _byte(light + offsets[2, x])
+
+
+@inline
+def _twice(offset: float) -> np.uint32:
+    return np.uint32((np.int32(offset) & 0xFFFF) * 0x10001)

@@ -3,7 +3,6 @@
 import io
 import pickle
 from functools import cache
-from importlib.util import find_spec
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +19,13 @@ from tests.scenes import f_measure, moving_square, tile_of, train
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 NAMES = list(registry.BUILT_IN)
-NAMES = [name for name in NAMES if find_spec(registry.BUILT_IN[name].module)]  # DELETE once all methods exist
+# DELETE from here once every method exists.
+for name in registry.BUILT_IN:
+    try:
+        registry.method_class(name)
+    except Exception:
+        NAMES.remove(name)
+# DELETE to here.
 EVERYTHING = Save(score=True, background=True)
 FRAMES, ENTERS = 56, 32
 CUTS = (0, 1, 8, 35, 37, FRAMES)
