@@ -1,0 +1,173 @@
+"""A likelihood ratio between a pixel's past and the foreground around it, with a Markov prior."""
+
+from __future__ import annotations
+
+import numpy as np
+from pydantic import Field
+
+from bgs.methods.base import OnlineMethod, Output, Place, Save, State
+from bgs.methods.kde.density import densities
+from bgs.methods.kde.samples import mean_sample, push
+from bgs.methods.kde.strips import from_strips, strip_major, to_strips
+from bgs.numerics.jit import inline, kernel
+from bgs.numerics.picture import read_only
+
+RADIUS = 3  # of the foreground model's 7x7 window
+PEAK = 1 << 25  # kernels are added and taken away in fixed point, which is exact; 48 of them fit an int32
+
+
+class ForegroundAdaptive(OnlineMethod):
+    """Kernel density with a spatial foreground model and a Markov prior (McHugh et al. 2009).
+
+    It assumes that objects are compact and locally of one colour, and so drops isolated false alarms and
+    fills holes. It keeps `samples` bytes for each channel of each pixel, and whatever is in the first frames
+    counts as background. The uniform term of the foreground density, the sampling stride and `patience` are
+    ours.
+    """
+
+    samples: int = Field(80, ge=1, le=255, description="samples for each pixel")
+    stride: int = Field(1, ge=1, le=10**6, description="frames from one sample to the next")
+    bandwidth: float = Field(5, ge=0.5, le=40, description="deviation of the kernel, in grey levels")
+    threshold: float = Field(0.35, ge=1e-12, le=1e6, description="foreground below this likelihood ratio")
+    foreground_model: bool = Field(True, description="learn foreground colours from the 7x7 neighbourhood")
+    markov: bool = Field(True, description="favour the label of the 8 neighbours")
+    gamma: float = Field(1, ge=0.1, description="temperature of the Markov prior; larger is weaker")
+    iterations: int = Field(5, ge=1, le=50, description="most rounds of relabelling")
+    selective: bool = Field(True, description="sample only background")
+    patience: int = Field(500, ge=1, le=65_535, description="frames after which foreground is sampled too")
+
+    @property
+    def halo(self) -> int | None:
+        reach = self.iterations * (3 * self.foreground_model + 4 * self.markov)
+        return None if reach and self.selective else reach
+
+    @property
+    def training_frames(self) -> int:
+        return self.samples
+
+    def bytes_per_pixel(self, channels: int) -> int:
+        return (self.samples + 4) * channels + 16
+
+    def start(self, training: np.ndarray, place: Place, model: State | None = None) -> State:
+        if len(training) != self.samples:
+            training = training[np.arange(self.samples) * len(training) // self.samples]
+        oldest = to_strips(np.zeros(training.shape[2:], np.uint8))
+        return {"samples": strip_major(training), "oldest": oldest, "age": oldest.astype(np.uint16)}
+
+    def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
+        channels, shape = tile.shape[1], tile.shape[2:]
+        mask = np.empty((len(tile), *shape), np.uint8)
+        score = np.empty(mask.shape, np.float32) if save.score else None
+        background = np.empty(tile.shape, np.uint8) if save.background else None
+        bandwidth = np.full((channels, *state["oldest"].shape), self.bandwidth, np.float32)
+        squared = np.arange(channels * 255**2 + 1)
+        kernels = np.trim_zeros(np.rint(PEAK * np.exp(-squared / (2 * self.bandwidth**2))).astype(np.int32))
+        unit = (2 * np.pi * self.bandwidth**2) ** (-channels / 2) / PEAK
+        prior = np.exp(np.arange(-8, 9) * self.markov / self.gamma)
+        for t, image in enumerate(tile):
+            frame = read_only(to_strips(image))
+            density = from_strips(densities(state["samples"], bandwidth, frame), shape)
+            odds = _relabel(
+                mask[t],
+                read_only(image),
+                density,
+                np.append(kernels, np.int32(0)),
+                unit,
+                prior,
+                self.threshold,
+                self.iterations if self.foreground_model or self.markov else 0,
+                self.foreground_model,
+                place.rows.start,
+                save.score,
+            )
+            if score is not None:
+                score[t] = np.log(odds)
+            if background is not None:
+                background[t] = from_strips(mean_sample(state["samples"]), shape)
+            if (place.frame + t) % self.stride == 0:
+                push(state["samples"], state["oldest"], frame, self._accepted(state["age"], mask[t]))
+        return Output(mask, score, background)
+
+    def _accepted(self, age: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """The pixels to sample. `age` counts the samples that each has been refused in a row."""
+        accept = to_strips(mask == 0) | (age >= (self.patience // self.stride if self.selective else 0))
+        age += 1
+        age *= ~accept
+        return accept
+
+
+@inline
+def _spread(
+    support: np.ndarray, count: np.ndarray, image: np.ndarray, kernels: np.ndarray, y: int, x: int, sign: int
+) -> None:
+    """Add pixel (y, x) to the foreground models around it, or take it away."""
+    channels, height, width = image.shape
+    second, third, colour = channels >> 1, channels - 1, channels > 1
+    r, g, b = np.int64(image[0, y, x]), np.int64(image[second, y, x]), np.int64(image[third, y, x])
+    for row in range(np.uint64(max(y - RADIUS, 0)), np.uint64(min(y + RADIUS + 1, height))):
+        for column in range(np.uint64(max(x - RADIUS, 0)), np.uint64(min(x + RADIUS + 1, width))):
+            squared = (g - image[second, row, column]) ** 2 + (b - image[third, row, column]) ** 2
+            squared = colour * squared + (r - image[0, row, column]) ** 2
+            support[row, column] += sign * kernels[np.uint64(min(squared, len(kernels) - 1))]
+            count[row, column] += sign
+    # A pixel that supported itself would confirm every false alarm.
+    support[y, x] -= sign * PEAK
+    count[y, x] -= sign
+
+
+@inline
+def _vote(spins: np.ndarray, y: int, x: int) -> int:
+    """Foreground less background among the 8 neighbours, plus 8. `spins` has a border of zeros."""
+    above = spins[y, x] + spins[y, x + 1] + spins[y, x + 2]
+    below = spins[y + 2, x] + spins[y + 2, x + 1] + spins[y + 2, x + 2]
+    return above + spins[y + 1, x] + spins[y + 1, x + 2] + below + 8
+
+
+@kernel
+def _relabel(
+    mask: np.ndarray,
+    image: np.ndarray,
+    density: np.ndarray,
+    kernels: np.ndarray,
+    unit: float,
+    prior: np.ndarray,
+    threshold: float,
+    iterations: int,
+    foreground_model: bool,
+    first_row: int,
+    want_odds: bool,
+) -> np.ndarray:
+    """Fill `mask` by iterated conditional modes; return the final odds of foreground if they are wanted."""
+    channels, height, width = image.shape
+    uniform = 256.0**-channels
+    spins = np.zeros((height + 2, width + 2), np.int8)
+    support, count = np.zeros((height, width), np.int32), np.zeros((height, width), np.int8)
+    for y in range(height):
+        for x in range(width):
+            spins[y + 1, x + 1] = 1 if density[y, x] < threshold * uniform else -1
+    mask[:] = 0  # until the end, the labels that the foreground models hold
+    for _ in range(iterations):
+        for y in range(height if foreground_model else 0):
+            for x in range(width):
+                if mask[y, x] != (spins[y + 1, x + 1] > 0):
+                    mask[y, x] ^= 1
+                    _spread(support, count, image, kernels, y, x, spins[y + 1, x + 1])
+        flips = 0
+        for parity in range(4):
+            for y in range((parity // 2 + first_row) % 2, height, 2):
+                for x in range(parity % 2, width, 2):
+                    likelihood = (uniform + unit * support[y, x]) * prior[_vote(spins, y, x)]
+                    spin = 1 if density[y, x] * (1 + count[y, x]) < threshold * likelihood else -1
+                    flips += spin != spins[y + 1, x + 1]
+                    spins[y + 1, x + 1] = spin
+        if flips == 0:
+            break
+    odds = np.empty((height if want_odds else 0, width))
+    for y in range(len(odds)):
+        for x in range(width):
+            likelihood = (uniform + unit * support[y, x]) * prior[_vote(spins, y, x)]
+            odds[y, x] = likelihood / (density[y, x] * (1 + count[y, x]))
+    for y in range(height):
+        for x in range(width):
+            mask[y, x] = spins[y + 1, x + 1] > 0
+    return odds

@@ -1,0 +1,52 @@
+"""From a frame and a background image to similarities and their integral."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from bgs.methods.fuzzy import kernels
+from bgs.numerics.picture import read_only
+
+if TYPE_CHECKING:
+    from bgs.methods.fuzzy.method import FuzzyMethod
+
+
+class Comparison:
+    """Compares frames with a float32 background image, in buffers that each call reuses."""
+
+    def __init__(self, method: FuzzyMethod, background: np.ndarray) -> None:
+        channels, height, width = background.shape
+        self.method = method
+        self.background = background.reshape(channels, -1)
+        self._similarities = np.empty((3, height * width), np.float32)
+        self._value, self._smoothed = np.empty((2, height, width), np.float32)
+        self._greys = np.empty((2, height + 2, width + 2), np.uint8)
+        # Grey has no chroma to compare, so its level stands for every colour feature.
+        self._space = "rgb" if channels == 1 else method.space
+
+    def similarities(self, image: np.ndarray) -> np.ndarray:
+        """(criterion, pixel): texture and two colour features, or three colour features."""
+        method, frame = self.method, read_only(image).reshape(self.background.shape)
+        colours = self._similarities[int(method.texture != "none") :]
+        offset = np.float32(method.dark_offset)
+        if self._space == "hsv":
+            kernels.hsv_similarities(frame, self.background, offset, colours)
+        else:
+            space = kernels.LINEAR_SPACES[self._space].astype(np.float32)
+            kernels.linear_similarities(frame, self.background, space, offset, colours)
+        if method.texture != "none":
+            kernels.padded_grey(frame, self._greys[0])
+            kernels.padded_grey(self.background, self._greys[1])
+            out = self._similarities[0].reshape(self._value.shape)
+            kernels.texture_similarity(
+                *self._greys, np.uint8(method.texture_margin), method.texture == "ratio", out
+            )
+        return self._similarities
+
+    def value(self, image: np.ndarray, measure: np.ndarray) -> np.ndarray:
+        """(row, column): the integral, from 0 for unlike to 1 for alike."""
+        self.method.integral(self.similarities(image), measure, self._value.ravel())
+        return cv2.medianBlur(self._value, 3, self._smoothed) if self.method.smooth else self._value

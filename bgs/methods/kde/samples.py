@@ -1,0 +1,95 @@
+"""Choosing samples, queueing them, and estimating kernel bandwidths from them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bgs.methods.kde.strips import LANES
+from bgs.numerics.jit import kernel
+
+MAX_BANDWIDTH = 36.5
+MEDIAN_STEP = 0.68 * 2**0.5  # the median of |a - b|, for two draws from a normal of deviation 1
+
+
+def first_pairs(frames: int, samples: int) -> np.ndarray:
+    """Positions of pairs of consecutive frames, spread evenly over `frames` frames."""
+    firsts = np.linspace(0, max(frames - 2, 0), samples // 2).round().astype(int)
+    return np.minimum(firsts[:, None] + [0, 1], frames - 1).ravel()
+
+
+def starts_pair(frame: int, interval: int, seed: int) -> bool:
+    """Whether this frame and its successor are the pair drawn from their interval.
+
+    The draw depends on the interval's number alone, so every band and every retry makes the same one.
+    """
+    number, position = divmod(frame, interval)
+    return frame >= 0 and position == np.random.default_rng([seed, interval, number]).integers(interval - 1)
+
+
+def mean_sample(samples: np.ndarray) -> np.ndarray:
+    """uint8 (channel, strip, lane)."""
+    count = samples.shape[1]
+    return ((samples.sum(axis=1, dtype=np.uint16) + count // 2) // count).astype(np.uint8).swapaxes(0, 1)
+
+
+@kernel
+def push(samples: np.ndarray, oldest: np.ndarray, frame: np.ndarray, accept: np.ndarray) -> None:
+    """Overwrite the oldest sample of each accepted pixel."""
+    strips, count, channels, _ = samples.shape
+    for strip in range(strips):
+        shared, stragglers = oldest[strip, 0], 0
+        for lane in range(LANES):
+            stragglers += (oldest[strip, lane] != shared) | (not accept[strip, lane])
+        for channel in range(channels):
+            if stragglers == 0:
+                for lane in range(LANES):
+                    samples[strip, shared, channel, lane] = frame[channel, strip, lane]
+            else:
+                for lane in range(LANES):
+                    if accept[strip, lane]:
+                        samples[strip, oldest[strip, lane], channel, lane] = frame[channel, strip, lane]
+        for lane in range(LANES):
+            following = np.uint8(oldest[strip, lane] + accept[strip, lane])
+            oldest[strip, lane] = 0 if following == count else following
+
+
+@kernel
+def bandwidths(samples: np.ndarray, least: float) -> np.ndarray:
+    """float32 (channel, strip, lane), from the median step within pairs.
+
+    The median is found bit by bit, by counting, and then interpolated within its grey level.
+    """
+    strips, count, channels, _ = samples.shape
+    pairs = count // 2
+    half = np.uint8((pairs + 1) // 2)
+    out = np.empty((channels, strips, LANES), np.float32)
+    steps = np.empty((pairs, LANES), np.uint8)
+    median, below, equal = np.empty(LANES, np.uint8), np.empty(LANES, np.uint8), np.empty(LANES, np.uint8)
+    for strip in range(strips):
+        for channel in range(channels):
+            for pair in range(pairs):
+                for lane in range(LANES):
+                    a, b = (
+                        samples[strip, 2 * pair, channel, lane],
+                        samples[strip, 2 * pair + 1, channel, lane],
+                    )
+                    steps[pair, lane] = min(np.uint8(max(a, b) - min(a, b)), np.uint8(63))
+            median[:] = 0
+            for bit in (32, 16, 8, 4, 2, 1):
+                below[:] = 0
+                for pair in range(pairs):
+                    for lane in range(LANES):
+                        below[lane] += steps[pair, lane] < np.uint8(median[lane] + bit)
+                for lane in range(LANES):
+                    median[lane] += bit if below[lane] < half else 0
+            below[:] = 0
+            equal[:] = 0
+            for pair in range(pairs):
+                for lane in range(LANES):
+                    below[lane] += steps[pair, lane] < median[lane]
+                    equal[lane] += steps[pair, lane] == median[lane]
+            for lane in range(LANES):
+                low, high = max(median[lane] - 0.5, 0.0), median[lane] + 0.5
+                step = low + (high - low) * (pairs / 2 - below[lane]) / equal[lane]
+                out[channel, strip, lane] = min(max(step / MEDIAN_STEP, least), MAX_BANDWIDTH)
+    return out
