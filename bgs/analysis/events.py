@@ -39,6 +39,7 @@ MIN_DURATION = 0.5  # seconds
 SMALL = 3e-4  # of the picture; by default, anything smaller has to travel
 TRAVEL = 3  # times its own size
 TRAVEL_FRAMES = 4  # fewer can line up by chance
+STEADY = 0.75  # of its duration, a small object must be in sight
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,8 @@ def _matching(
 
 def _travelled(events: pa.Table) -> np.ndarray:
     extent, size = (column(events, name)[:, 2:].max(axis=1) for name in ("box", "peak_box"))
-    return (extent >= TRAVEL * size) & (column(events, "frames") >= TRAVEL_FRAMES)
+    steady = column(events, "seen") >= STEADY * (column(events, "end") - column(events, "start"))
+    return steady & (extent >= TRAVEL * size) & (column(events, "frames") >= TRAVEL_FRAMES)
 
 
 def _in_region(

@@ -66,7 +66,7 @@ def region_mask(
 ) -> np.ndarray:
     """The pixels, in a picture scaled to `shape`, whose centres lie in any of the polygons (even-odd rule).
 
-    Pixel (0, 0) reaches from 0,0 to 1,1. A polygon too small to hold a centre gets the pixel under its middle.
+    Pixel (0, 0) reaches from 0,0 to 1,1. A polygon that holds no centre gets the pixel under its middle.
     """
     height, width = shape
     mask = np.zeros(shape, bool)

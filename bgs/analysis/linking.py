@@ -1,7 +1,8 @@
 """Deciding which sightings are one object.
 
-`link` follows objects through time. Its items are the objects of single frames, the pieces of a day's segments
-or the events either side of midnight, so one rule holds at every scale. `gather` then reunites fragments.
+`link` follows objects through time. Its items are the objects of single frames, the pieces of a day's
+segments or the events either side of midnight, so one rule holds at every scale. Fragments are reunited by
+`fold` where one frame is evidence enough, and by `gather` where it takes their whole tracks.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ import numpy as np
 from bgs.analysis.schemas import SECOND
 from bgs.numerics.jit import kernel
 
-PATIENCE = 2 * SECOND  # how long a lost object is awaited, and never for over twice as long as it was seen
+PATIENCE = 2 * SECOND  # the longest that a lost object is awaited
 MAX_SPEED = 0.5  # pictures a second, for an object whose speed is not yet known
 MAX_JUMP = 0.5  # pictures
 SLACK = 0.015  # pictures, by which any object may miss its predicted place
@@ -21,9 +22,10 @@ SIZE_RATIO = 4.0  # between the areas of boxes that are linked though they do no
 SMOOTHING = 0.3  # seconds over which velocity is averaged
 NEAR = 0.25  # the widest gap between fragments, over the side of a square as large as the larger one's box
 BRIEF = SECOND
+CHIP = 0.1  # of a near neighbour's area; anything smaller is a part of it
 
 # Columns of an item. Times are microseconds; boxes are corners, as fractions of the picture.
-START, END, LAST_TIME, SEEN, FRAMES, VX, VY, FIRST_BOX, LAST_BOX, COLUMNS = 0, 1, 2, 3, 4, 5, 6, 7, 11, 15
+START, END, LAST_TIME, CREDIT, FRAMES, VX, VY, FIRST_BOX, LAST_BOX = 0, 1, 2, 3, 4, 5, 6, 7, 11
 
 
 def link(
@@ -37,7 +39,11 @@ def link(
 
     `times` are the items' start, end, time of the last frame, and time seen.
     """
-    items = np.column_stack([*times, frames, velocity, first_corners, last_corners]).astype(np.float64, "C")
+    start, end, last_time, seen = times
+    # A lost object is awaited for twice its credit: the time it was seen, less the time it was missing.
+    credit = np.maximum(2 * seen - (end - start), end - last_time)
+    columns = [start, end, last_time, credit, frames, velocity, first_corners, last_corners]
+    items = np.column_stack(columns).astype(np.float64, "C")
     tracks = np.arange(len(items))
     work = np.empty((4, len(items)), np.int64)
     _link(items, tracks, work[0], work[1], work[2], work[3], np.empty(len(items)))
@@ -46,7 +52,7 @@ def link(
 
 @kernel
 def _affinity(items: np.ndarray, old: int, new: int) -> float:
-    """How well `new` continues the track that ends with `old`: 0 for not at all, and overlap beats nearness."""
+    """How well `new` continues the track that ends with `old`: 0 for not at all. Overlap beats nearness."""
     elapsed = (items[new, START] - items[old, LAST_TIME]) / SECOND
     old_area = new_area = still = moved = 1.0
     miss = travel = 0.0
@@ -67,7 +73,7 @@ def _affinity(items: np.ndarray, old: int, new: int) -> float:
         return 1 + shared / (old_area + new_area - shared) / lateness
     if old_area > SIZE_RATIO * new_area or new_area > SIZE_RATIO * old_area:
         return 0.0
-    doubt = MAX_SPEED * elapsed if items[old, FRAMES] == 1 else math.sqrt(travel) / 2
+    doubt = MAX_SPEED * elapsed if items[old, FRAMES] == 1 and lateness == 1 else math.sqrt(travel) / 2
     reach = SLACK + 0.75 * math.sqrt(old_area) + min(doubt, MAX_JUMP)
     return max(0.0, 1 - math.sqrt(miss) / reach) / lateness / (2 if items[old, FRAMES] == 1 else 1)
 
@@ -94,7 +100,7 @@ def _link(
         kept = 0
         for slot in range(open_tracks):
             old = tails[slot]
-            if not continued[old] and now - items[old, END] <= min(float(PATIENCE), 2 * items[old, SEEN]):
+            if not continued[old] and now - items[old, END] <= min(float(PATIENCE), 2 * items[old, CREDIT]):
                 tails[kept] = old
                 kept += 1
         contested = True
@@ -133,12 +139,35 @@ def _link(
                         items[new, VX + axis] = (1 - weight) * items[
                             old, VX + axis
                         ] + weight * step / 2 / elapsed
-                items[new, SEEN] += items[old, SEEN]
+                items[new, CREDIT] += max(0.0, items[old, CREDIT] - (now - items[old, END]))
                 items[new, FRAMES] += items[old, FRAMES]
         for new in range(first, stop):
             tails[kept] = new
             kept += 1
         first, open_tracks = stop, kept
+
+
+def fold(frames: np.ndarray, corners: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """The row that each row is a part of: itself, or an object in its frame that it is a chip of or lies in.
+
+    Rows are in order of frames, and largest first in a frame.
+    """
+    hosts = np.arange(len(frames))
+    _fold(np.searchsorted(frames, frames), corners.astype(np.float64, "C"), areas.astype(np.float64), hosts)
+    return hosts
+
+
+@kernel
+def _fold(frame_starts: np.ndarray, corners: np.ndarray, areas: np.ndarray, hosts: np.ndarray) -> None:
+    for row in range(len(hosts)):
+        x, y = (corners[row, 0] + corners[row, 2]) / 2, (corners[row, 1] + corners[row, 3]) / 2
+        for host in range(frame_starts[row], row):
+            if hosts[host] != host:
+                continue
+            inside = corners[host, 0] < x < corners[host, 2] and corners[host, 1] < y < corners[host, 3]
+            if inside or (areas[row] < CHIP * areas[host] and _closeness(corners, row, host) > 0):
+                hosts[row] = host
+                break
 
 
 def gather(tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: np.ndarray) -> np.ndarray:

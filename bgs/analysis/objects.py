@@ -13,7 +13,7 @@ from bgs.numerics.jit import kernel
 
 MIN_PIXELS = 9  # speckle has the size of pixels, whatever the size of the picture
 MIN_FRACTION = 1e-5
-MAX_OBJECTS = 128  # in a frame
+MAX_OBJECTS = 256  # in a frame
 MAX_RUNS = 8192  # in a frame
 BLOCK = 64  # pixels skipped at once
 

@@ -33,7 +33,7 @@ HOLE = 3  # a pause this many times longer than its neighbours is missing footag
 def segment_tables(
     parts: Sequence[Sightings], *, stop: int, shape: tuple[int, int], source_shape: tuple[int, int]
 ) -> dict[str, pa.Table]:
-    """The `SEGMENT_TABLES`, from the sightings in a segment's consecutive parts. Its last frame ends at `stop`."""
+    """The `SEGMENT_TABLES`, from the sightings in a segment's parts. Its last frame ends at `stop`."""
     tables = {name: concatenate(schema, ()) for name, schema in SEGMENT_TABLES.items()}
     if not any(len(part.frames) for part in parts):
         return tables

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
@@ -27,14 +29,34 @@ PIECES_AN_INSTANT = 1000
 RUNS_AT_ONCE = 1 << 16  # few enough to sort in the cache
 
 
+class _Rows(NamedTuple):
+    frames: np.ndarray
+    places: np.ndarray  # corners, in source pixels
+    areas: np.ndarray
+
+    def merged(self, keys: np.ndarray) -> tuple[_Rows, np.ndarray, np.ndarray]:
+        """One row for each key, in order; the new row of each old one; and the first old row of each new."""
+        order = np.argsort(keys, kind="stable")
+        firsts = group_starts(keys[order])
+        new_rows = np.empty_like(order)
+        new_rows[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(keys)))
+        places, areas = enclosing(self.places[order], firsts), np.add.reduceat(self.areas[order], firsts)
+        return _Rows(self.frames[order[firsts]], places, areas), new_rows, order[firsts]
+
+
 def follow(
     seen: Sightings, ends: np.ndarray, mask_size: np.ndarray, source_size: np.ndarray
 ) -> tuple[pa.Table, pa.Table]:
     """A segment's `boxes` and `tracks`, given when each of its frames ends."""
     times, _, object_counts, _ = seen.frames.T
-    frames = np.repeat(np.arange(len(times)), object_counts)
     spans = ends - times
-    fractions = seen.objects[:, :AREA] / np.tile(mask_size, 2)
+    frames = np.repeat(np.arange(len(times)), object_counts)
+    order = np.argsort((frames << 32) - seen.objects[:, AREA], kind="stable")
+    objects = seen.objects[order]
+    regions = _Rows(frames, rescaled(objects[:, :AREA], mask_size, source_size), objects[:, AREA])
+    wholes, whole_of_region, _ = regions.merged(linking.fold(*regions))
+
+    frames, fractions = wholes.frames, wholes.places / np.tile(source_size, 2)
     tracks, velocity = linking.link(
         (times[frames], ends[frames], times[frames], spans[frames]),
         np.ones(len(frames)),
@@ -42,27 +64,25 @@ def follow(
         fractions,
         np.zeros((len(frames), 2)),
     )
-    places = rescaled(seen.objects[:, :AREA], mask_size, source_size)
-    tracks = linking.gather(tracks, frames, places, spans[frames])
+    tracks = linking.gather(tracks, frames, wholes.places, spans[frames])
 
     # From here on a row is a track in a frame: its fragments together, moving as the largest does.
-    order = np.lexsort((-seen.objects[:, AREA], frames, tracks))
-    rows = group_starts(tracks[order], frames[order])
-    places = enclosing(places[order], rows)
-    areas = np.add.reduceat(seen.objects[order, AREA], rows) / mask_size.prod()
-    velocity, frames = velocity[order[rows]], frames[order[rows]]
-    firsts = group_starts(tracks[order[rows]])
-    counts = np.diff(firsts, append=len(rows))
+    (frames, places, pixels), row_of_whole, largest = wholes.merged(tracks * len(times) + frames)
+    areas, velocity = pixels / mask_size.prod(), velocity[largest]
+    firsts = group_starts(tracks[largest])
+    counts = np.diff(firsts, append=len(frames))
     lasts, peaks = firsts + counts - 1, _peaks(areas, firsts)
     start, end = times[frames[firsts]], ends[frames[lasts]]
     time_seen = np.add.reduceat(spans[frames], firsts)
     kept = np.flatnonzero(worth_keeping(start, end, time_seen, times[0], ends[-1]))
     pieces = _piece_numbers(start[kept])
-    numbers = np.full(len(tracks), -1)
-    numbers[tracks[order[rows[firsts[kept]]]]] = np.arange(len(kept))
+    numbers = np.full(len(firsts), -1)
+    numbers[kept] = np.arange(len(kept))
+    row_numbers = np.repeat(numbers, counts)
+    object_numbers = np.empty_like(order)
+    object_numbers[order] = row_numbers[row_of_whole[whole_of_region]]
 
     boxes = boxes_from(places)
-    row_numbers = numbers[tracks[order[rows]]]
     shown = np.flatnonzero(row_numbers >= 0)
     shown = shown[np.argsort(frames[shown], kind="stable")]
     by_frame = {"time": times[frames[shown]], "box": boxes[shown], "area": areas[shown]}
@@ -82,7 +102,7 @@ def follow(
         "source_size": np.tile(source_size, (len(firsts), 1)),
         "mask_size": np.tile(mask_size, (len(firsts), 1)),
     }
-    lists = {"footprint": _footprints(seen, numbers[tracks]), "pieces": (np.arange(len(kept) + 1), pieces)}
+    lists = {"footprint": _footprints(seen, object_numbers), "pieces": (np.arange(len(kept) + 1), pieces)}
     return (
         table(BOXES, by_frame | {"piece": pieces[row_numbers[shown]]}),
         table(TRACKS, {name: values[kept] for name, values in by_track.items()} | lists),
