@@ -1,0 +1,48 @@
+"""Distributed, offline background subtraction for surveillance archives."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bgs.api import cancel, compare, demo, evaluate, export, ingest, open, run, submit, train
+    from bgs.engine.arrays import fit, subtract
+    from bgs.engine.matrix import rpca
+    from bgs.errors import BgsError, UsageError
+
+__version__ = "0.1.0"
+__all__ = [
+    "BgsError",
+    "UsageError",
+    "cancel",
+    "compare",
+    "demo",
+    "evaluate",
+    "export",
+    "fit",
+    "ingest",
+    "open",
+    "rpca",
+    "run",
+    "submit",
+    "subtract",
+    "train",
+]
+
+# Names load on first use, so that `bgs --help` and every worker import only what they need.
+_HOMES = {
+    "fit": "engine.arrays",
+    "subtract": "engine.arrays",
+    "rpca": "engine.matrix",
+    "BgsError": "errors",
+    "UsageError": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'bgs' has no attribute {name!r}")
+    return getattr(import_module(f"bgs.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

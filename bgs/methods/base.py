@@ -7,13 +7,14 @@ of method: `OnlineMethod`, `WindowMethod` and `BatchMethod`. An online one may a
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from bgs.errors import UsageError
 from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.picture import Colour, Picture, Space
 
@@ -25,6 +26,15 @@ class Save(NamedTuple):
 
     score: bool = False
     background: bool = False
+
+    @classmethod
+    def parse(cls, names: str | Iterable[str]) -> Save:
+        """From names, or from text such as "score,background"."""
+        words = names.split(",") if isinstance(names, str) else names
+        wanted = {word.strip().lower() for word in words} - {"", "mask"}
+        for unknown in wanted - set(cls._fields):
+            raise UsageError(f"cannot save {unknown!r}: the choices are score and background")
+        return cls(*(name in wanted for name in cls._fields))
 
 
 class Suppressed(NamedTuple):
@@ -86,6 +96,9 @@ class Method(BaseModel, ABC):
     def colour_for(self, space: Space) -> Colour:
         """What this method's tiles hold, for footage in `space`."""
         return "grey" if space == "grey" else self.colour
+
+    def channels_for(self, space: Space) -> int:
+        return 1 if self.colour_for(space) == "grey" else 3
 
     @property
     def halo(self) -> int | None:

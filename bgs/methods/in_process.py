@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Place, Save, State, WindowMethod
-from bgs.methods.outputs import finish, model_rows, without_halo
-from bgs.methods.windows import SECOND, windows
+from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Save, State, WindowMethod
+from bgs.methods.bands import Band, finish, label_block, step_frames
+from bgs.methods.windows import SECOND, Window, windows
 from bgs.numerics.blocked import LocalBlocked
 from bgs.numerics.picture import Picture, Space, to_tile
-
-STEP_PIXELS = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -44,49 +42,38 @@ class ArrayClip:
     def read(self, frames: Sequence[int] | np.ndarray) -> Iterator[Picture]:
         return (Picture.from_array(self.frames[frame]) for frame in frames)
 
+    def tile(self, method: Method, frames: range) -> np.ndarray:
+        return to_tile(list(self.read(frames)), method.colour_for(self.space))
 
-def step_frames(shape: tuple[int, int]) -> int:
-    """Frames in an online method's tile: enough to repay loading its state, few enough to stay small."""
-    return int(np.clip(STEP_PIXELS // (shape[0] * shape[1]), 4, 256))
+    def part(self, frames: range) -> ArrayClip:
+        return ArrayClip(self.frames[frames.start : frames.stop], self.fps)
+
+    def windows(self, method: Method) -> Iterator[Window]:
+        times = np.rint(self.seconds * SECOND).astype(np.int64)
+        return windows(method, times, self.keyframes, range(len(times)))
 
 
 def label_frames(method: Method, clip: ArrayClip, save: Save, model: State | None = None) -> Iterator[Output]:
     """One finished output for each frame."""
-    if isinstance(method, OnlineMethod):
-        steps = _online(method, clip, save, model)
-    else:
-        steps = _windowed(method, clip, save)
-    for bands in steps:
-        for frame in range(len(bands[0].mask)):
-            yield finish(method, bands, frame)
-
-
-def _tile(method: Method, clip: ArrayClip, frames: range) -> np.ndarray:
-    return to_tile(list(clip.read(frames)), method.colour_for(clip.space))
-
-
-def _online(method: OnlineMethod, clip: ArrayClip, save: Save, model: State | None) -> Iterator[list[Output]]:
+    if not isinstance(method, OnlineMethod):
+        for window in clip.windows(method):
+            yield from label_window(method, clip.part(window.context), window.inside, save)
+        return
     frames, rows = range(len(clip.frames)), range(clip.shape[0])
-    place = Place(0, rows, len(rows), clip.fps)
-    training = _tile(method, clip, frames[: 1 if model else method.training_frames])
-    state = method.start(training, place, model and model_rows(model, clip.shape, rows))
+    training = clip.tile(method, frames[: 1 if model else method.training_frames])
+    band = Band(method, rows, clip.shape, clip.fps, model)
+    band.start(training)
     step = step_frames(clip.shape)
     for first in frames[::step]:
-        tile = _tile(method, clip, frames[first : first + step])
-        yield [method.step(state, tile, place._replace(frame=first), save)]
+        yield from finish(method, [band.step(clip.tile(method, frames[first : first + step]), save)])
 
 
-def _windowed(method: Method, clip: ArrayClip, save: Save) -> Iterator[list[Output]]:
-    times = np.rint(clip.seconds * SECOND).astype(np.int64)
-    for own, context in windows(method, times, clip.keyframes, range(len(times))):
-        inside = range(own.start - context.start, own.stop - context.start)
-        if isinstance(method, WindowMethod):
-            nearby = ArrayClip(clip.frames[context.start : context.stop], clip.fps)
-            yield from ([output] for output in method.label(method.fit(nearby, inside), nearby, inside, save))
-        else:
-            assert isinstance(method, BatchMethod)
-            matrix = LocalBlocked.from_tile(_tile(method, clip, context), method.halo or 0)
-            solution = method.solve(matrix)
-            yield [
-                without_halo(method.label(b, solution, inside, save), b.rows, b.own) for b in matrix.blocks
-            ]
+def label_window(method: Method, clip: ArrayClip, frames: range, save: Save) -> Iterator[Output]:
+    if isinstance(method, WindowMethod):
+        for output in method.label(method.fit(clip, frames), clip, frames, save):
+            yield from finish(method, [output])
+        return
+    assert isinstance(method, BatchMethod)
+    matrix = LocalBlocked.from_tile(clip.tile(method, range(len(clip.frames))), method.halo or 0)
+    solution = method.solve(matrix)
+    yield from finish(method, matrix.map(label_block, method, solution, frames, save))

@@ -20,6 +20,11 @@ class Window(NamedTuple):
     own: range  # the frames that it labels
     context: range  # those and the others that it looks at
 
+    @property
+    def inside(self) -> range:
+        """`own`, counted from the start of `context`."""
+        return range(self.own.start - self.context.start, self.own.stop - self.context.start)
+
 
 def context_s(method: Method) -> float:
     """How far from a window, in seconds, footage can bear on its masks."""

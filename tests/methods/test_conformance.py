@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from bgs.methods import registry
+from bgs.methods.bands import model_rows, without_halo
 from bgs.methods.base import BatchMethod, OnlineMethod, Output, Place, Save, Trainable, WindowMethod
 from bgs.methods.in_process import ArrayClip, label_frames
-from bgs.methods.outputs import model_rows, without_halo
 from bgs.numerics.blocked import LocalBlocked, split_rows, with_halo
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, SHADOW
 from tests.scenes import f_measure, moving_square, tile_of, train
