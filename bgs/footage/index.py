@@ -10,6 +10,8 @@ import numpy as np
 from bgs.numerics.picture import Space
 
 MOST_PIXELS = 8192 * 8192
+SECOND = 1_000_000  # times are in microseconds
+DEFAULT_FPS = 25.0
 
 
 class Format(NamedTuple):
@@ -53,6 +55,11 @@ class FrameIndex:
     losses: tuple[Loss, ...] = ()  # damage that left no frame to list
     assumed_fps: float | None = None  # set where there are no timestamps
     details: dict[str, Any] = field(default_factory=dict)  # JSON values, for the reader
+
+    @classmethod
+    def unreadable(cls, cause: str) -> FrameIndex:
+        columns = {name: np.empty(0, np.int64) for name in ("offset", "number", "key", "stamp", "format")}
+        return cls(columns, (), 0, (Loss(0, None, cause),))
 
     def __len__(self) -> int:
         return len(self.frames["offset"])

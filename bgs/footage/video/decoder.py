@@ -1,0 +1,51 @@
+"""FFmpeg's decoders, set up in the same way for indexing and for reading."""
+
+from __future__ import annotations
+
+from typing import Any, cast
+
+import av
+from av.video.codeccontext import VideoCodecContext
+
+from bgs.footage.index import MOST_PIXELS
+
+# Codecs whose decoder can be rebuilt from the index alone, without opening the container.
+SELF_CONTAINED = frozenset({"h264", "hevc", "mjpeg", "vp9", "libdav1d"})
+# These mark the frames that they conceal, and would stop at harmless quirks if made strict.
+_MARK_THEIR_DAMAGE = frozenset({"h264", "mpeg1video", "mpeg2video", "mpeg4", "msmpeg4v2", "msmpeg4"})
+
+
+def configured(decoder: VideoCodecContext) -> VideoCodecContext:
+    if not decoder.is_open:
+        decoder.thread_count = 1
+        decoder.options = {"max_pixels": str(MOST_PIXELS + MOST_PIXELS // 32)}  # rows are padded
+        if decoder.name not in _MARK_THEIR_DAMAGE:
+            decoder.options["err_detect"] = "crccheck+explode"
+    return decoder
+
+
+def new_decoder(details: dict[str, Any]) -> VideoCodecContext:
+    decoder = cast(VideoCodecContext, av.CodecContext.create(details["codec"], "r"))
+    decoder.extradata = bytes.fromhex(details["extradata"]) or None
+    decoder.height, decoder.width = details["declared_shape"]
+    decoder.reorder_depth = details["reorder_depth"]
+    return configured(decoder)
+
+
+def decode(decoder: VideoCodecContext, packet: av.Packet, tag: int) -> list[av.VideoFrame] | None:
+    """The frames that are now ready, or None on an error. This packet's frame will have `tag` as its pts."""
+    packet.pts, packet.dts = tag, None
+    try:
+        return decoder.decode(packet)
+    except av.FFmpegError:
+        return None
+
+
+def drain(decoder: VideoCodecContext) -> list[av.VideoFrame]:
+    """The frames still held back. The decoder is then ready to start at any keyframe."""
+    try:
+        return decoder.decode(None)
+    except av.FFmpegError:
+        return []
+    finally:
+        decoder.flush_buffers()

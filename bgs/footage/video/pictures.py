@@ -1,0 +1,95 @@
+"""From a decoder's frames, in any pixel format, to upright 8-bit pictures."""
+
+from __future__ import annotations
+
+import re
+
+import av
+import cv2
+import numpy as np
+from av.video.plane import VideoPlane
+from av.video.reformatter import ColorRange, VideoReformatter
+
+from bgs.footage.index import Format
+from bgs.footage.levels import Levels, robust_levels, to_eight_bits
+from bgs.numerics.picture import Picture, Space, plane_shapes
+
+_PLANAR_YUV = re.compile(r"yuv[aj]?4[0-4]{2}p(?:([0-9]+)le)?")
+_DEEPEST_DISPLAY_BITS = 10  # deeper grey is a sensor's raw counts, which use little of their range
+
+
+def format_of(frame: av.VideoFrame, quarter_turns: int) -> Format:
+    layout = frame.format
+    space: Space
+    levels = None
+    if layout.name.startswith(("gray", "mono", "ya")):
+        space = "grey"
+        if layout.components[0].bits > _DEEPEST_DISPLAY_BITS:
+            levels = robust_levels(_counts(frame))
+    elif layout.is_rgb or layout.has_palette or layout.is_bayer:
+        space = "rgb"
+    elif layout.name.startswith("yuvj") or frame.color_range == ColorRange.JPEG:
+        space = "yuvj420"
+    else:
+        space = "yuv420"
+    height, width = (frame.width, frame.height) if quarter_turns % 2 else (frame.height, frame.width)
+    return Format(height, width, space, levels)
+
+
+def is_blank(frame: av.VideoFrame) -> bool:
+    """Thermal cameras start with their shutter closed, which says nothing of the scene's range."""
+    return not np.ptp(_counts(frame))
+
+
+class Converter:
+    def __init__(self, quarter_turns: int, levels: Levels | None) -> None:
+        self._quarter_turns = quarter_turns
+        self._levels = levels
+        self._reformatter = VideoReformatter()
+
+    def __call__(self, frame: av.VideoFrame, wanted: Format) -> Picture:
+        if wanted.levels:
+            planes = [to_eight_bits(_counts(frame), self._levels or wanted.levels)]
+        elif wanted.space == "grey":
+            planes = [_view(self._reformatted(frame, "gray").planes[0])]
+        elif wanted.space == "rgb":
+            planes = list(cv2.split(self._reformatted(frame, "rgb24").to_ndarray()))
+        else:
+            planes = self._yuv_planes(frame)
+        if self._quarter_turns:
+            planes = [np.ascontiguousarray(np.rot90(plane, self._quarter_turns)) for plane in planes]
+        return Picture(tuple(planes), wanted.space).resized((wanted.height, wanted.width))
+
+    def _yuv_planes(self, frame: av.VideoFrame) -> list[np.ndarray]:
+        name = frame.format.name
+        if name in ("yuv420p", "yuvj420p"):
+            return [_view(plane) for plane in frame.planes]
+        planar = _PLANAR_YUV.fullmatch(name)
+        if not planar:
+            return [_view(plane) for plane in self._reformatted(frame, "yuv420p").planes]
+        # Not through FFmpeg's scaler, which would add dither.
+        planes = [_view(plane, np.uint16 if planar[1] else np.uint8) for plane in frame.planes[:3]]
+        if planar[1]:
+            planes = [cv2.convertScaleAbs(plane, alpha=2.0 ** (8 - int(planar[1]))) for plane in planes]
+        shapes = plane_shapes("yuv420", (frame.height, frame.width))
+        return [
+            plane if plane.shape == shape else cv2.resize(plane, shape[::-1], interpolation=cv2.INTER_AREA)
+            for plane, shape in zip(planes, shapes, strict=True)
+        ]
+
+    def _reformatted(self, frame: av.VideoFrame, name: str) -> av.VideoFrame:
+        if frame.format.name == name:
+            return frame
+        return self._reformatter.reformat(frame, format=name, threads=1)
+
+
+def _counts(frame: av.VideoFrame) -> np.ndarray:
+    if not re.fullmatch(r"gray1[246]le", frame.format.name):
+        frame = frame.reformat(format="gray16le", threads=1)
+    return _view(frame.planes[0], np.uint16)
+
+
+def _view(plane: VideoPlane, dtype: type = np.uint8) -> np.ndarray:
+    rows = np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
+    rows.flags.writeable = False  # the decoder still predicts from it
+    return rows

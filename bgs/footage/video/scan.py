@@ -1,0 +1,152 @@
+"""One pass over a file's packets, decoding only the keyframes that announce a new picture format."""
+
+from __future__ import annotations
+
+import zlib
+from array import array
+from dataclasses import dataclass
+from typing import Any
+
+import av
+import numpy as np
+
+from bgs.footage.faults import Unreadable, check_size
+from bgs.footage.index import Format
+from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain
+from bgs.footage.video.pictures import format_of, is_blank
+from bgs.footage.video.source import Source
+from bgs.footage.video.syntax import BROKEN, KEY, REFRESH, NalSyntax, syntax_of
+
+MISSING = -(1 << 62)
+_PACKET = np.dtype(
+    [
+        (name, np.int64)
+        for name in ("pts", "dts", "byte", "size", "crc", "traits", "format", "hidden", "corrupt")
+    ]
+)
+_LONGEST_PACKET_HEADER = 32
+_MOST_FAILED_TRIES = 50  # at one header, so that an encrypted file is not decoded to its end
+
+
+@dataclass
+class Scan:
+    packets: np.ndarray  # in decoding order; `hidden` by an edit list, `corrupt` in the demuxer's opinion
+    formats: tuple[Format, ...]
+    details: dict[str, Any]
+    bitstream_fps: float | None
+
+
+def scan(source: Source) -> Scan:
+    source.rewind()
+    context = source.stream.codec_context
+    check_size(context.height, context.width)
+    extradata = context.extradata or b""
+    syntax = syntax_of(context.name, extradata, context.codec.intra_only and context.name != "ffv1")
+    probe = FormatProbe(source)
+    rows = array("q")
+    skip = None
+    for packet in source.packets():
+        data, pts, dts, byte = bytes(packet), packet.pts, packet.dts, packet.pos
+        if packet.has_sidedata("new_extradata"):
+            extradata, skip = bytes(packet.get_sidedata("new_extradata")), None
+            if isinstance(syntax, NalSyntax):
+                syntax.configure(extradata)
+        elif not rows and byte is not None and context.name in SELF_CONTAINED:
+            skip = source.read_at(byte, _LONGEST_PACKET_HEADER + len(data)).find(data)
+        traits = syntax.traits(data, packet.is_keyframe)
+        if traits & KEY and not probe.look(packet, syntax.header):
+            traits = traits & ~KEY | BROKEN
+        elif traits & REFRESH and not probe.formats:
+            probe.look(packet, syntax.header)
+        rows.extend(
+            (
+                MISSING if pts is None else pts,
+                MISSING if dts is None else dts,
+                -1 if byte is None else byte,
+                len(data),
+                zlib.crc32(data),
+                traits,
+                probe.current,
+                packet.is_discard,
+                packet.is_corrupt,
+            )
+        )
+    if not probe.formats:
+        raise Unreadable("no picture can be decoded")
+    details = probe.details | {"skip": None if skip == -1 else skip}
+    return Scan(np.frombuffer(rows, _PACKET), tuple(probe.formats), details, probe.bitstream_fps)
+
+
+class FormatProbe:
+    """Keeps track of the picture format from keyframe to keyframe."""
+
+    def __init__(self, source: Source) -> None:
+        self._decoder = decoder = configured(source.stream.codec_context)
+        self._aspect = source.stream.sample_aspect_ratio
+        self._known: dict[bytes, int] = {}
+        self._failures: dict[bytes, int] = {}
+        self._provisional = False
+        self.formats: list[Format] = []
+        self.current = 0
+        self.bitstream_fps: float | None = None
+        self.details: dict[str, Any] = {
+            "codec": decoder.name,
+            "extradata": (decoder.extradata or b"").hex(),
+            "declared_shape": [decoder.height, decoder.width],
+            "reorder_depth": 0,
+        }
+
+    def look(self, packet: av.Packet, header: bytes) -> bool:
+        """Note this keyframe's format. False if it has a new one and cannot be decoded."""
+        if header in self._known:
+            self.current = self._known[header]
+            return True
+        frame = self._decode(packet, header)
+        if frame is None:
+            return False
+        if not self.formats:
+            self._describe(frame)
+        self.details["reorder_depth"] = max(self.details["reorder_depth"], self._decoder.reorder_depth)
+        found = format_of(frame, self.details["quarter_turns"])
+        if self._provisional and found[:3] == self.formats[self.current][:3]:
+            self.formats[self.current] = found
+        if found not in self.formats:
+            self.formats.append(found)
+        self.current = self.formats.index(found)
+        self._provisional = bool(found.levels) and is_blank(frame)
+        if not self._provisional:
+            self._known[header] = self.current
+        return True
+
+    def _decode(self, packet: av.Packet, header: bytes) -> av.VideoFrame | None:
+        if self._failures.get(header, 0) >= _MOST_FAILED_TRIES:
+            return None
+        self._decoder.flags2 |= av.codec.context.Flags2.show_all  # a lone field or a sweep's first frame too
+        times = packet.pts, packet.dts
+        frames = (decode(self._decoder, _unhidden(packet), 0) or []) + drain(self._decoder)
+        packet.pts, packet.dts = times
+        check_size(self._decoder.height, self._decoder.width)
+        if not frames:
+            self._failures[header] = self._failures.get(header, 0) + 1
+        return frames[0] if frames else None
+
+    def _describe(self, frame: av.VideoFrame) -> None:
+        aspect = self._aspect or self._decoder.sample_aspect_ratio or 1
+        turns = round(frame.rotation / 90) % 4
+        self.details["quarter_turns"] = turns
+        self.details["pixel_aspect"] = float(1 / aspect if turns % 2 else aspect)
+        self.details["interlaced"] = bool(frame.interlaced_frame)
+        rate = self._decoder.framerate
+        self.bitstream_fps = float(rate) if rate and 0.01 <= rate <= 1000 else None
+
+
+def _unhidden(packet: av.Packet) -> av.Packet:
+    """The decoder gives no frame for a packet that an edit list hides, but does for a copy."""
+    if not packet.is_discard:
+        return packet
+    copy = av.Packet(packet.size)
+    copy.update(bytes(packet))
+    copy.is_keyframe = packet.is_keyframe
+    for side_data in packet.iter_sidedata():
+        copy.set_sidedata(side_data)
+    return copy

@@ -1,0 +1,145 @@
+"""An open video file: its bytes, and its packets as FFmpeg's demuxers cut them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from bgs.footage.faults import Unreadable, blaming_the_file
+from bgs.location import Location
+
+# Containers without a table of contents, in which any byte is a place to start looking for a packet.
+BYTE_STREAMS = frozenset({"mpegts", "mpeg", "dhav", "h264", "hevc", "m4v", "mpegvideo", "mjpeg", "jpeg_pipe"})
+_OTHER_CONTAINERS = "mov,matroska,avi,asf,flv,mxf,nut,ogg,ivf,obu,gif,apng,yuv4mpegpipe,mpjpeg,dv,rm,wtv,ifv"
+_OPTIONS = {
+    # No playlists, and no way to open anything but the file that is handed over.
+    "format_whitelist": ",".join([*sorted(BYTE_STREAMS), _OTHER_CONTAINERS]),
+    "protocol_whitelist": "none",
+    "codec_whitelist": "none",  # or opening a file decodes its first frames
+    "skip_estimate_duration_from_pts": "1",
+    "fflags": "-genpts",  # timestamps as they are stored, neither invented nor unwrapped
+    "correct_ts_overflow": "0",
+}
+_GLANCE = {"analyzeduration": "1", "fpsprobesize": "0"}
+_MOST_ERRORS_IN_A_ROW = 100
+
+
+class _Guarded:
+    """A file for FFmpeg, whose demuxers would take a failed read for damage or for the end."""
+
+    def __init__(self, source: Source) -> None:
+        self._file = source.file
+        self.failure: Exception | None = None
+
+    def read(self, size: int) -> bytes:
+        try:
+            return b"" if self.failure else self._file.read(size)
+        except Exception as error:
+            self.failure = error
+            return b""
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError):  # a position out of a damaged header; seeking itself reads nothing
+            return -1
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def check(self) -> None:
+        if self.failure:
+            raise self.failure
+
+
+class Source:
+    """Raises Unreadable for what is wrong with the file, and passes on what is wrong with the storage."""
+
+    container: InputContainer
+    stream: av.VideoStream
+
+    def __init__(self, location: Location) -> None:
+        with blaming_the_file(location):
+            self.file = location.open()
+        self.size = self.file.seek(0, os.SEEK_END)
+        self.demuxing = False
+        self.gave_up = False  # the demuxer stopped at an error, not at the end
+        self._guarded = _Guarded(self)
+
+    def close(self) -> None:
+        self._close_container()
+        self.file.close()
+
+    def read_at(self, byte: int, size: int) -> bytes:
+        """Leaves the demuxer's place in the file alone."""
+        place = self.file.tell()
+        self.file.seek(byte)
+        data = self.file.read(size)
+        if self.demuxing:
+            self.file.seek(place)
+        return data
+
+    def rewind(self) -> None:
+        """Start a fresh demuxer at the first packet of the largest video stream."""
+        for options in (_OPTIONS | _GLANCE, _OPTIONS):
+            self._open_container(options)
+            streams = [
+                s for s in self.container.streams.video if not s.disposition & Disposition.attached_pic
+            ]
+            if streams:
+                break
+        else:
+            raise Unreadable("no video stream")
+        streams = [stream for stream in streams if stream.codec_context]
+        if not streams:
+            raise Unreadable("unknown video codec")
+        self.stream = max(streams, key=lambda s: (s.frames != 1, s.width * s.height))
+
+    def seek(self, byte: int, microseconds: int) -> None:
+        """Move to about this place. Where the demuxer has really gone shows only in its packets."""
+        with suppress(av.FFmpegError):
+            if self.container.format.name in BYTE_STREAMS:
+                self.container.seek(byte, unsupported_byte_offset=True)
+            else:
+                self.container.seek(microseconds)
+        self._guarded.check()
+
+    def packets(self) -> Iterator[av.Packet]:
+        """The video's packets from here on, carrying on after errors."""
+        errors = 0
+        while errors < _MOST_ERRORS_IN_A_ROW:
+            try:
+                for packet in self.container.demux(self.stream):
+                    self._guarded.check()
+                    if packet.size:
+                        errors = 0
+                        yield packet
+                    elif packet.dts is None and packet.pts is None:
+                        return
+            except av.FFmpegError:
+                self._guarded.check()
+            errors += 1
+        self.gave_up = True
+
+    def _open_container(self, options: dict[str, str]) -> None:
+        self._close_container()
+        self.file.seek(0)
+        try:
+            self.container = av.open(self._guarded, "r", container_options=options, metadata_errors="replace")
+        except av.FFmpegError:
+            self._guarded.check()
+            if self.read_at(4, 4) == b"ftyp":
+                raise Unreadable("the MP4 has no index: it is cut short or still being written") from None
+            raise Unreadable("not a video in a known format") from None
+        self.demuxing = True
+        self._guarded.check()
+
+    def _close_container(self) -> None:
+        if self.demuxing:
+            self.container.close()
+            self.demuxing = False

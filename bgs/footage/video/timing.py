@@ -1,0 +1,81 @@
+"""From the timestamps that packets carry to strictly increasing times. NaN stands for none."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+
+from bgs.footage.index import SECOND
+
+MPEG_PERIOD = (1 << 33) * SECOND / 90_000  # 26.5 hours
+_JITTER = SECOND / 2  # a step back that is no longer than this is not a restart
+_LONGEST_OUTAGE = 3600 * SECOND  # in a broadcast stream; a longer step is the clock being set
+_OUTLIER = 10 * SECOND
+_SHORTEST_HOLE = SECOND
+_NEIGHBOURS = 3
+
+
+def unwrapped(times: np.ndarray, period: float) -> np.ndarray:
+    known = ~np.isnan(times)
+    times = times.copy()
+    times[known] = np.unwrap(times[known], period=period)
+    return times
+
+
+def without_outliers(times: np.ndarray) -> np.ndarray:
+    """Forget a timestamp that is far from two neighbours that agree: one of its bits has flipped."""
+    known = np.flatnonzero(~np.isnan(times))
+    before, here, after = times[known[:-2]], times[known[1:-1]], times[known[2:]]
+    distance = np.minimum(abs(here - before), abs(here - after))
+    times = times.copy()
+    times[known[1:-1][(distance > _OUTLIER) & (distance > 100 * abs(after - before))]] = np.nan
+    return times
+
+
+def restarts(times: np.ndarray, cannot_go_back: np.ndarray, leaps: bool) -> np.ndarray:
+    """The packets, in decoding order, at which the clock starts afresh. `leaps`: it may do so forwards."""
+    known = np.flatnonzero(~np.isnan(times))
+    steps = np.diff(times[known])
+    found = np.zeros(len(times), bool)
+    found[known[1:]] = (steps < -_JITTER) & cannot_go_back[known[1:]] | leaps & (steps > _LONGEST_OUTAGE)
+    return found
+
+
+def joined(times: np.ndarray, runs: np.ndarray, default_step: float) -> np.ndarray:
+    """Times from zero for frames in display order. Each run of the clock follows on from the one before."""
+    result = np.empty(len(times))
+    start = 0.0
+    for first, stop in pairwise([0, *(np.flatnonzero(np.diff(runs)) + 1), len(times)]):
+        run = _filled(times[first:stop], default_step)
+        result[first:stop] = run - run[0] + start
+        start = result[stop - 1] + last_step(result[:stop], default_step)
+    count = np.arange(len(times))
+    return np.maximum.accumulate(result.round().astype(np.int64) - count) + count
+
+
+def last_step(times: np.ndarray, default_step: float) -> float:
+    """How long the last frame lasts. It looks only backwards, so it stays the same as a file grows."""
+    steps = np.sort(np.diff(times[-8:]))
+    return max(float(steps[(len(steps) - 1) // 2]), 1) if len(steps) else default_step
+
+
+def holes(offsets: np.ndarray, ratio: float, shortest: float = _SHORTEST_HOLE) -> np.ndarray:
+    """For each frame, whether the step up to it stands out from those around it, as a slow rate's do not."""
+    steps = np.diff(offsets)
+    if len(steps) < 2:
+        return np.zeros(len(offsets), bool)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(steps, _NEIGHBOURS), 2 * _NEIGHBOURS + 1)
+    around = np.maximum(windows[:, :_NEIGHBOURS].max(axis=1), windows[:, _NEIGHBOURS + 1 :].max(axis=1))
+    return np.r_[False, (steps >= shortest) & (steps > ratio * around)]
+
+
+def _filled(times: np.ndarray, default_step: float) -> np.ndarray:
+    """Sorted, since some containers hold only decoding times, and with those missing put in evenly."""
+    known = np.flatnonzero(~np.isnan(times))
+    count = np.arange(len(times))
+    if not len(known):
+        return count * default_step
+    values = np.sort(times[known])
+    step = (values[-1] - values[0]) / (known[-1] - known[0]) if len(known) > 1 else default_step
+    return np.interp(count, known, values) + step * (count - count.clip(known[0], known[-1]))

@@ -1,0 +1,57 @@
+"""Whether a file holds less footage than it says, or more than could be read."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bgs.footage.index import SECOND, Loss
+from bgs.footage.video.source import BYTE_STREAMS, Source
+
+_CUT_SHORT = "the file is cut short"
+_LONGEST_TRAILER = 64 << 10
+
+
+def lost_tail(source: Source, packets: np.ndarray, duration: int) -> list[Loss]:
+    """`duration` is that of the frames that were found."""
+    if source.container.format.name in BYTE_STREAMS:
+        if source.gave_up or _ends_in_foreign_data(source, packets):
+            return [Loss(duration, None, "the rest of the file cannot be read")]
+        return []
+    declared = _declared_duration(source)
+    # Sound may outlast the picture, and a slow camera's last frame lasts longer than we can know.
+    slack = max(SECOND, 3 * duration // len(packets))
+    if source.container.format.name.startswith("mov"):
+        short = len(packets) < len(source.stream.index_entries)
+    else:
+        short = declared > duration + slack
+    if short or source.gave_up or packets["corrupt"][-1]:
+        return [Loss(duration, declared if declared > duration else None, _CUT_SHORT)]
+    return []
+
+
+def _declared_duration(source: Source) -> int:
+    stream, container = source.stream, source.container
+    tick = (stream.time_base or 0) * SECOND
+    if container.format.name == "avi":
+        return int(stream.frames * tick)
+    if container.format.name.startswith("mov"):
+        return int((stream.duration or 0) * tick)
+    if not container.format.name.startswith(("matroska", "flv")):
+        return 0
+    try:
+        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
+        end = int((3600 * hours + 60 * minutes + seconds) * SECOND)
+    except (KeyError, ValueError, OverflowError):
+        end = container.duration or 0 if len(container.streams) == 1 else 0
+    return end - int((stream.start_time or 0) * tick)
+
+
+def _ends_in_foreign_data(source: Source, packets: np.ndarray) -> bool:
+    """Such as a recording in another codec. Recorders that reserve their files leave zeros, which are fine."""
+    places = packets["byte"][packets["byte"] >= 0]
+    if not len(places):
+        return False
+    end = int(places[-1] + packets["size"][-1])
+    if source.size - end < _LONGEST_TRAILER + 4 * np.diff(places).max(initial=0):
+        return False
+    return any(source.read_at((end + source.size) // 2, 4096))
