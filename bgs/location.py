@@ -84,8 +84,9 @@ class Location:
     def open(self) -> IO[bytes]:
         return self.fs.open(self.path, "rb") if self.remote else open(self.path, "rb")
 
-    def read(self) -> bytes:
-        return self.fs.cat_file(self.path) if self.remote else Path(self.path).read_bytes()
+    def read(self, start: int | None = None, stop: int | None = None) -> bytes:
+        """The file's bytes, or a slice of them."""
+        return self.fs.cat_file(self.path, start=start, end=stop)
 
     def write(self, data: bytes, *, exclusive: bool = False) -> None:
         """Readers see the whole of `data` or none of it. `exclusive` raises FileExistsError on a clash."""

@@ -11,6 +11,8 @@ from bgs.footage.clock import parse_zone
 from bgs.footage.layouts import LAYOUTS, Layout, choose_layouts
 from bgs.footage.listing import (
     HIDDEN,
+    ROOT,
+    SNAPSHOTS,
     TRUTH_FOLDER,
     UNFINISHED,
     VIDEO_SUFFIXES,
@@ -63,19 +65,20 @@ def catalog(
     if layout is None and suffix_of(source.name) in _MANIFEST_SUFFIXES and source.is_file():
         source, layout = source.parent, source.url
     manifest = Location.parse(layout) if layout and suffix_of(layout) in _MANIFEST_SUFFIXES else None
-    listed = read_manifest(manifest) if manifest else None
     layouts = () if manifest else choose_layouts(layout)
+    single = source.is_file()
+    listed = read_manifest(manifest, source.parent if single else source) if manifest else None
     root, listing = _list(source, layouts)
     streams, unmatched = Streams(root, zone), _Unmatched()
-    if manifest and listed:
-        for entry, reading, images in match_manifest(listed, manifest, source, root, listing):
+    if listed:
+        for entry, reading, images in match_manifest(listed, root, listing, add_others=not single):
             if reading:
                 streams.add(entry, reading, images)
             else:
                 unmatched.add(entry.name)
         recognised: Counter[str] = Counter()
     else:
-        recognised = _gather(listing, Namer(root, layouts), layouts, root != source, streams, unmatched)
+        recognised = _gather(listing, Namer(root, layouts), layouts, single, streams, unmatched)
     for folder in listing.unlistable:
         streams.add(Entry(folder, 0, ""), Reading(Claim(f"{folder}-unlisted", Kind.UNLISTED)), images=True)
     cameras = streams.cameras(known or {})
@@ -121,7 +124,11 @@ def _list(source: Location, layouts: Sequence[Layout]) -> tuple[Location, Listin
         raise BgsError(f"cannot list {as_text(source.url)}: {error.strerror or error}") from None
     if source.name.lower() == TRUTH_FOLDER and listing.image_folders:
         raise BgsError(f"{as_text(source.url)} holds ground truth, not footage: give the folder above it")
-    if [folder.entry.name for folder in listing.image_folders] == [""] and "/" in source.path.strip("/"):
+    if (
+        layouts
+        and [folder.entry.name for folder in listing.image_folders] == [ROOT]
+        and "/" in source.path.strip("/")
+    ):
         (folder,) = listing.image_folders
         if not listing.batches and not listing.unlistable:  # like a single video, it is named from its parent
             listing.image_folders = [replace(folder, entry=folder.entry._replace(name=as_text(source.name)))]
@@ -151,12 +158,11 @@ def _gather(
             unmatched.add(entry.name)
     for folder in listing.image_folders:
         if recognised and _holds_snapshots(folder):
-            listing.strays[suffix_of(folder.example)] += folder.images
+            listing.strays[SNAPSHOTS] += folder.images
         elif automatic:
-            entry = folder.entry._replace(name=folder.entry.name or ".")
-            streams.add(entry, Reading(namer.images(folder.entry.name)), images=True)
+            streams.add(folder.entry, Reading(namer.images(folder.entry.name)), images=True)
         else:
-            unmatched.add(folder.entry.name or ".")
+            unmatched.add(folder.entry.name)
     return recognised
 
 
@@ -187,11 +193,15 @@ def _left_out(listing: Listing) -> list[str]:
         notes.append(f"folders that cannot be listed: {_some(listing.unlistable)}")
     if unfinished := strays.pop(UNFINISHED, 0):
         notes.append(f"{_files(unfinished)} left for a later run: named as still being written")
+    if snapshots := strays.pop(SNAPSHOTS, 0):
+        notes.append(
+            f"{_files(snapshots)} left out as a recorder's snapshots: give their folder to analyse them"
+        )
     if strays:
         kinds = sorted(strays, key=lambda kind: (kind == HIDDEN, -strays[kind], kind))
         notes.append(
             f"{_files(strays.total())} left out as not footage: {_some([k or 'no suffix' for k in kinds])}"
         )
     if listing.stores:
-        notes.append(f"Zarr stores left out: {_some(sorted(store[:-1] or '.' for store in listing.stores))}")
+        notes.append(f"Zarr stores left out: {_some(sorted(store[:-1] or ROOT for store in listing.stores))}")
     return notes

@@ -19,6 +19,7 @@ NO_END = np.iinfo(np.int64).min
 
 _RULE_STEP = HOUR // 4  # clocks change on a quarter of an hour
 _LONGEST_OVER_MIDNIGHT = 3 * HOUR  # beyond it, the end is a recorder's placeholder, such as 000000
+_CLOCK_DRIFT = 120 * SECOND  # between a camera and the disk that it writes to
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -105,25 +106,27 @@ def _passes(files: Recordings, rows: np.ndarray, first: np.ndarray, second: np.n
     """Whether each file of one repeated hour is from its second pass, for those with evidence."""
     if files.dst[max(rows[0] - 1, 0) : rows[-1] + 1].any():
         return {row: not files.dst[row] for row in rows.tolist()}
-    lengths = _lengths(files, rows)
+    shift = int(second[rows[0]] - first[rows[0]])
+    lengths = _lengths(files, rows, shift)
     return (
-        _by_continuity(files, rows, lengths, int(second[rows[0]] - first[rows[0]]))
+        _by_continuity(files, rows, lengths, shift)
         | _by_counter(files, rows)
         | _by_modification(files, lengths, first, second)
         | {row: False for row in rows.tolist() if NO_END < files.end[row] < files.start[row]}
     )
 
 
-def _lengths(files: Recordings, rows: np.ndarray) -> dict[int, int]:
+def _lengths(files: Recordings, rows: np.ndarray, shift: int) -> dict[int, int]:
     """For these files and the one before: the named length, else the usual step between files nearby."""
     low, high = int(rows[0]), int(rows[-1]) + 1
     steps = np.r_[np.diff(files.start[max(low - 20, 0) : low]), np.diff(files.start[high : high + 20])]
     usual = int(np.median(steps)) if len(steps) else 0
     usual = usual if usual <= HOUR + 60 * SECOND else 0  # sparser than that, they are clips of events
-    return {
-        row: int(files.end[row] - files.start[row]) if files.end[row] > files.start[row] else usual
-        for row in range(max(low - 1, 0), high)
-    }
+    lengths = {}
+    for row in range(max(low - 1, 0), high):
+        named = int(files.end[row]) - int(files.start[row])
+        lengths[row] = usual if files.end[row] == NO_END else named if named >= 0 else max(named + shift, 0)
+    return lengths
 
 
 def _by_modification(
@@ -132,18 +135,25 @@ def _by_modification(
     """A file that still has its own modification time was last written as it ended."""
     passes = {}
     for row, length in lengths.items():
-        if second[row] > first[row] and (modified := files.modified(row)) is not None:
-            early, late = (abs(modified - length - int(reading[row])) for reading in (first, second))
-            if min(early, late) < (second[row] - first[row]) / 2:
-                passes[row] = late < early
+        shift = int(second[row] - first[row])
+        if shift > 0 and (modified := files.modified(row)) is not None:
+            # A file as long as the shift ends its first pass just where its second would start.
+            least = length - shift // 2 if length > 0.9 * shift else -_CLOCK_DRIFT
+            shifts = (modified - least - int(first[row])) // shift
+            if shifts in (0, 1):
+                passes[row] = shifts == 1
     return passes
 
 
 def _by_counter(files: Recordings, rows: np.ndarray) -> dict[int, bool]:
-    """Where names count files, the clock steps back once among them."""
-    counted = sorted(rows.tolist(), key=files.order)
+    """Where names count files, as those on either side must show, the clock steps back once among them."""
+    nearby = range(max(rows[0] - 3, 0), min(rows[-1] + 4, len(files.start)))
+    counted = sorted(nearby, key=files.order)
     steps_back = np.flatnonzero(np.diff(files.start[counted]) < 0)
-    return {row: bool(at > steps_back[0]) for at, row in enumerate(counted)} if len(steps_back) == 1 else {}
+    inside = [rows[0] <= row <= rows[-1] for row in counted]
+    if len(steps_back) != 1 or not all(inside[steps_back[0] : steps_back[0] + 2]):
+        return {}
+    return {row: bool(at > steps_back[0]) for at, row in enumerate(counted) if inside[at]}
 
 
 def _by_continuity(

@@ -45,7 +45,7 @@ class Layout:
 
     @cached_property
     def folder_expression(self) -> re.Pattern[str]:
-        return re.compile(f"/{self.folder}$" if self.folder else "$", re.ASCII)
+        return re.compile(f"/{self.folder}$", re.ASCII)
 
 
 _CODES = {
@@ -80,6 +80,17 @@ def _layout(name: str, file: str, folder: str = "", *, utc: bool = False) -> Lay
 
 
 _STAMP, _END_STAMP = "%Y%m%d%H%M%S", "%eY%em%ed%eH%eM%eS"
+_REOLINK = r"Rec(?:M|(?P<sub>S))\w\w_(?P<dst>DST)?%Y%m%d_%H%M%S_%eH%eM%eS(?:_\w+)?"
+_ANY_STAMP = (
+    r"(?P<camera>.*?)(?<!\d)%Y[-_.]?%m[-_.]?%d[-_.T ]{0,3}"
+    r"(?!\d{4}(?![-_.:]?\d))"  # four digits alone may be a counter
+    r"%H[-_.:h]?%M(?:[-_.:m]?%Ss?(?:[.,]%f)?)?(?:\W?_?%p)?"
+    # Without a T or a colon, -0500 may be a counter too.
+    r"(?:[-_ ]?UTC)?(?P<z>Z|(?<=UTC)(?![-+]\d)|\+\d\d:?\d\d|-\d\d:\d\d"
+    r"|(?:(?<=T\d{6})|(?<=T\d\d.\d\d.\d\d)|(?<=:\d\d)|(?<=UTC))-[01]\d[03]0)?"
+    r"(?:[-_.T ]+[-_.:T\d]{3,}Z?)?"  # an end time or a counter
+    r"(?P<channel>[-_. (].*)?"
+)
 
 # The first that matches wins, so the general ones come last.
 LAYOUTS = (
@@ -92,24 +103,15 @@ LAYOUTS = (
     _layout("dahua-export", rf"(?P<camera>.*ch\d+)_(?:main|(?P<sub>sub\d*|extra\d*))_{_STAMP}_{_END_STAMP}"),
     _layout("hikvision", rf"(?P<camera>.+_\d\d+)_{_STAMP}(?P<f>\d\d\d)(?:_\d+)?"),
     _layout("hikvision-export", rf"(?P<camera>(?:[AD]|ch)\d+)_{_STAMP}"),
-    _layout(
-        "reolink",
-        r"Rec(?:M|(?P<sub>S))\w\w_(?P<dst>DST)?%Y%m%d_%H%M%S_%eH%eM%eS(?:_\w+)?",
-        "(?:Mp4Record/)?[-0-9]{10}",
-    ),
-    _layout("reolink", r"Rec(?:M|(?P<sub>S))\w\w_(?P<dst>DST)?%Y%m%d_%H%M%S_%eH%eM%eS(?:_\w+)?"),
+    _layout("reolink", _REOLINK, r"Mp4Record/\d{4}-\d\d-\d\d"),
+    _layout("reolink", _REOLINK),
     _layout("reolink-ftp", rf"(?P<camera>.+_\d\d)_{_STAMP}"),
     _layout("blue-iris", r"(?P<camera>.+)\.%Y%m%d_%H%M%S(?P<z>Z)?(?:_\d+)?"),
     _layout("unifi", r"(?P<camera>.+?)(?: -)? %-m-%-d-%Y, %I\.%M\.%S\W?%p(?: - .*)?"),
     _layout("shinobi", "%Y-%m-%dT%H-%M-%S"),
     _layout("motion", rf"\d+-{_STAMP}"),
     _layout("zoneminder", r"\d+-video(?:\.\w+)?", r"\d{4}-\d\d-\d\d/\d+"),
-    _layout(
-        "ffmpeg",
-        r"(?P<camera>.*?)(?<!\d)%Y[-_.]?%m[-_.]?%d[-_.T ]{0,3}%H[-_.:h]?%M(?:[-_.:m]?%Ss?(?:[.,]%f)?)?"
-        r"(?P<z>Z|\+(?:0\d|1[0-4]):?[0-5]\d|-(?:0\d|1[0-2]):[0-5]\d|(?<=T\d{6})-(?:0\d|1[0-2])[03]0)?"
-        r"(?:[-_.T ]+[-_.:T\d]{3,}Z?)?(?P<channel>[-_. (].*)?",
-    ),
+    _layout("ffmpeg", _ANY_STAMP),
     _layout(
         "ffmpeg",
         r"(?P<camera>.*?)(?<!\d)%H[-_.:]%M[-_.:]%S(?P<z>Z)?",
@@ -145,7 +147,9 @@ def times_of(fields: Fields, utc: bool) -> Times | None:
     midnight = _midnight(get("Y") or get("y"), get("m") or get("b"), get("d"), get("j"))
     if midnight is None or not ("H" in fields or "I" in fields):
         return None
-    hour = int(fields["H"]) if "H" in fields else int(fields["I"]) % 12 + 12 * (fields["p"][0] in "Pp")
+    hour = int(get("H") or fields["I"])
+    if "p" in fields:
+        hour = hour % 12 + 12 * (fields["p"][0] in "Pp")
     start = midnight + (hour * 3600 + int(get("M", 0)) * 60 + int(get("S", 0))) * SECOND + fraction
     end = None
     if "eH" in fields:
@@ -174,7 +178,7 @@ def _midnight(year: str | None, month: str | None, day: str | None, day_of_year:
 
 def _offset(zone: str) -> int:
     digits = zone[1:].replace(":", "").ljust(4, "0")
-    return (-1 if zone[0] == "-" else 1) * (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * SECOND
+    return (-1 if zone.startswith("-") else 1) * (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * SECOND
 
 
 def _from_pattern(pattern: str) -> Layout:

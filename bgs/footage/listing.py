@@ -22,8 +22,9 @@ VIDEO_SUFFIXES = frozenset(
 )
 STORE_MARKER = "zarr.json"
 TRUTH_FOLDER = "groundtruth"
+ROOT = "."  # the name of the listed folder itself
 BATCH_ROWS = 65_536
-UNFINISHED, HIDDEN = "unfinished", "hidden"
+UNFINISHED, HIDDEN, SNAPSHOTS = "unfinished", "hidden", "snapshots"
 
 _UNFINISHED = re.compile(r"(?i)(?P<video>.+?)(?:_|\.(?:part|partial|tmp|temp|crdownload|filepart))")
 _SYSTEM_FOLDER = re.compile(
@@ -37,14 +38,14 @@ _ENTRY = pa.schema({"name": pa.string(), "size": pa.int64(), "version": pa.strin
 
 @dataclass(frozen=True)
 class ImageFolder:
-    entry: Entry  # named "" if it is the root
+    entry: Entry
     images: int
     example: str  # one image's name
 
 
 @dataclass
 class Listing:
-    """`strays` counts what was left out: by suffix, or as UNFINISHED or HIDDEN."""
+    """`strays` counts what was left out: by suffix, or as UNFINISHED, HIDDEN or SNAPSHOTS."""
 
     batches: list[pa.RecordBatch] = field(default_factory=list)
     image_folders: list[ImageFolder] = field(default_factory=list)
@@ -70,6 +71,7 @@ class _OpenFolder:
 
     prefix: str
     hidden: bool = False
+    is_truth: bool = False
     videos: int = 0
     images: dict[str, Entry] = field(default_factory=dict)
     strays: Counter[str] = field(default_factory=Counter)
@@ -84,7 +86,7 @@ def as_text(name: str) -> str:
 
 def locate(root: Location, name: str) -> Location:
     """Where the file is that a catalog of `root` calls `name`."""
-    location = Location(name) if name.startswith(("/", S3)) else root if name == "." else root / name
+    location = Location(name) if name.startswith(("/", S3)) else root if name == ROOT else root / name
     if "\\x" in name and not location.remote and not os.path.lexists(location.path):
         raw = _ESCAPED_BYTE.sub(lambda byte: bytes.fromhex(byte[1].decode()), os.fsencode(location.path))
         return Location(os.fsdecode(raw))
@@ -123,6 +125,8 @@ def sort_entries(entries: Iterable[Entry], suffixes: Collection[str]) -> Listing
         folder, suffix = folders[-1], suffix_of(file)
         if file == STORE_MARKER:
             folder.is_store = True
+        elif folder.is_truth:
+            continue
         elif folder.hidden or file.startswith("."):
             folder.strays[HIDDEN] += 1
         elif suffix in suffixes and not file.startswith("incomplete."):
@@ -133,6 +137,8 @@ def sort_entries(entries: Iterable[Entry], suffixes: Collection[str]) -> Listing
                 videos.clear()
         elif suffix in IMAGE_SUFFIXES:
             folder.images[file] = entry
+        elif not suffix and not entry.version:  # a link to nowhere, such as to a disk that is not mounted
+            listing.unlistable.append(entry.name)
         else:
             folder.strays[UNFINISHED if _is_unfinished(file, suffixes) else suffix] += 1
     listing.add_videos(videos)
@@ -156,7 +162,9 @@ def _move_to(prefix: str, folders: list[_OpenFolder], listing: Listing) -> None:
     for name in prefix[len(folders[-1].prefix) :].split("/")[:-1]:
         parent = folders[-1]
         hidden = parent.hidden or _is_hidden(name)
-        folders.append(_OpenFolder(f"{parent.prefix}{name}/", hidden, stores_before=len(listing.stores)))
+        is_truth = parent.is_truth or name.lower() == TRUTH_FOLDER
+        prefix = f"{parent.prefix}{name}/"
+        folders.append(_OpenFolder(prefix, hidden, is_truth, stores_before=len(listing.stores)))
 
 
 def _close(folder: _OpenFolder, strays: Counter[str], listing: Listing) -> None:
@@ -170,16 +178,16 @@ def _close(folder: _OpenFolder, strays: Counter[str], listing: Listing) -> None:
         digest = hashlib.blake2b(digest_size=12)
         for name, entry in zip(members, entries, strict=True):
             digest.update(f"{name}/{entry.size}/{entry.version}/".encode())
-        whole = Entry(folder.prefix[:-1], sum(entry.size for entry in entries), digest.hexdigest())
+        whole = Entry(folder.prefix[:-1] or ROOT, sum(entry.size for entry in entries), digest.hexdigest())
         listing.image_folders.append(ImageFolder(whole, len(members), members[0]))
     if folder.images or folder.strays:
         strays.update(folder.strays + Counter(map(suffix_of, folder.images)))
 
 
 def _frames_of(folder: _OpenFolder) -> list[str]:
-    """The folder's images in order, if they are footage rather than truth, thumbnails or posters."""
+    """The folder's images in order, if they are footage rather than thumbnails or posters."""
     path = f"/{folder.prefix.lower()}"
-    if not folder.images or f"/{TRUTH_FOLDER}/" in path or _THUMBNAIL_FOLDER.search(path):
+    if not folder.images or _THUMBNAIL_FOLDER.search(path):
         return []
     members = sequence_members(list(folder.images))
     alone = not folder.videos and (path == "/" or path.endswith("/input/"))

@@ -7,14 +7,15 @@ import posixpath
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from bgs.errors import UsageError
 from bgs.footage.clock import DAY, SECOND, microseconds
 from bgs.footage.layouts import Times
-from bgs.footage.listing import Listing, list_footage, locate
+from bgs.footage.listing import ROOT, Listing, list_footage, locate
 from bgs.footage.naming import Claim, Kind, Reading
 from bgs.location import S3, Entry, Location
 
@@ -22,6 +23,7 @@ MOST_BYTES = 256 << 20
 MOST_ROWS = 2_000_000
 
 _HEADER_WITHIN = 100  # lines
+_PATHS_TRIED = 20
 _COLUMNS = {
     "path": ("path", "file", "filename", "filepath", "video"),
     "camera": ("camera", "cameraname", "cameraid", "cam"),
@@ -39,19 +41,21 @@ class Listed(NamedTuple):
     times: Times | None
 
 
-def read_manifest(manifest: Location) -> dict[str, Listed]:
-    """Rows by path. Anything that could be misread raises UsageError."""
+def read_manifest(manifest: Location, root: Location) -> dict[str, Listed]:
+    """Rows by file name, as a catalog of `root` spells it. What could be misread raises UsageError."""
     text = _text(manifest)
     rows: dict[str, Listed] = {}
     cameras: dict[str, str] = {}  # one string for each, however many rows
     try:
         day_first = _day_first(start for _, _, _, start, _ in _cells(text))
+        base = _base([path for _, path, _, _, _ in islice(_cells(text), _PATHS_TRIED)], root, manifest.parent)
+        inside = f"{root.url.rstrip('/')}/"
         for line, path, camera, start, utc in _cells(text):
             try:
                 if not path or not camera:
                     raise ValueError(f"the {'camera' if path else 'path'} is empty")
                 row = Listed(line, cameras.setdefault(camera, camera), _times(start, day_first, utc))
-                earlier = rows.setdefault(_tidy(path), row)
+                earlier = rows.setdefault(f"{_url(path, base)}/".removeprefix(inside)[:-1] or ROOT, row)
                 if earlier[1:] != row[1:]:
                     raise ValueError(f"{path} is also on line {earlier.line}, with another camera or start")
             except ValueError as error:
@@ -64,54 +68,47 @@ def read_manifest(manifest: Location) -> dict[str, Listed]:
 
 
 def match_manifest(
-    rows: dict[str, Listed], manifest: Location, source: Location, root: Location, listing: Listing
+    rows: dict[str, Listed], root: Location, listing: Listing, *, add_others: bool
 ) -> Iterator[tuple[Entry, Reading | None, bool]]:
     """Each file, its reading (None if the manifest leaves it out), and whether it is a folder of images.
 
-    Paths start from `root`, or failing that from the manifest's folder. Missing files stay listed.
+    `add_others` adds the rows that `listing` lacks: files elsewhere, and missing ones, to be reported.
     """
-    inside = f"{root.url.rstrip('/')}/"
-    beside = f"{manifest.parent.url.rstrip('/')}/"
-    found = ((entry, False) for entry in listing.videos())
-    folders = (
-        (folder.entry._replace(name=folder.entry.name or "."), True) for folder in listing.image_folders
-    )
-    for entries in (found, folders):
-        for entry, images in entries:
-            spellings = (entry.name, inside + entry.name, (inside + entry.name).removeprefix(beside))
-            matches = [rows.pop(spelling) for spelling in spellings if spelling in rows]
-            yield entry, _reading(matches[0]) if matches else None, images
-    if root != source:  # one video was asked for
-        return
-    for path, row in rows.items():
-        places = (
-            Location(posixpath.normpath(place.url)) if not place.remote else place
-            for place in (locate(root, path), locate(manifest.parent, path))
-        )
-        entry, images = next(filter(None, map(_look_up, places)), (Entry(path, 0, ""), False))
-        yield entry._replace(name=entry.name.removeprefix(inside)), _reading(row), images
+    videos = ((entry, False) for entry in listing.videos())
+    for entry, images in chain(videos, ((folder.entry, True) for folder in listing.image_folders)):
+        row = rows.pop(entry.name, None)
+        yield entry, _reading(row) if row else None, images
+    if add_others:
+        for name, row in rows.items():
+            entry, images = _look_up(locate(root, name))
+            yield entry._replace(name=name), _reading(row), images
 
 
 def _reading(row: Listed) -> Reading:
     return Reading(Claim(row.camera, Kind.DATED if row.times else Kind.UNDATED), times=row.times)
 
 
-def _look_up(place: Location) -> tuple[Entry, bool] | None:
-    try:
+def _look_up(place: Location) -> tuple[Entry, bool]:
+    with suppress(OSError, ValueError):
         if place.is_file():
-            return place.entry()._replace(name=place.url), False
-        folders = list_footage(place).image_folders
-    except (OSError, ValueError):
-        return None
-    return next(((f.entry._replace(name=place.url), True) for f in folders if not f.entry.name), None)
+            return place.entry(), False
+        for folder in list_footage(place).image_folders:
+            if folder.entry.name == ROOT:
+                return folder.entry, True
+    return Entry("", 0, ""), False
 
 
-def _tidy(path: str) -> str:
-    return (
-        Location.parse(path).url
-        if path.lower().startswith(S3)
-        else posixpath.normpath(path.replace("\\", "/"))
-    )
+def _base(paths: list[str], root: Location, beside: Location) -> Location:
+    """Where relative paths start: at the source, unless they are found only beside the manifest."""
+    found = (base for base in (root, beside) for path in paths if Location(_url(path, base)).is_file())
+    return next(found, root)
+
+
+def _url(path: str, base: Location) -> str:
+    if path[: len(S3)].lower() == S3:
+        return Location.parse(path).url
+    tidy = posixpath.normpath(posixpath.join(base.path, path.replace("\\", "/")))
+    return S3 + tidy if base.remote and not tidy.startswith("/") else tidy
 
 
 def _text(manifest: Location) -> str:
@@ -195,10 +192,8 @@ def _moment(start: str, day_first: bool | None) -> datetime:
         text = f"{year if len(year) == 4 else f'20{year}'}-{month:0>2}-{day:0>2}{rest}"
     text = re.sub(r"(?<=\d{4}-\d\d-\d\d)[ _T](\d\d)[-.](\d\d)[-.](\d\d)", r" \1:\2:\3", text)
     if re.match(r"\d{4}-?\d\d-?\d\d[ T_]\d\d:?\d\d", text):
-        try:
+        with suppress(ValueError):
             return datetime.fromisoformat(text)
-        except ValueError:
-            pass
     return _spelled_out(text, start)
 
 

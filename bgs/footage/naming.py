@@ -8,15 +8,13 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from bgs.footage.layouts import Fields, Layout, Times, times_of
-from bgs.footage.listing import as_text, suffix_of
+from bgs.footage.listing import ROOT, as_text, suffix_of
 from bgs.location import Location
 
 _YEAR, _MONTH, _DAY = r"(?:19[7-9]\d|20\d\d)", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _DATE = rf"{_YEAR}[-_./]?{_MONTH}[-_./]?{_DAY}"
 _DATE_FOLDERS = re.compile(
-    rf"(?:/{_YEAR})?(?:/(?:{_YEAR}[-_]?)?{_MONTH})??"
-    rf"/(?:{_DATE}(?:[-_T ]?\d\d){{0,3}}|\d\d[-.]\d\d[-.]{_YEAR})"
-    rf"(?=/|$)|/{_YEAR}[-/]{_MONTH}(?:/{_DAY})?(?=/|$)"
+    rf"/(?:{_DATE}(?:[-_T ]?\d\d){{0,3}}|\d\d[-.]\d\d[-.]{_YEAR}|{_YEAR}-{_MONTH})(?=/|$)"
 )
 _HAS_DATE = re.compile(rf"(?<!\d){_DATE}|(?<!\d)1\d{{9}}(?!\d)")
 _BLUE_IRIS_FOLDER = re.compile(r"/(?:New|Stored)$")  # it moves clips from one to the other
@@ -43,7 +41,7 @@ class Claim(NamedTuple):
 
     name: str
     kind: Kind
-    suffix: str = ""
+    suffix: str = ""  # tells apart claims that are otherwise alike
 
     @property
     def other_name(self) -> str:
@@ -96,7 +94,7 @@ class Namer:
         self._layouts = layouts
         self._folder: str | None = None
         self._candidates: list[tuple[Layout, Fields, str]] = []
-        self._names: dict[tuple[str | None, ...], str] = {}
+        self._claims: dict[tuple[str | None, ...], Claim] = {}
 
     def recognise(self, name: str) -> Reading | None:
         """By the first layout that matches."""
@@ -113,65 +111,77 @@ class Namer:
                 times = times_of(fields, layout.utc)
             except ValueError:
                 continue
-            key = (layout.name, above, *map(fields.get, ("camera", "channel", "Y", "H")))
-            if key not in self._names:
-                self._names[key] = self._camera(layout, above, fields)
-            claim = Claim(self._names[key], Kind.DATED if times else Kind.UNDATED)
+            key = (layout.name, above, *map(fields.get, ("camera", "channel", "Y", "m", "H")))
+            if (claim := self._claims.get(key)) is None:
+                claim = self._claims[key] = self._claim(
+                    layout, above, fields, Kind.DATED if times else Kind.UNDATED
+                )
             return Reading(claim, layout.name, times, "sub" in fields, "dst" in fields)
         return None
 
     def unrecognised(self, name: str) -> Claim:
         """A sub-folder is a camera; so is each video, or each run of segments, directly in the root."""
-        if home := _without_dates(f"/{name}".rpartition("/")[0], {}).strip("/"):
+        home, nearest = self._home(f"{self._root}/{name}".rpartition("/")[0], {})
+        if home:
             return Claim(home, Kind.UNDATED)
         if counted := _COUNTER.fullmatch(stem_of(name)):
-            word = counted[1].strip(_SEPARATORS) or self._nearest(self._root, {})
+            word = counted[1].strip(_SEPARATORS) or nearest
             return Claim(word, Kind.COUNTED, suffix_of(name))
         return Claim(stem_of(name), Kind.LONE, suffix_of(name))
 
     def images(self, folder: str) -> Claim:
         """A CDnet sequence is named after the folder that holds its input/."""
-        path = re.sub(r"(?i)/input$", "", f"{self._root}/{folder}".rstrip("/"))
+        path = re.sub(r"(?i)/input$", "", self._root if folder == ROOT else f"{self._root}/{folder}")
         return Claim(path[len(self._root) + 1 :] or path.rpartition("/")[2] or "camera", Kind.IMAGES)
 
     def _enter(self, folder: str) -> None:
         path = f"{self._root}/{folder}" if folder else self._root
         self._folder, self._candidates = folder, []
-        if len(self._names) > 10_000:
-            self._names.clear()
+        if len(self._claims) > 10_000:
+            self._claims.clear()
         for layout in self._layouts:
             if not layout.folder:
                 self._candidates.append((layout, {}, path))
             elif match := layout.folder_expression.search(path):
+                # Reach no further above the root than the layout needs.
+                while match.start() < len(self._root) and (
+                    later := layout.folder_expression.search(path, match.start() + 1)
+                ):
+                    match = later
                 self._candidates.append((layout, _fields(match), path[: match.start()]))
 
-    def _camera(self, layout: Layout, above: str, fields: Fields) -> str:
-        """The folders between the root and the layout, less any dates, then the layout's own name for it."""
+    def _claim(self, layout: Layout, above: str, fields: Fields, kind: Kind) -> Claim:
+        """Named by the folders between the root and the layout, then by what the layout calls it."""
         if layout.name == "blue-iris":
             above = _BLUE_IRIS_FOLDER.sub("", above)
-        home = _without_dates(above[len(self._root) :], fields).strip("/")
-        camera, channel = (fields.get(part, "").strip("-_. ") for part in ("camera", "channel"))
-        if layout.name == "dahua":  # the channel of the recorder that the folder names
-            return "_".join(filter(None, [home or self._nearest(above, fields), channel]))
-        own = "_".join(filter(None, [camera, channel]))
-        if own == home.rpartition("/")[2]:
-            own = ""
-        return "/".join(filter(None, [home, own])) or self._nearest(above, fields)
+        home, nearest = self._home(above, fields)
+        parts = (fields.get(part, "").strip("-_. ") for part in ("camera", "channel"))
+        own = "_".join(filter(None, parts))
+        if own and layout.name == "dahua":  # a channel of the recorder that the folder names
+            return Claim(f"{home or nearest}_{own}", kind)
+        if own and own != home.rpartition("/")[2]:
+            return Claim(f"{home}/{own}" if home else own, kind)
+        # Named after the root, it is still not the camera in a sub-folder of that name.
+        return Claim(home, kind) if home else Claim(nearest, kind, f"-{kind.name.lower()}")
 
-    @staticmethod
-    def _nearest(path: str, fields: Fields) -> str:
-        return _without_dates(path, fields).rpartition("/")[2] or "camera"
+    def _home(self, path: str, fields: Fields) -> tuple[str, str]:
+        """Leaving out folders of dates: the path from the root, and the last folder even if above it."""
+        folders = _blank_dates(path, fields).split("/")
+        home = "/".join(filter(None, folders[self._root.count("/") + 1 :]))
+        return home, next(filter(None, reversed(folders)), "camera")
 
 
 def _fields(match: re.Match[str]) -> Fields:
     return {name: value for name, value in match.groupdict().items() if value is not None}
 
 
-def _without_dates(path: str, fields: Fields) -> str:
-    """Folders of the file's own year, or of its hour after a date, go too. Other numbers may be cameras."""
-    marked = _DATE_FOLDERS.sub("\0", path) + "/"
+def _blank_dates(path: str, fields: Fields) -> str:
+    """A bare year, month or hour must be the file's own, since other numbers may be cameras."""
+    marked = _DATE_FOLDERS.sub(lambda date: "/\0" * date[0].count("/"), path) + "/"
     if "H" in fields:
-        marked = marked.replace(f"\0/{fields['H']}/", "/")
-    if "Y" in fields:
-        marked = marked.replace(f"/{fields['Y']}/", "/")
+        marked = marked.replace(f"\0/{fields['H']}/", "\0/\0/")
+    if year := fields.get("Y"):
+        month = fields.get("m", "")
+        for folders in (f"/{year}/{month}/", f"/{year}{month}/", f"/{year}/"):
+            marked = marked.replace(folders, "/" * folders.count("/"))
     return marked.replace("\0", "")[:-1]
