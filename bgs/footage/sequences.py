@@ -25,3 +25,10 @@ def sequence_members(names: Iterable[str]) -> dict[int, str]:
         if parts and parts[4].lower() in IMAGE_SUFFIXES and not name.startswith("."):
             series[parts[1].lower(), parts[3].lower()].setdefault(int(parts[2]), name)
     return dict(sorted(max(series.values(), key=len, default={}).items()))
+
+
+def name_pattern(name: str) -> tuple[str, int, str]:
+    """A member's name around its number: the prefix, the digits that it is padded to, and the suffix."""
+    parts = _NUMBERED.fullmatch(name)
+    assert parts
+    return parts[1], len(parts[2]), parts[3] + parts[4]

@@ -32,6 +32,12 @@ def new_decoder(details: dict[str, Any]) -> VideoCodecContext:
     return configured(decoder)
 
 
+def new_packet(data: bytes) -> av.Packet:
+    packet = av.Packet(len(data))  # with the padding that decoders read into
+    packet.update(data)
+    return packet
+
+
 def decode(decoder: VideoCodecContext, packet: av.Packet, tag: int) -> list[av.VideoFrame] | None:
     """The frames that are now ready, or None on an error. This packet's frame will have `tag` as its pts."""
     packet.pts, packet.dts = tag, None

@@ -10,6 +10,7 @@ import numpy as np
 
 from bgs.footage.faults import Unreadable
 from bgs.footage.index import FrameIndex
+from bgs.footage.video.decoder import new_packet
 from bgs.footage.video.source import Source
 
 _CARRIED = ("new_extradata", "palette")  # side data that holds for every later packet
@@ -44,9 +45,7 @@ class Fetcher:
         if self._skip is not None and row is not None and self._byte[row] >= 0:
             data = self._source.read_at(int(self._byte[row]) + self._skip, int(self._size[row]))
             if zlib.crc32(data) == self._crc[row]:
-                packet = av.Packet(len(data))  # with the padding that decoders read into
-                packet.update(data)
-                return packet
+                return new_packet(data)
         if not self._source.demuxing:
             self._rewind()
         if not (self._is_near(number) and self._advance(number)):

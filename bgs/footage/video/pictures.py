@@ -15,49 +15,53 @@ from bgs.footage.levels import Levels, robust_levels, to_eight_bits
 from bgs.numerics.picture import Picture, Space, plane_shapes
 
 _PLANAR_YUV = re.compile(r"yuv[aj]?4[0-4]{2}p(?:([0-9]+)le)?")
-_DEEPEST_DISPLAY_BITS = 10  # deeper grey is a sensor's raw counts, which use little of their range
+_DEEPEST_DISPLAY_BITS = 10  # deeper grey or RGB is a sensor's raw counts, which use little of their range
 
 
-def format_of(frame: av.VideoFrame, quarter_turns: int) -> Format:
+def quarter_turns(frame: av.VideoFrame) -> int:
+    """Anticlockwise, to make the picture upright."""
+    return round(frame.rotation / 90) % 4
+
+
+def format_of(frame: av.VideoFrame, turns: int) -> Format:
     layout = frame.format
     space: Space
-    levels = None
     if layout.name.startswith(("gray", "mono", "ya")):
         space = "grey"
-        if layout.components[0].bits > _DEEPEST_DISPLAY_BITS:
-            levels = robust_levels(_counts(frame))
     elif layout.is_rgb or layout.has_palette or layout.is_bayer:
         space = "rgb"
     elif layout.name.startswith("yuvj") or frame.color_range == ColorRange.JPEG:
         space = "yuvj420"
     else:
         space = "yuv420"
-    height, width = (frame.width, frame.height) if quarter_turns % 2 else (frame.height, frame.width)
+    raw = space in ("grey", "rgb") and layout.components[0].bits > _DEEPEST_DISPLAY_BITS
+    levels = robust_levels(np.stack(_counts(frame, space))) if raw else None
+    height, width = (frame.width, frame.height) if turns % 2 else (frame.height, frame.width)
     return Format(height, width, space, levels)
 
 
 def is_blank(frame: av.VideoFrame) -> bool:
     """Thermal cameras start with their shutter closed, which says nothing of the scene's range."""
-    return not np.ptp(_counts(frame))
+    return not np.ptp(_counts(frame, "grey")[0])
 
 
 class Converter:
-    def __init__(self, quarter_turns: int, levels: Levels | None) -> None:
-        self._quarter_turns = quarter_turns
+    def __init__(self, turns: int, levels: Levels | None) -> None:
+        self._turns = turns
         self._levels = levels
         self._reformatter = VideoReformatter()
 
     def __call__(self, frame: av.VideoFrame, wanted: Format) -> Picture:
         if wanted.levels:
-            planes = [to_eight_bits(_counts(frame), self._levels or wanted.levels)]
+            planes = [to_eight_bits(p, self._levels or wanted.levels) for p in _counts(frame, wanted.space)]
         elif wanted.space == "grey":
             planes = [_view(self._reformatted(frame, "gray").planes[0])]
         elif wanted.space == "rgb":
             planes = list(cv2.split(self._reformatted(frame, "rgb24").to_ndarray()))
         else:
             planes = self._yuv_planes(frame)
-        if self._quarter_turns:
-            planes = [np.ascontiguousarray(np.rot90(plane, self._quarter_turns)) for plane in planes]
+        if self._turns:
+            planes = [np.ascontiguousarray(np.rot90(plane, self._turns)) for plane in planes]
         return Picture(tuple(planes), wanted.space).resized((wanted.height, wanted.width))
 
     def _yuv_planes(self, frame: av.VideoFrame) -> list[np.ndarray]:
@@ -83,10 +87,12 @@ class Converter:
         return self._reformatter.reformat(frame, format=name, threads=1)
 
 
-def _counts(frame: av.VideoFrame) -> np.ndarray:
+def _counts(frame: av.VideoFrame, space: Space) -> list[np.ndarray]:
+    if space == "rgb":
+        return list(cv2.split(frame.reformat(format="rgb48le", threads=1).to_ndarray()))
     if not re.fullmatch(r"gray1[246]le", frame.format.name):
         frame = frame.reformat(format="gray16le", threads=1)
-    return _view(frame.planes[0], np.uint16)
+    return [_view(frame.planes[0], np.uint16)]
 
 
 def _view(plane: VideoPlane, dtype: type = np.uint8) -> np.ndarray:

@@ -12,8 +12,8 @@ import numpy as np
 
 from bgs.footage.faults import Unreadable, check_size
 from bgs.footage.index import Format
-from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain
-from bgs.footage.video.pictures import format_of, is_blank
+from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain, new_packet
+from bgs.footage.video.pictures import format_of, is_blank, quarter_turns
 from bgs.footage.video.source import Source
 from bgs.footage.video.syntax import BROKEN, KEY, REFRESH, NalSyntax, syntax_of
 
@@ -132,7 +132,7 @@ class FormatProbe:
 
     def _describe(self, frame: av.VideoFrame) -> None:
         aspect = self._aspect or self._decoder.sample_aspect_ratio or 1
-        turns = round(frame.rotation / 90) % 4
+        turns = quarter_turns(frame)
         self.details["quarter_turns"] = turns
         self.details["pixel_aspect"] = float(1 / aspect if turns % 2 else aspect)
         self.details["interlaced"] = bool(frame.interlaced_frame)
@@ -144,8 +144,7 @@ def _unhidden(packet: av.Packet) -> av.Packet:
     """The decoder gives no frame for a packet that an edit list hides, but does for a copy."""
     if not packet.is_discard:
         return packet
-    copy = av.Packet(packet.size)
-    copy.update(bytes(packet))
+    copy = new_packet(bytes(packet))
     copy.is_keyframe = packet.is_keyframe
     for side_data in packet.iter_sidedata():
         copy.set_sidedata(side_data)
