@@ -35,7 +35,8 @@ EVENTS = pa.schema(
     for name in ("start", "end", "box", "peak_area", "peak_time", "peak_box", "source_size", "pieces")
 )
 
-MIN_DURATION = 0.5  # seconds
+MIN_SEEN = SECOND // 2
+DASH = 0.25  # of the picture; by default, anything briefer has to cross this much
 SMALL = 3e-4  # of the picture; by default, anything smaller has to travel
 TRAVEL = 3  # times its own size
 TRAVEL_FRAMES = 4  # fewer can line up by chance
@@ -109,14 +110,16 @@ def _matching(
     region: Callable[..., tuple[np.ndarray, np.ndarray]],
 ) -> pa.Table:
     start, end = column(events, "start"), column(events, "end")
-    duration = MIN_DURATION if query.min_duration is None else query.min_duration
-    # Time seen, or two flickers some way apart would pass for an event.
-    chosen = candidates & (column(events, "seen") >= round(min(duration, MIN_DURATION) * SECOND))
-    chosen &= end - start >= np.rint(duration * SECOND)
-    if query.min_area is None:
-        chosen &= (column(events, "peak_area") >= SMALL) | _travelled(events)
+    seen, peak_area = column(events, "seen"), column(events, "peak_area")
+    chosen = candidates & ~tracks.is_flicker(seen, peak_area)
+    if query.min_duration is None:
+        chosen &= (seen >= MIN_SEEN) | _dashed(events)
     else:
-        chosen &= column(events, "peak_area") >= np.float32(query.min_area)
+        chosen &= end - start >= np.rint(query.min_duration * SECOND)
+    if query.min_area is None:
+        chosen &= (peak_area >= SMALL) | _travelled(events)
+    else:
+        chosen &= peak_area >= np.float32(query.min_area)
     if query.start is not None:
         chosen &= end > query.start
     if query.stop is not None:
@@ -125,6 +128,12 @@ def _matching(
     if query.region is not None and len(rows):
         rows = rows[_in_region(events, rows, region)]
     return take(events.select(EVENTS.names), rows)
+
+
+def _dashed(events: pa.Table) -> np.ndarray:
+    shift = abs(corners(column(events, "last_box")) - corners(column(events, "first_box")))
+    crossed = np.minimum(shift[:, :2], shift[:, 2:]) / column(events, "source_size")  # by both opposite sides
+    return (crossed.max(axis=1) >= DASH) & (column(events, "frames") >= TRAVEL_FRAMES)
 
 
 def _travelled(events: pa.Table) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -40,10 +39,11 @@ def parse_region(text: str) -> tuple[tuple[float, float], ...]:
     """Reads a polygon written as "x,y x,y x,y"."""
     points = []
     for point in ",".join(part.strip() for part in text.split(",")).split():
-        if not re.fullmatch(r"-?(\d+\.?\d*|\.\d+),-?(\d+\.?\d*|\.\d+)", point[:100]) or len(point) > 100:
-            raise UsageError(f'region: {point[:40]!r} is not a point; write "x,y x,y x,y" in source pixels')
-        x, y = point.split(",")
-        points.append((float(x), float(y)))
+        try:
+            x, y = map(float, point.split(","))
+        except ValueError:
+            raise UsageError(f'region: {point[:40]!r} is not a point; write "x,y x,y x,y"') from None
+        points.append((x, y))
     return checked_polygon(points)
 
 

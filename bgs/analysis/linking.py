@@ -26,6 +26,8 @@ CHIP = 0.1  # of a near neighbour's area; anything smaller is a part of it
 
 # Columns of an item. Times are microseconds; boxes are corners, as fractions of the picture.
 START, END, LAST_TIME, CREDIT, FRAMES, VX, VY, FIRST_BOX, LAST_BOX = 0, 1, 2, 3, 4, 5, 6, 7, 11
+# For the last item of an open track: how far it should have come by now, and by how much it may miss.
+STEP_X, STEP_Y, REACH, BEST_OFFER = range(15, 19)
 
 
 def link(
@@ -42,40 +44,12 @@ def link(
     start, end, last_time, seen = times
     # A lost object is awaited for twice its credit: the time it was seen, less the time it was missing.
     credit = np.maximum(2 * seen - (end - start), end - last_time)
-    columns = [start, end, last_time, credit, frames, velocity, first_corners, last_corners]
-    items = np.column_stack(columns).astype(np.float64, "C")
+    items = np.zeros((len(start), BEST_OFFER + 1))
+    columns = [start, end, last_time, credit, frames, *velocity.T, *first_corners.T, *last_corners.T]
+    np.stack(columns, axis=1, out=items[:, :STEP_X])
     tracks = np.arange(len(items))
-    work = np.empty((4, len(items)), np.int64)
-    _link(items, tracks, work[0], work[1], work[2], work[3], np.empty(len(items)))
+    _link(items, tracks, *np.zeros((4, len(items)), np.int64))
     return tracks, items[:, VX : VY + 1]
-
-
-@kernel
-def _affinity(items: np.ndarray, old: int, new: int) -> float:
-    """How well `new` continues the track that ends with `old`: 0 for not at all. Overlap beats nearness."""
-    elapsed = (items[new, START] - items[old, LAST_TIME]) / SECOND
-    old_area = new_area = still = moved = 1.0
-    miss = travel = 0.0
-    for axis in range(2):
-        low, high = items[old, LAST_BOX + axis], items[old, LAST_BOX + axis + 2]
-        new_low, new_high = items[new, FIRST_BOX + axis], items[new, FIRST_BOX + axis + 2]
-        step = items[old, VX + axis] * elapsed
-        old_area *= high - low
-        new_area *= new_high - new_low
-        still *= max(0.0, min(high, new_high) - max(low, new_low))
-        moved *= max(0.0, min(high + step, new_high) - max(low + step, new_low))
-        error = (new_low + new_high - low - high) / 2 - step
-        miss += error * error
-        travel += step * step
-    lateness = 1 + 4 * (items[new, START] - items[old, END]) / SECOND
-    shared = max(moved, still / 2)
-    if shared > 0:
-        return 1 + shared / (old_area + new_area - shared) / lateness
-    if old_area > SIZE_RATIO * new_area or new_area > SIZE_RATIO * old_area:
-        return 0.0
-    doubt = MAX_SPEED * elapsed if items[old, FRAMES] == 1 and lateness == 1 else math.sqrt(travel) / 2
-    reach = SLACK + 0.75 * math.sqrt(old_area) + min(doubt, MAX_JUMP)
-    return max(0.0, 1 - math.sqrt(miss) / reach) / lateness / (2 if items[old, FRAMES] == 1 else 1)
 
 
 @kernel
@@ -86,65 +60,108 @@ def _link(
     suitors: np.ndarray,
     choices: np.ndarray,
     continued: np.ndarray,
-    offers: np.ndarray,
 ) -> None:
-    """Matches the items of each instant, one to one, with the last items (`tails`) of the open tracks."""
-    first = open_tracks = 0
+    """Matches the items of each instant, one to one, with the last items (`tails`) of the open tracks.
+
+    Each item asks for its best track, which takes its best suitor. The others ask again.
+    """
+    first = tail_count = 0
     while first < len(items):
         now = items[first, START]
         stop = first
         while stop < len(items) and items[stop, START] == now:
-            continued[stop] = 0
-            choices[stop] = 0
             stop += 1
-        kept = 0
-        for slot in range(open_tracks):
+        still_open = 0
+        for slot in range(tail_count):
             old = tails[slot]
-            if not continued[old] and now - items[old, END] <= min(float(PATIENCE), 2 * items[old, CREDIT]):
-                tails[kept] = old
-                kept += 1
+            lost = now - items[old, END]
+            if not continued[old] and lost <= PATIENCE and lost <= 2 * items[old, CREDIT]:
+                _predict(items, old, now)
+                tails[still_open] = old
+                still_open += 1
         contested = True
-        while (
-            contested
-        ):  # each item asks for its best track, which takes its best suitor; the others ask again
+        while contested:
             contested = False
-            for slot in range(kept):
-                offers[tails[slot]] = 0.0
             for new in range(first, stop):
-                if tracks[new] != new or choices[new] < 0:
+                if choices[new] < 0:
                     continue
-                best, choices[new] = 0.0, -1
-                for slot in range(kept):
+                best, choice = 0.0, -1
+                left, right = items[new, FIRST_BOX], items[new, FIRST_BOX + 2]
+                for slot in range(still_open):
                     old = tails[slot]
-                    if not continued[old] and items[old, END] <= now:
+                    gap = max(left - items[old, LAST_BOX + 2], items[old, LAST_BOX] - right)
+                    if gap < items[old, REACH] + abs(items[old, STEP_X]) and not continued[old]:
                         affinity = _affinity(items, old, new)
                         if affinity > best:
-                            best, choices[new] = affinity, old
-                if best > 0 and best > offers[choices[new]]:
-                    offers[choices[new]], suitors[choices[new]] = best, new
+                            best, choice = affinity, old
+                choices[new] = choice
+                if best > 0 and best > items[choice, BEST_OFFER]:
+                    items[choice, BEST_OFFER], suitors[choice] = best, new
             for new in range(first, stop):
                 old = choices[new]
-                if tracks[new] != new or old < 0:
-                    continue
-                if suitors[old] != new:
+                if old >= 0 and suitors[old] != new:
                     contested = True
-                    continue
-                tracks[new], continued[old] = tracks[old], 1
-                if items[new, FRAMES] == 1:
-                    elapsed = max(now - items[old, LAST_TIME], 1.0) / SECOND
-                    weight = max(elapsed / (elapsed + SMOOTHING), 1 / items[old, FRAMES])
-                    for axis in range(2):
-                        step = items[new, FIRST_BOX + axis] + items[new, FIRST_BOX + axis + 2]
-                        step -= items[old, LAST_BOX + axis] + items[old, LAST_BOX + axis + 2]
-                        items[new, VX + axis] = (1 - weight) * items[
-                            old, VX + axis
-                        ] + weight * step / 2 / elapsed
-                items[new, CREDIT] += max(0.0, items[old, CREDIT] - (now - items[old, END]))
-                items[new, FRAMES] += items[old, FRAMES]
+                elif old >= 0:
+                    tracks[new], continued[old], choices[new] = tracks[old], 1, -1
+                    _inherit(items, old, new)
         for new in range(first, stop):
-            tails[kept] = new
-            kept += 1
-        first, open_tracks = stop, kept
+            tails[still_open + new - first] = new
+        first, tail_count = stop, still_open + stop - first
+
+
+@kernel
+def _predict(items: np.ndarray, old: int, now: float) -> None:
+    elapsed = (now - items[old, LAST_TIME]) / SECOND
+    step_x, step_y = items[old, VX] * elapsed, items[old, VY] * elapsed
+    doubt = math.sqrt(step_x * step_x + step_y * step_y) / 2
+    if items[old, FRAMES] == 1 and now - items[old, END] < items[old, CREDIT] / 2:
+        doubt = MAX_SPEED * elapsed
+    width, height = (
+        items[old, LAST_BOX + 2] - items[old, LAST_BOX],
+        items[old, LAST_BOX + 3] - items[old, LAST_BOX + 1],
+    )
+    items[old, STEP_X], items[old, STEP_Y] = step_x, step_y
+    items[old, REACH] = SLACK + 0.75 * math.sqrt(width * height) + min(doubt, MAX_JUMP)
+
+
+@kernel
+def _affinity(items: np.ndarray, old: int, new: int) -> float:
+    """How well `new` continues the track that ends with `old`: 0 for not at all. Overlap beats nearness."""
+    old_area = new_area = still = moved = 1.0
+    miss = 0.0
+    for axis in range(2):
+        low, high = items[old, LAST_BOX + axis], items[old, LAST_BOX + axis + 2]
+        new_low, new_high = items[new, FIRST_BOX + axis], items[new, FIRST_BOX + axis + 2]
+        step = items[old, STEP_X + axis]
+        old_area *= high - low
+        new_area *= new_high - new_low
+        still *= max(0.0, min(high, new_high) - max(low, new_low))
+        moved *= max(0.0, min(high + step, new_high) - max(low + step, new_low))
+        error = (new_low + new_high - low - high) / 2 - step
+        miss += error * error
+    lateness = 1 + 4 * max(0.0, items[new, START] - items[old, END]) / SECOND
+    shared = max(moved, still / 2)
+    if items[new, START] <= items[old, LAST_TIME]:  # in sight together
+        return 0.0
+    if shared > 0:
+        return 1 + shared / (old_area + new_area - shared) / lateness
+    if old_area > SIZE_RATIO * new_area or new_area > SIZE_RATIO * old_area:
+        return 0.0
+    nearness = max(0.0, 1 - math.sqrt(miss) / items[old, REACH]) / lateness
+    return nearness / 2 if items[old, FRAMES] == 1 else nearness
+
+
+@kernel
+def _inherit(items: np.ndarray, old: int, new: int) -> None:
+    if items[new, FRAMES] == 1:  # a longer item knows its own velocity
+        elapsed = (items[new, START] - items[old, LAST_TIME]) / SECOND
+        weight = max(elapsed / (elapsed + SMOOTHING), 1 / items[old, FRAMES])
+        for axis in range(2):
+            step = (items[new, FIRST_BOX + axis] + items[new, FIRST_BOX + axis + 2]) / 2
+            step -= (items[old, LAST_BOX + axis] + items[old, LAST_BOX + axis + 2]) / 2
+            items[new, VX + axis] = (1 - weight) * items[old, VX + axis] + weight * step / elapsed
+    items[new, CREDIT] += max(0.0, items[old, CREDIT] - (items[new, START] - items[old, END]))
+    items[new, FRAMES] += items[old, FRAMES]
 
 
 def fold(frames: np.ndarray, corners: np.ndarray, areas: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""From masks to the objects in each frame. This is the only analysis that runs beside a method."""
+"""From masks to the regions of each frame. This is the only analysis that runs beside a method."""
 
 from __future__ import annotations
 
@@ -9,17 +9,22 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from bgs.analysis.activity import HEAT_SHAPE
+from bgs.analysis.schemas import group_starts
+from bgs.errors import UsageError
 from bgs.numerics.jit import kernel
 
 MIN_PIXELS = 9  # speckle has the size of pixels, whatever the size of the picture
 MIN_FRACTION = 1e-5
-MAX_OBJECTS = 256  # in a frame
+MAX_REGIONS = 256  # in a frame
 MAX_RUNS = 8192  # in a frame
+MAX_SIDE = (1 << 16) - 1
 BLOCK = 64  # pixels skipped at once
 
-LEFT, TOP, RIGHT, BOTTOM, AREA = range(5)  # columns of an object
-START, STOP, OWNER = range(3)  # columns of a run, in pixels counted along the rows
-ROW, RUNS, NUMBER = 3, 5, 6  # further columns while labelling
+LEFT, TOP, RIGHT, BOTTOM, AREA, LABEL, NUMBER = range(7)  # columns of a region; the last two while labelling
+
+# Pixels are counted along the rows, and a frame's regions from 0.
+RUN = np.dtype([("start", np.int32), ("length", np.uint16), ("region", np.uint16)], align=True)
+_LABELLED_RUN = np.dtype([("start", "i4"), ("stop", "i4"), ("row", "u4"), ("label", "u4")], align=True)
 
 Box = tuple[int, int, int, int]
 
@@ -27,12 +32,10 @@ Box = tuple[int, int, int, int]
 class Sightings(NamedTuple):
     """What an `Observer` saw in consecutive frames, in the pixels of the masks."""
 
-    frames: np.ndarray  # (frame, 4): time, pixels in objects, number of objects, number of runs
-    objects: np.ndarray  # (object, 5), frame after frame
-    run_starts: np.ndarray
-    run_lengths: np.ndarray
-    run_owners: np.ndarray  # the object's position in its frame
-    heat: np.ndarray | None  # pixels in objects, summed over the frames, for each cell of the heat map
+    frames: np.ndarray  # (frame, 4): time, pixels in regions, number of regions, number of runs
+    regions: np.ndarray  # (region, 5), frame after frame
+    runs: np.ndarray  # RUN, frame after frame
+    heat: np.ndarray | None  # pixels in regions, summed over the frames, for each cell of the heat map
     suppressed: list[tuple[int, str, Box | None]]  # with the frame's time
 
 
@@ -40,55 +43,56 @@ class Observer:
     """Finds the 8-connected regions of foreground in each mask, leaving out speckle."""
 
     def __init__(self, shape: tuple[int, int]) -> None:
-        self._height, self._width = shape
-        pixels = self._height * self._width
+        height, width = self._shape = int(shape[0]), int(shape[1])
+        if max(shape) > MAX_SIDE or height * width >= 1 << 31:
+            raise UsageError(f"a picture of {width}x{height} is too large to search for objects")
+        pixels = height * width
         self._min_area = max(MIN_PIXELS, round(MIN_FRACTION * pixels))
         # Sized for the worst mask. Only the pages that a real one touches ever take memory.
-        most_runs = pixels // 2 + self._height + 1
+        most_runs = pixels // 2 + height + 1
         self._edges = np.empty(pixels + 2, np.int32)
-        self._runs = np.empty((most_runs, 4), np.int32)
+        self._labelled = np.empty(most_runs, _LABELLED_RUN)
         self._regions = np.empty((most_runs, 7), np.int32)
+        self._runs = np.empty(most_runs, RUN)
         self._padded = np.zeros(pixels + -pixels % BLOCK, np.uint8) if pixels % BLOCK else None
-        self._heat_steps = np.zeros((HEAT_SHAPE[0], self._width + 1), np.int32)
+        self._heat_rows = (np.arange(height) * HEAT_SHAPE[0] // height).astype(np.uint32)
+        self._heat_steps = np.zeros((HEAT_SHAPE[0], width + 1), np.int32)
         self._frames: list[tuple[int, int, int, int]] = []
-        self._found_objects = [np.empty((0, 5), np.int32)]
-        self._found_runs = [np.empty((0, 3), np.int32)]
+        self._found_regions = bytearray()
+        self._found_runs = bytearray()
         self._suppressed: list[tuple[int, str, Box | None]] = []
 
     def add(self, mask: np.ndarray, time: int, suppressed: Sequence[tuple[str, Box | None]] = ()) -> bool:
         """Takes the next frame's mask, and tells whether it is all zeros."""
-        if mask.shape != (self._height, self._width):
-            raise ValueError(f"a mask of shape {mask.shape} among ones of {self._height, self._width}")
+        if mask.shape != self._shape or mask.itemsize != 1:
+            raise ValueError(f"expected a uint8 mask of shape {self._shape}, not {mask.dtype} {mask.shape}")
         for cause, box in suppressed:
             self._suppressed.append((time, cause, box))
         edges, blank = _find_edges(self._words(mask), self._edges)
-        area = object_count = run_count = 0
+        area = region_count = run_count = 0
         if edges:
-            run_count = _connect(self._edges[:edges], self._width, self._runs)
-            area, object_count, run_count = _measure(
-                self._runs[:run_count], self._regions, self._heat_steps, self._height, self._min_area
-            )
+            labelled = self._labelled[: _connect(self._edges[:edges], self._shape[1], self._labelled)]
+            area, region_count = _measure(labelled, self._regions, self._shape[1], self._min_area)
         if area:
-            objects, runs = self._regions[:object_count, :5], self._runs[:run_count, :3]
-            if object_count > MAX_OBJECTS:
-                objects, runs = _largest(objects, runs)
-            if len(runs) > MAX_RUNS:
-                runs = _bridged(runs, self._width)
-            self._found_objects.append(objects.copy())
-            self._found_runs.append(runs.copy())
-            object_count, run_count = len(objects), len(runs)
-        self._frames.append((time, area, object_count, run_count))
+            regions = self._regions[:region_count]
+            if region_count > MAX_REGIONS:
+                regions = self._keep_largest(regions)
+            run_count = _collect(labelled, self._regions, self._heat_rows, self._heat_steps, self._runs)
+            runs = self._runs[:run_count]
+            if run_count > MAX_RUNS:
+                runs = _bridged(runs, self._shape[1])
+            self._found_regions += regions[:, :5].tobytes()
+            self._found_runs += runs.view(np.uint8).data
+            region_count, run_count = len(regions), len(runs)
+        self._frames.append((time, area, region_count, run_count))
         return blank
 
     def sightings(self) -> Sightings:
-        runs = np.concatenate(self._found_runs)
         return Sightings(
             np.array(self._frames, np.int64).reshape(-1, 4),
-            np.concatenate(self._found_objects),
-            runs[:, START].copy(),
-            (runs[:, STOP] - runs[:, START]).astype(np.min_scalar_type(self._width)),
-            runs[:, OWNER].astype(np.uint8),
-            self._heat() if len(runs) else None,
+            np.frombuffer(bytes(self._found_regions), np.int32).reshape(-1, 5),
+            np.frombuffer(bytes(self._found_runs), RUN),
+            self._heat() if self._found_runs else None,
             list(self._suppressed),
         )
 
@@ -101,31 +105,31 @@ class Observer:
         words.flags.writeable = False  # one compiled version serves writable masks too
         return words
 
+    def _keep_largest(self, regions: np.ndarray) -> np.ndarray:
+        kept = np.argsort(-regions[:, AREA], kind="stable")[:MAX_REGIONS]
+        self._regions[regions[:, LABEL], NUMBER] = -1
+        self._regions[regions[kept, LABEL], NUMBER] = np.arange(MAX_REGIONS)
+        return regions[kept]
+
     def _heat(self) -> np.ndarray:
+        width = self._shape[1]
         columns = self._heat_steps[:, :-1].cumsum(axis=1, dtype=np.int32)
-        cells, firsts = np.unique(np.arange(self._width) * HEAT_SHAPE[1] // self._width, return_index=True)
+        cells = np.arange(width) * HEAT_SHAPE[1] // width
+        firsts = group_starts(cells)
         heat = np.zeros(HEAT_SHAPE, np.int32)
-        heat[:, cells] = np.add.reduceat(columns, firsts, axis=1, dtype=np.int32)
+        heat[:, cells[firsts]] = np.add.reduceat(columns, firsts, axis=1, dtype=np.int32)
         return heat
 
 
-def _largest(objects: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    kept = np.argsort(-objects[:, AREA], kind="stable")[:MAX_OBJECTS]
-    numbers = np.full(len(objects), -1, np.int32)
-    numbers[kept] = np.arange(MAX_OBJECTS)
-    runs[:, OWNER] = numbers[runs[:, OWNER]]
-    return objects[kept], runs[runs[:, OWNER] >= 0]
-
-
 def _bridged(runs: np.ndarray, width: int) -> np.ndarray:
-    """Fewer runs that cover the same pixels and more: the narrowest gaps in each object's rows are closed."""
-    runs = runs[np.argsort(runs[:, OWNER].astype(np.uint8), kind="stable")]
-    gaps = runs[1:, START] - runs[:-1, STOP]
-    gaps[(np.diff(runs[:, OWNER]) != 0) | (np.diff(runs[:, START] // width) != 0)] = width
-    widest = min(np.partition(gaps, -MAX_RUNS)[-MAX_RUNS], width - 1)
-    lasts = np.flatnonzero(gaps > widest)
-    bridged = runs[np.append(0, lasts + 1)]
-    bridged[:, STOP] = runs[np.append(lasts, -1), STOP]
+    """Fewer runs that cover the same pixels and more: the narrowest gaps in each region's rows are closed."""
+    runs = runs.take(np.argsort(runs["region"], kind="stable"))
+    starts, stops = runs["start"], runs["start"] + runs["length"]
+    gaps = starts - np.roll(stops, 1)
+    gaps[group_starts(runs["region"], starts // width)] = width
+    firsts = np.flatnonzero(gaps > min(np.partition(gaps, -MAX_RUNS - 1)[-MAX_RUNS - 1], width - 1))
+    bridged = runs.take(firsts)
+    bridged["length"] = stops[np.roll(firsts, -1) - 1] - starts[firsts]
     return bridged
 
 
@@ -160,7 +164,7 @@ def _find_edges(words: np.ndarray, edges: np.ndarray) -> tuple[int, bool]:
 
 @kernel
 def _connect(edges: np.ndarray, width: int, runs: np.ndarray) -> int:
-    """Cuts runs at the ends of rows, and gives each an earlier run of its region, or itself, as its owner."""
+    """Cuts runs at the ends of rows, and labels each with an earlier run of its region, or with itself."""
     count = above = row = row_start = 0
     for pair in range(len(edges) >> 1):
         start, end = np.int64(edges[2 * pair]), edges[2 * pair + 1]
@@ -169,22 +173,22 @@ def _connect(edges: np.ndarray, width: int, runs: np.ndarray) -> int:
                 row += 1
                 row_start += width
             stop = end if end < row_start + width else row_start + width
-            root = count
-            runs[count, START] = start
-            runs[count, STOP] = stop
-            runs[count, ROW] = row
-            runs[count, OWNER] = root
-            while runs[above, STOP] < start - width or runs[above, ROW] < row - 1:
+            run = runs[np.uint32(count)]
+            run.start, run.stop, run.row = start, stop, row
+            run.label = root = np.uint32(count)
+            reach = start - width if start > row_start else start - width + 1
+            while runs[np.uint32(above)].stop < reach:
                 above += 1
             touching = above
-            while runs[touching, START] <= stop - width and runs[touching, ROW] < row:
-                other = runs[touching, OWNER]
-                while runs[other, OWNER] != other:
-                    runs[other, OWNER] = runs[runs[other, OWNER], OWNER]
-                    other = runs[other, OWNER]
+            reach = stop - width if stop - width < row_start else row_start - 1
+            while runs[np.uint32(touching)].start <= reach:
+                other = runs[np.uint32(touching)].label
+                while runs[other].label != other:
+                    runs[other].label = runs[runs[other].label].label
+                    other = runs[other].label
                 if other < root:
                     root, other = other, root
-                runs[other, OWNER] = root
+                runs[other].label = root
                 touching += 1
             count += 1
             start = stop
@@ -192,49 +196,56 @@ def _connect(edges: np.ndarray, width: int, runs: np.ndarray) -> int:
 
 
 @kernel
-def _measure(
-    runs: np.ndarray, regions: np.ndarray, heat_steps: np.ndarray, height: int, min_area: int
-) -> tuple[int, int, int]:
-    """Moves the objects to the top of `regions` and their runs to the top of `runs`, and counts them."""
-    width = heat_steps.shape[1] - 1
+def _measure(runs: np.ndarray, regions: np.ndarray, width: int, min_area: int) -> tuple[int, int]:
+    """Labels each run with its region, and moves the regions that are not speckle to the top.
+
+    Returns their area and their number. `regions[label, NUMBER]` is where a region went, or -1.
+    """
     count = 0
-    for run in range(len(runs)):
-        row = runs[run, ROW]
-        left, right = runs[run, START] - row * width, runs[run, STOP] - row * width
-        if runs[run, OWNER] == run:
-            region = count
+    for index in range(len(runs)):
+        run = runs[index]
+        if run.label == index:
+            run.label = label = np.uint32(count)
             count += 1
-            regions[region, LEFT] = left
-            regions[region, TOP] = row
-            regions[region, RIGHT] = regions[region, AREA] = regions[region, RUNS] = 0
+            regions[label, TOP] = run.row
+            regions[label, LEFT] = MAX_SIDE
+            regions[label, RIGHT] = regions[label, AREA] = regions[label, NUMBER] = 0
         else:
-            region = runs[runs[run, OWNER], OWNER]
-        runs[run, OWNER] = region
-        regions[region, LEFT] = left if left < regions[region, LEFT] else regions[region, LEFT]
-        regions[region, RIGHT] = right if right > regions[region, RIGHT] else regions[region, RIGHT]
-        regions[region, BOTTOM] = row + 1
-        regions[region, AREA] += right - left
-        regions[region, RUNS] += 1
-    total = objects = kept = 0
+            run.label = label = runs[run.label].label
+        left, right = run.start - run.row * width, run.stop - run.row * width
+        regions[label, LEFT] = left if left < regions[label, LEFT] else regions[label, LEFT]
+        regions[label, RIGHT] = right if right > regions[label, RIGHT] else regions[label, RIGHT]
+        regions[label, BOTTOM] = run.row + 1
+        regions[label, AREA] += right - left
+        regions[label, NUMBER] += 1  # of runs, for now
+    total = kept = 0
     for region in range(count):
-        area = regions[region, AREA]
+        area, run_count = regions[region, AREA], regions[region, NUMBER]
         regions[region, NUMBER] = -1
         # Clusters of noise and shimmering edges are thin: under two pixels across, or one row high.
-        if area >= min_area and area >= 2 * regions[region, RUNS] and regions[region, RUNS] > 1:
-            regions[region, NUMBER] = objects
+        if area >= min_area and area >= 2 * run_count and run_count > 1:
+            regions[region, NUMBER] = kept
+            regions[kept, LABEL] = region
             for column in range(5):
-                regions[objects, column] = regions[region, column]
-            objects += 1
-            total += area
-    for run in range(len(runs)):
-        owner = regions[runs[run, OWNER], NUMBER]
-        if owner >= 0:
-            start, stop, row = runs[run, START], runs[run, STOP], runs[run, ROW]
-            cell = row * len(heat_steps) // height
-            heat_steps[cell, start - row * width] += 1
-            heat_steps[cell, stop - row * width] -= 1
-            runs[kept, START] = start
-            runs[kept, STOP] = stop
-            runs[kept, OWNER] = owner
+                regions[kept, column] = regions[region, column]
             kept += 1
-    return total, objects, kept
+            total += area
+    return total, kept
+
+
+@kernel
+def _collect(
+    labelled: np.ndarray, regions: np.ndarray, heat_rows: np.ndarray, heat_steps: np.ndarray, runs: np.ndarray
+) -> int:
+    """Lists the runs of the regions that are kept, and adds them to the heat map as steps up and down."""
+    width = heat_steps.shape[1] - 1
+    count = 0
+    for index in range(len(labelled)):
+        run, copy = labelled[index], runs[np.uint32(count)]
+        number = regions[run.label, NUMBER]
+        kept = np.int32(number >= 0)  # speckle and objects alternate too irregularly for a branch
+        heat_steps[heat_rows[run.row], np.uint32(run.start - run.row * width)] += kept
+        heat_steps[heat_rows[run.row], np.uint32(run.stop - run.row * width)] -= kept
+        copy.start, copy.length, copy.region = run.start, run.stop - run.start, number
+        count += kept
+    return count

@@ -106,6 +106,12 @@ def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     return np.append(0, np.cumsum(lengths, dtype=np.int64))
 
 
+def increasing(values: np.ndarray) -> np.ndarray:
+    """The same integers, each raised as far as it takes to exceed the one before."""
+    count = np.arange(len(values))
+    return np.maximum.accumulate(values - count) + count
+
+
 def group_starts(*keys: np.ndarray) -> np.ndarray:
     """The first row of each stretch in which no key changes."""
     changed = np.arange(len(keys[0])) == 0

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bgs.analysis import activity, tracks
 from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.geometry import boxes_from, corners, rescaled
-from bgs.analysis.objects import Sightings
+from bgs.analysis.objects import RUN, Sightings
 from bgs.analysis.schemas import (
     ACTIVITY,
     BOXES,
@@ -21,6 +22,7 @@ from bgs.analysis.schemas import (
     TRACKS,
     column,
     concatenate,
+    increasing,
     take,
 )
 
@@ -28,6 +30,7 @@ SEGMENT_TABLES = {"boxes": BOXES, "tracks": TRACKS, "activity": ACTIVITY, "suppr
 DAY_INPUTS = ("tracks", "activity", "suppressed")
 OVERVIEW_STEP = 600 * SECOND
 HOLE = 3  # a pause this many times longer than its neighbours is missing footage, not a long frame
+NEIGHBOURS = 16  # on each side, since network cameras stamp frames in bursts
 
 
 def segment_tables(
@@ -42,17 +45,16 @@ def segment_tables(
     )
     seen = Sightings(
         np.concatenate([part.frames for part in parts]),
-        np.concatenate([part.objects for part in parts]),
-        np.concatenate([part.run_starts for part in parts]),
-        np.concatenate([part.run_lengths for part in parts]),
-        np.concatenate([part.run_owners for part in parts]),
+        np.concatenate([part.regions for part in parts]),
+        np.concatenate([part.runs.view(np.int64) for part in parts]).view(RUN),
         heat,
         [entry for part in parts for entry in part.suppressed],
     )
+    seen.frames[:, 0] = increasing(seen.frames[:, 0])
     ends = _frame_ends(seen.frames[:, 0], stop)
     mask_size, source_size = np.array(shape[::-1]), np.array(source_shape[::-1])
     tables["activity"] = activity.segment_activity(seen.frames, ends, heat, shape)
-    if len(seen.objects):
+    if len(seen.regions):
         tables["boxes"], tables["tracks"] = tracks.follow(seen, ends, mask_size, source_size)
     if seen.suppressed:
         times, causes, boxes = zip(*seen.suppressed, strict=True)
@@ -71,8 +73,9 @@ def day_tables(segments: Sequence[Mapping[str, pa.Table]]) -> dict[str, pa.Table
     seconds, heat = activity.day_activity([segment.get("activity") for segment in segments])
     events = tracks.join(concatenate(TRACKS, [segment.get("tracks") for segment in segments]))
     if len(events):
-        start, end, seen = (column(events, name) for name in ("start", "end", "seen"))
-        events = take(events, np.flatnonzero(tracks.worth_keeping(start, end, seen, start[0], end.max())))
+        start, end, seen, peak_area = (column(events, name) for name in ("start", "end", "seen", "peak_area"))
+        kept = ~tracks.is_flicker(seen, peak_area) | tracks.at_border(start, end, start[0], end.max())
+        events = take(events, np.flatnonzero(kept))
     suppressed = activity.join_suppressed(segment.get("suppressed") for segment in segments)
     return {"events": events, "activity": seconds, "heat": heat, "suppressed": suppressed}
 
@@ -98,6 +101,7 @@ def overview(day: Mapping[str, pa.Table]) -> dict[str, Any]:
 
 def _frame_ends(times: np.ndarray, stop: int) -> np.ndarray:
     """A frame lasts until the next, unless footage is missing between them."""
-    pauses = np.diff(times, append=stop)
-    usual = np.maximum(np.append(0, pauses[:-1]), np.append(pauses[1:], 0))
+    pauses = np.diff(times, append=max(stop, times[-1] + 1))
+    around = sliding_window_view(np.pad(pauses, NEIGHBOURS), 2 * NEIGHBOURS + 1)
+    usual = np.maximum(around[:, :NEIGHBOURS].max(axis=1), around[:, -NEIGHBOURS:].max(axis=1))
     return times + np.where((usual > 0) & (pauses > HOLE * usual), usual, pauses)

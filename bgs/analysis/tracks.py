@@ -19,12 +19,15 @@ from bgs.analysis.schemas import (
     column_bytes,
     column_offsets,
     group_starts,
+    increasing,
     offsets,
     table,
     take,
 )
 
-FLICKER = SECOND // 5  # what is seen for no longer than this is not stored
+# What is both this brief and this small is not stored.
+FLICKER_TIME = SECOND // 5
+FLICKER_AREA = 1e-3
 PIECES_AN_INSTANT = 1000
 RUNS_AT_ONCE = 1 << 16  # few enough to sort in the cache
 
@@ -48,12 +51,12 @@ def follow(
     seen: Sightings, ends: np.ndarray, mask_size: np.ndarray, source_size: np.ndarray
 ) -> tuple[pa.Table, pa.Table]:
     """A segment's `boxes` and `tracks`, given when each of its frames ends."""
-    times, _, object_counts, _ = seen.frames.T
+    times, _, region_counts, _ = seen.frames.T
     spans = ends - times
-    frames = np.repeat(np.arange(len(times)), object_counts)
-    order = np.argsort((frames << 32) - seen.objects[:, AREA], kind="stable")
-    objects = seen.objects[order]
-    regions = _Rows(frames, rescaled(objects[:, :AREA], mask_size, source_size), objects[:, AREA])
+    frames = np.repeat(np.arange(len(times)), region_counts)
+    order = np.argsort((frames << 32) - seen.regions[:, AREA], kind="stable")
+    found = seen.regions[order]
+    regions = _Rows(frames, rescaled(found[:, :AREA], mask_size, source_size), found[:, AREA])
     wholes, whole_of_region, _ = regions.merged(linking.fold(*regions))
 
     frames, fractions = wholes.frames, wholes.places / np.tile(source_size, 2)
@@ -74,13 +77,13 @@ def follow(
     lasts, peaks = firsts + counts - 1, _peaks(areas, firsts)
     start, end = times[frames[firsts]], ends[frames[lasts]]
     time_seen = np.add.reduceat(spans[frames], firsts)
-    kept = np.flatnonzero(worth_keeping(start, end, time_seen, times[0], ends[-1]))
-    pieces = _piece_numbers(start[kept])
+    kept = np.flatnonzero(~is_flicker(time_seen, areas[peaks]) | at_border(start, end, times[0], ends[-1]))
+    pieces = increasing(start[kept] * PIECES_AN_INSTANT)  # numbers that no other segment can choose
     numbers = np.full(len(firsts), -1)
     numbers[kept] = np.arange(len(kept))
     row_numbers = np.repeat(numbers, counts)
-    object_numbers = np.empty_like(order)
-    object_numbers[order] = row_numbers[row_of_whole[whole_of_region]]
+    region_numbers = np.empty_like(order)
+    region_numbers[order] = row_numbers[row_of_whole[whole_of_region]]
 
     boxes = boxes_from(places)
     shown = np.flatnonzero(row_numbers >= 0)
@@ -102,16 +105,20 @@ def follow(
         "source_size": np.tile(source_size, (len(firsts), 1)),
         "mask_size": np.tile(mask_size, (len(firsts), 1)),
     }
-    lists = {"footprint": _footprints(seen, object_numbers), "pieces": (np.arange(len(kept) + 1), pieces)}
+    lists = {"footprint": _footprints(seen, region_numbers), "pieces": (np.arange(len(kept) + 1), pieces)}
     return (
         table(BOXES, by_frame | {"piece": pieces[row_numbers[shown]]}),
         table(TRACKS, {name: values[kept] for name, values in by_track.items()} | lists),
     )
 
 
-def worth_keeping(start: np.ndarray, end: np.ndarray, seen: np.ndarray, first: int, stop: int) -> np.ndarray:
-    """All but flicker. Near either end of the footage at hand, it may be the tip of something longer."""
-    return (seen > FLICKER) | (start - first <= linking.PATIENCE) | (stop - end <= 2 * seen)
+def is_flicker(seen: np.ndarray, peak_area: np.ndarray) -> np.ndarray:
+    return (seen <= FLICKER_TIME) & (peak_area < FLICKER_AREA)
+
+
+def at_border(start: np.ndarray, end: np.ndarray, first: int, stop: int) -> np.ndarray:
+    """Whether a track may be the tip of one that lies before `first` or after `stop`."""
+    return (start - first <= linking.PATIENCE) | (stop - end <= 2 * (end - start))
 
 
 def join(tracks: pa.Table) -> pa.Table:
@@ -158,24 +165,18 @@ def _peaks(areas: np.ndarray, firsts: np.ndarray) -> np.ndarray:
     return rows[np.searchsorted(rows, firsts)]
 
 
-def _piece_numbers(starts: np.ndarray) -> np.ndarray:
-    """Numbers that no other segment of the camera can choose: the start, then a count of earlier ties."""
-    count = np.arange(len(starts))
-    return np.maximum.accumulate(starts * PIECES_AN_INSTANT - count) + count
-
-
 def _footprints(seen: Sightings, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The coded footprints, given the number of each object's track, or -1."""
-    _, _, object_counts, run_counts = seen.frames.T
-    first_objects, first_runs = offsets(object_counts), offsets(run_counts)
+    """The coded footprints, given the number of each region's track, or -1."""
+    _, _, region_counts, run_counts = seen.frames.T
+    first_regions, first_runs = offsets(region_counts), offsets(run_counts)
     bases = numbers << footprints.SHIFT
     cuts = group_starts(first_runs[:-1] // RUNS_AT_ONCE)
     unions = []
     for first, stop in zip(cuts, [*cuts[1:], len(run_counts)], strict=True):
-        runs = slice(first_runs[first], first_runs[stop])
-        owners = np.repeat(first_objects[first:stop], run_counts[first:stop]) + seen.run_owners[runs]
-        starts = bases[owners] + seen.run_starts[runs]
-        unions.append(footprints.union(starts, starts + seen.run_lengths[runs]))
+        runs = seen.runs[first_runs[first] : first_runs[stop]]
+        owners = np.repeat(first_regions[first:stop], run_counts[first:stop]) + runs["region"]
+        starts = bases[owners] + runs["start"]
+        unions.append(footprints.union(starts, starts + runs["length"]))
     starts, stops = np.concatenate(unions, axis=1)
     return footprints.encode(starts[starts >= 0], stops[starts >= 0])
 
