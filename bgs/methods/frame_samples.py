@@ -8,16 +8,19 @@ eigenvectors lie in their span, so only their Gram matrix leaves the blocks.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from bgs.errors import BgsError
 from bgs.methods.base import State
-from bgs.numerics.blocked import Block, Blocked
+from bgs.numerics.blocked import Block, Blocked, add
 from bgs.numerics.labels import BACKGROUND, FOREGROUND
+from bgs.numerics.svd import Summary, summarise
 
-SLICE_VALUES = 1 << 19  # of the samples, held as float64 at one time
+SLICE_VALUES = 1 << 19  # of the samples, held as floats at one time
+MEDIAN_FRAMES = 50
 ROUNDING = 1e-9  # eigenvalues below this share of the largest are rounding error
 
 
@@ -42,31 +45,53 @@ def leading(matrix: np.ndarray, rank: int, above: float = 0.0) -> Directions:
     return Directions(vectors[:, keep], values[keep])
 
 
+def scatter(rows: np.ndarray) -> np.ndarray:
+    return rows.T @ rows / len(rows)
+
+
+def coordinates(gram: np.ndarray, rounding: float = ROUNDING) -> tuple[np.ndarray, np.ndarray]:
+    """Vectors with this Gram matrix as rows on an orthonormal basis, and that basis as columns of weights."""
+    vectors, values = leading(gram, len(gram), above=rounding * gram.diagonal().max())
+    return vectors * np.sqrt(values), vectors / np.sqrt(values)
+
+
 def fit_subspace(
-    frames: Blocked, criterion: Callable[[Samples], Directions], *, labelled: bool = False
+    frames: Blocked, criterion: Callable[[Samples], Directions], threshold: float | None = None
 ) -> State:
-    """The mean, and the basis that `criterion` picks. If it picks nothing, the basis is one zero vector."""
-    mean = np.concatenate(frames.map(_find_mean, labelled), axis=-2)
+    """The mean, and the basis that `criterion` picks. If it picks nothing, the basis is one zero vector.
+
+    Without a `threshold` every pixel counts as background. With one, the blocks' labels are used, and where
+    there are none, pixels further than that from their median are foreground.
+    """
+    mean = np.concatenate(frames.map(_find_mean, threshold), axis=-2)
     unseen = np.isnan(mean[0])
     if unseen.all():
-        raise BgsError(
-            "the training labels mark no pixel as background, so there is nothing to learn it from"
-        )
+        raise BgsError("the training labels mark every pixel as foreground: there is no background to learn")
     if unseen.any():
         mean = _nearest_seen(mean, unseen)
         frames.map(_fill_mean, unseen.sum(axis=1), mean[:, unseen])
 
-    span = leading(frames.sum(_gram, labelled), rank=2 * frames.frames)
-    lengths = np.sqrt(span.values)
-    coordinates = span.vectors * lengths
-    variation = coordinates[: frames.frames]
-    objects = coordinates[frames.frames :] if labelled else np.zeros_like(variation)
-    vectors, values = criterion(Samples(variation, objects))
+    samples, axes = coordinates(frames.sum(_gram).matrix)
+    variation, objects = np.split(samples, [frames.frames])
+    vectors, values = criterion(Samples(variation, objects if len(objects) else np.zeros_like(variation)))
     if not len(values):
         return {"mean": mean, "basis": np.zeros_like(mean)[None], "eigenvalues": np.zeros(1)}
-    weights = (span.vectors / lengths @ vectors).T
-    basis = np.concatenate(frames.map(_mix, weights, labelled), axis=-2)
+    basis = np.concatenate(frames.map(_mix, (axes @ vectors).T), axis=-2)
     return {"mean": mean, "basis": basis, "eigenvalues": values}
+
+
+def temporal_median(tile: np.ndarray) -> np.ndarray:
+    """Each pixel's median over at most MEDIAN_FRAMES frames, spread through the tile."""
+    spread = tile[:: -(-len(tile) // MEDIAN_FRAMES)]
+    return np.partition(spread, len(spread) // 2, axis=0)[len(spread) // 2].copy()
+
+
+def guess_labels(tile: np.ndarray, median: np.ndarray, threshold: float) -> np.ndarray:
+    """Foreground where a pixel is far from its median, except in the frames that come nearest to it."""
+    distance = np.empty((len(tile), *tile.shape[2:]), np.uint8)
+    for frame, out in zip(tile, distance, strict=True):
+        np.max(np.maximum(frame, median) - np.minimum(frame, median), axis=0, out=out)
+    return np.greater(distance, np.maximum(distance.min(axis=0), int(threshold)), out=distance)
 
 
 def _nearest_seen(mean: np.ndarray, unseen: np.ndarray) -> np.ndarray:
@@ -86,18 +111,21 @@ def _classes(block: Block, rows: slice) -> tuple[np.ndarray, np.ndarray]:
 
     A pixel that is never labelled background, as outside a region of interest, makes do with those.
     """
-    assert block.labels is not None
-    labels = block.labels[:, None, rows]
+    labels = block.work["labels"][:, None, rows]
     background, objects = labels == BACKGROUND, labels == FOREGROUND
     return background | ~(objects | background.any(axis=0)), objects
 
 
-def _find_mean(block: Block, labelled: bool) -> np.ndarray:
-    """NaN where the background is never seen."""
+def _find_mean(block: Block, threshold: float | None) -> np.ndarray:
+    """Settle the block's labels, and average its background: NaN where that is never seen."""
+    labels = None if threshold is None else block.labels
+    if threshold is not None and labels is None:
+        labels = guess_labels(block.data, temporal_median(block.data), threshold)
+    block.work["labels"] = labels
     mean = np.empty(block.data.shape[1:], np.float32)
     for rows in _row_slices(block):
         values = block.data[:, :, rows]
-        if labelled:
+        if labels is not None:
             seen, _ = _classes(block, rows)
             count = seen.sum(axis=0)
             mean[:, rows] = (values * seen).sum(axis=0, dtype=np.uint32) / np.where(count, count, np.nan)
@@ -114,24 +142,21 @@ def _fill_mean(block: Block, unseen_by_row: np.ndarray, values: np.ndarray) -> N
     block.work["mean"] = mean
 
 
-def _samples(block: Block, rows: slice, labelled: bool) -> np.ndarray:
+def _samples(block: Block, rows: slice) -> np.ndarray:
     centred = block.data[:, :, rows] - block.work["mean"][:, rows]
-    if labelled:
+    if block.work["labels"] is not None:
         centred = np.concatenate([centred * member for member in _classes(block, rows)])
-    return centred.reshape(len(centred), -1).astype(np.float64)
+    return centred.reshape(len(centred), -1)
 
 
-def _gram(block: Block, labelled: bool) -> np.ndarray:
-    parts = (_samples(block, rows, labelled) for rows in _row_slices(block))
-    return np.asarray(sum(part @ part.T for part in parts))
+def _gram(block: Block) -> Summary:
+    return reduce(add, (summarise(_samples(block, rows)) for rows in _row_slices(block)))
 
 
-def _mix(block: Block, weights: np.ndarray, labelled: bool) -> np.ndarray:
+def _mix(block: Block, weights: np.ndarray) -> np.ndarray:
     """`weights @ samples`, as images."""
     channels, height, width = block.data.shape[1:]
     basis = np.empty((len(weights), channels, height, width), np.float32)
     for rows in _row_slices(block):
-        basis[:, :, rows] = (weights @ _samples(block, rows, labelled)).reshape(
-            len(weights), channels, -1, width
-        )
+        basis[:, :, rows] = (weights @ _samples(block, rows)).reshape(len(weights), channels, -1, width)
     return basis

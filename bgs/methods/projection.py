@@ -30,6 +30,11 @@ class Reconstructing(OnlineMethod):
     threshold: float = Field(
         25, gt=0, le=255, description="grey levels from the background that are foreground"
     )
+    training: int = Field(100, ge=1, le=2000, description="frames to train on")
+
+    @property
+    def training_frames(self) -> int:
+        return self.training
 
     @property
     def halo(self) -> int | None:
@@ -77,6 +82,12 @@ def project(tile: np.ndarray, mean: np.ndarray, basis: np.ndarray) -> np.ndarray
     return _project(flat(read_only(tile)), mean.reshape(-1), flat(basis))
 
 
+def mix(weights: np.ndarray, vectors: np.ndarray, out: np.ndarray, mean: np.ndarray = NO_MEAN) -> None:
+    """`out = mean + weights @ vectors`, for one row of weights or several."""
+    weights = np.ascontiguousarray(np.atleast_2d(weights), np.float32)
+    _mix(mean.reshape(-1), flat(vectors), weights, out.reshape(len(weights), -1))
+
+
 @_reordering
 def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
     total = np.float32(0)
@@ -111,6 +122,13 @@ def _combine(mean: np.ndarray, basis: np.ndarray, weights: np.ndarray, start: in
         vector, weight = basis[j, start:], weights[j]
         for i in range(len(out)):
             out[i] += weight * vector[i]
+
+
+@kernel
+def _mix(mean: np.ndarray, vectors: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    for start in range(0, out.shape[1], CHUNK):
+        for row in range(len(weights)):
+            _combine(mean, vectors, weights[row], start, out[row, start : start + CHUNK])
 
 
 @kernel

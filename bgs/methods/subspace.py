@@ -10,7 +10,7 @@ from pydantic import Field
 
 from bgs.errors import UsageError
 from bgs.methods.base import Output, Place, Save, State, Trainable
-from bgs.methods.frame_samples import Directions, Samples, fit_subspace, leading
+from bgs.methods.frame_samples import Directions, Samples, fit_subspace, leading, scatter
 from bgs.methods.projection import Reconstructing, empty_output, project
 from bgs.numerics.blocked import Block, Blocked, LocalBlocked
 
@@ -19,11 +19,6 @@ class Subspace(Reconstructing, Trainable):
     """The background is the frame's projection on a mean and an orthonormal basis."""
 
     rank: int = Field(10, ge=1, le=100, description="most vectors in the basis")
-    training: int = Field(100, ge=1, le=2000, description="frames to train on")
-
-    @property
-    def training_frames(self) -> int:
-        return self.training
 
     def bytes_per_pixel(self, channels: int) -> int:
         return 4 * channels * (self.rank + 1)
@@ -37,10 +32,17 @@ class Subspace(Reconstructing, Trainable):
 
     def train(self, frames: Blocked) -> State:
         if self.needs_labels and not all(frames.map(has_labels)):
-            raise self._no_labels()
-        return fit_subspace(frames, self.directions, labelled=self.uses_labels)
+            name = type(self).__name__.lower()
+            raise UsageError(
+                f"{name} learns from labelled frames: fit a model on some with `bgs train` first"
+            )
+        return fit_subspace(frames, self.directions, self.threshold if self.uses_labels else None)
 
     def start(self, training: np.ndarray, place: Place, model: State | None = None) -> State:
+        return self.model_for(training, model)
+
+    def model_for(self, training: np.ndarray, model: State | None) -> State:
+        """A copy of the stored model, or without one, a model of these frames."""
         if model is None:
             return self.train(LocalBlocked.from_tile(training))
         if model["mean"].shape != training.shape[1:]:
@@ -56,23 +58,17 @@ class Subspace(Reconstructing, Trainable):
         self.label(tile, mean, basis, project(tile, mean, basis), output)
         return output
 
-    def _no_labels(self) -> UsageError:
-        name = type(self).__name__.lower()
-        return UsageError(f"{name} learns from labelled frames: train a model on some with `bgs train` first")
-
 
 def has_labels(block: Block) -> bool:
     return block.labels is not None
 
 
-def scatter(rows: np.ndarray) -> np.ndarray:
-    return rows.T @ rows / len(rows)
-
-
 class Pca(Subspace):
     """Eigenbackgrounds: the training frames' mean and leading principal components.
 
-    Oliver, Rosario and Pentland 1999.
+    Oliver, Rosario and Pentland 1999. It assumes that the training frames show every state of the background,
+    such as its lighting, and few objects. A frame costs two passes over the basis. The model never adapts,
+    large or slow objects in training enter the basis, and a large object biases the whole background.
     """
 
     def directions(self, samples: Samples) -> Directions:
@@ -97,14 +93,22 @@ class MaximumMargin(Subspace):
 class Mmc(MaximumMargin):
     """Maximum margin criterion: directions in which the background varies and labelled objects do not.
 
-    Farcas, Marghes and Bouwmans 2012.
+    Farcas, Marghes and Bouwmans 2012, after Li, Jiang and Zhang 2003. It needs labelled frames, may train on
+    crowded ones, costs what `pca` does and never adapts. How pixel labels become classes of frames is our
+    reading. The published criterion, `mode=literal`, gives at most one vector and cannot follow lighting, so
+    the default is our `margin`.
     """
 
     needs_labels: ClassVar[bool] = True
 
 
 class Lda(Subspace):
-    """Linear discriminant analysis: the best ratio of background variation to labelled objects' energy."""
+    """Linear discriminant analysis: the best ratio of background variation to labelled objects' energy.
+
+    It needs labelled frames, costs what `pca` does and never adapts. Fisher's criterion, `mode=literal`,
+    gives one vector. The default is our analogue of `mmc`'s margin, and keeps the directions whose ratio
+    exceeds 1.
+    """
 
     uses_labels: ClassVar[bool] = True
     needs_labels: ClassVar[bool] = True

@@ -1,0 +1,69 @@
+"""Independent component analysis of a background and a frame."""
+
+from __future__ import annotations
+
+import numpy as np
+from pydantic import Field
+
+from bgs.methods.base import Output, State
+from bgs.methods.frame_samples import temporal_median
+from bgs.methods.projection import NO_MEAN
+from bgs.methods.tracking import Tracking, accumulate, admit, probe
+
+FLAT = 1e-3  # deviation, in grey levels, of a signal with nothing to separate
+
+
+class Ica(Tracking):
+    """Independent component analysis: unmixes each frame into a reference image and its objects.
+
+    Yamazaki 2006; Tsai and Lai 2009. It cancels a global change of gain and offset and nothing else, and
+    needs each pixel clear in half of the training frames. We unmix every frame, on a sample of its pixels,
+    because a matrix fitted once cancels only the gain that it saw. The reference is a selective running
+    average.
+    """
+
+    rate: float = Field(0.01, ge=0, lt=1, description="how fast the reference follows the scene; 0 is never")
+    absorb: float = Field(0.05, ge=0, le=1, description="share of `rate` at which foreground is learned")
+    rounds: int = Field(10, ge=0, le=200, description="most FastICA iterations at each frame")
+
+    def bytes_per_pixel(self, channels: int) -> int:
+        return 8 * channels
+
+    def begin(self, training: np.ndarray, model: State | None) -> State:
+        reference = temporal_median(training).astype(np.float32)
+        return {"basis": np.stack([reference, np.ones_like(reference)])}
+
+    def follow(self, state: State, frame: np.ndarray, number: int, out: Output, scratch: np.ndarray) -> None:
+        basis = state["basis"]
+        reference, values = probe(basis[0]), probe(frame)
+        gain = unmix(reference, values, self.rounds)
+        offset = np.median(values - gain * reference)
+        self.label(frame[None], NO_MEAN, basis, np.array([[gain, offset]]), out)
+
+        np.copyto(scratch, basis[0])
+        admit(scratch, frame, out.mask, self.absorb)
+        accumulate(basis[:1], 1 - self.rate, np.array([self.rate]), scratch)
+
+
+def unmix(reference: np.ndarray, frame: np.ndarray, rounds: int) -> float:
+    """The g for which `frame - g * reference` is the independent component least like the reference."""
+    reference, frame = reference - reference.mean(), frame - frame.mean()
+    spread = reference.std()
+    if spread < FLAT:
+        return 1.0
+    slope = frame @ reference / (reference @ reference)
+    rest = frame - slope * reference
+    rest_spread = rest.std()
+    if rest_spread < FLAT:
+        return slope
+    white = np.array([reference / spread, rest / rest_spread], np.float32)
+    row = np.array([0, 1], np.float32)
+    for _ in range(rounds):
+        squashed = np.tanh(row @ white)
+        previous, row = row, (white @ squashed - (len(frame) - squashed @ squashed) * row) / len(frame)
+        row /= max(np.hypot(*row), 1e-12)
+        if abs(row @ previous) > 1 - 1e-6:
+            break
+    # The other row of the demixing matrix is at a right angle. The first axis is the reference.
+    along, across = row if abs(row[1]) >= abs(row[0]) else (-row[1], row[0])
+    return slope - along / across * rest_spread / spread if across else slope

@@ -1,0 +1,162 @@
+"""The incremental maximum margin criterion."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from bgs.methods.base import Output, State
+from bgs.methods.frame_samples import coordinates
+from bgs.methods.projection import flat, mix, project
+from bgs.methods.subspace import MaximumMargin
+from bgs.methods.tracking import Tracking, accumulate
+from bgs.numerics.jit import kernel
+from bgs.numerics.svd import PANEL_PIXELS
+
+ROUNDING = 1e-4  # of a float32 Gram matrix
+
+
+class Immc(Tracking, MaximumMargin):
+    """Incremental maximum margin criterion: `mmc` that goes on learning from its own masks.
+
+    Yan et al. 2004. Without labels it takes the training frames' median for background, so each pixel must be
+    clear in half of them. It costs a rewrite of the basis at each frame, and fails on foliage and water,
+    whose changes are not of low rank. By default it solves a small eigenproblem at each frame instead of
+    taking Yan's power step, which converges slowly. Foreground slowly enters the mean, so that ghosts fade.
+    """
+
+    update: Literal["span", "recursion"] = Field(
+        "span", description="span: solve in the span of the basis and the frame; recursion: Yan's power steps"
+    )
+    memory: int = Field(200, ge=2, description="frames that the model averages over, at most")
+    absorb: float = Field(
+        0.05, ge=0, le=1, description="how fast the mean learns foreground, beside background"
+    )
+
+    def bytes_per_pixel(self, channels: int) -> int:
+        return 4 * channels * (self.rank + 4)
+
+    def begin(self, training: np.ndarray, model: State | None) -> State:
+        trained = self.model_for(training, model)
+        mean, basis = trained["mean"], trained["basis"][: self.rank]
+        vectors = np.zeros((self.rank + (2 if self.mode == "margin" else 3), *mean.shape), np.float32)
+        vectors[: len(basis)] = basis
+        eigenvalues = np.zeros(self.rank)
+        eigenvalues[: len(basis)] = trained["eigenvalues"][: self.rank]
+        return {
+            "mean": mean,
+            "vectors": vectors,  # the basis, the frame's u and f, and if literal, the class means' gap
+            "eigenvalues": eigenvalues,
+            "shift": np.zeros(()),  # theta
+            "occupancy": np.zeros(()),  # the share of frames that have objects
+        }
+
+    def follow(self, state: State, frame: np.ndarray, number: int, out: Output, scratch: np.ndarray) -> None:
+        mean, vectors = state["mean"], state["vectors"]
+        basis = vectors[: max(1, np.count_nonzero(state["eigenvalues"] > 0))]
+        coefficients = project(frame[None], mean, basis) * (state["eigenvalues"][0] > 0)
+        self.label(frame[None], mean, basis, coefficients, out)
+
+        rate = 1 / min(self.training + number + 1, self.memory)
+        mix(coefficients, basis, scratch, mean)
+        variation, objects = vectors[self.rank : self.rank + 2]
+        _separate(
+            flat(frame),
+            flat(scratch),
+            out.mask.reshape(-1),
+            flat(mean),
+            flat(variation),
+            flat(objects),
+            np.float32(rate),
+            np.float32(self.absorb),
+        )
+        if self.mode == "margin":
+            increment = np.diag([1.0, -1.0])
+        else:
+            increment = self._literal_increment(state, bool(out.mask.any()), rate, number)
+        learn(state, increment, rate, self.update)
+
+    def _literal_increment(self, state: State, occupied: bool, rate: float, number: int) -> np.ndarray:
+        """This frame's share of Sb - Sw = 2 Sb - covariance, as a quadratic form in (u, f, gap)."""
+        state["occupancy"] += (occupied - state["occupancy"]) / min(number + 1, self.memory)
+        occupancy = float(state["occupancy"])
+        prior = occupancy / (1 + occupancy)
+        if occupied:
+            _, objects, gap = state["vectors"][self.rank :]
+            weight = min(1, 1 / (occupancy * min(number + 1, self.memory)))
+            accumulate(gap[None], 1 - weight, np.array([weight]), objects)
+        samples = np.array([[1, 0, -prior], [1, 1, -prior]])[: 1 + occupied]
+        return np.diag([0, 0, 2 * prior * (1 - prior)]) - samples.T @ samples / (1 + occupancy)
+
+
+def learn(state: State, increment: np.ndarray, rate: float, update: str) -> None:
+    """Move the criterion's matrix towards `increment`, a quadratic form in the vectors after the basis."""
+    vectors, eigenvalues = flat(state["vectors"]), state["eigenvalues"]
+    rank = len(eigenvalues)
+    gram = (vectors @ vectors.T).astype(np.float64)
+    lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-6))
+    rows, axes = coordinates(gram / np.outer(lengths, lengths), ROUNDING)
+    basis, samples = rows[:rank], rows[rank:] * lengths[rank:, None]
+    target = samples.T @ increment @ samples
+    if update == "span":
+        values, directions = np.linalg.eigh((1 - rate) * (basis.T * eigenvalues) @ basis + rate * target)
+    else:
+        most_negative = np.linalg.eigvalsh(target).min(initial=0)
+        state["shift"] += rate * (-most_negative - state["shift"])
+        values, directions = _recursion(basis, eigenvalues, target, float(state["shift"]), rate)
+    keep = np.argsort(-values, kind="stable")[:rank]
+    weights = np.zeros((rank, len(vectors)), np.float32)
+    weights[: len(keep)] = (axes @ directions[:, keep]).T / lengths
+    eigenvalues[:] = 0
+    eigenvalues[: len(keep)] = values[keep]
+    for start in range(0, vectors.shape[1], PANEL_PIXELS):
+        part = vectors[:, start : start + PANEL_PIXELS]
+        part[:rank] = weights @ part
+
+
+def _recursion(
+    basis: np.ndarray, eigenvalues: np.ndarray, target: np.ndarray, shift: float, rate: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """One step of power iteration for each vector, on a matrix made positive by `shift`."""
+    values: list[float] = []
+    directions: list[np.ndarray] = []
+    free = np.eye(len(target))  # projects the earlier vectors away
+    for vector, value in zip(basis, eigenvalues, strict=True):
+        if len(directions) == len(target):
+            break
+        deflated = free @ target @ free
+        if vector @ vector < 0.5:  # an empty place takes the sample's best direction
+            vector = np.linalg.eigh(deflated).eigenvectors[:, -1]
+        moved = free @ ((1 - rate) * value * vector + rate * deflated @ vector + shift * vector)
+        length = np.linalg.norm(moved)
+        if length > 1e-6 * (1 + shift):
+            values.append(length - shift)
+            directions.append(moved / length)
+            free = free - np.outer(directions[-1], directions[-1])
+    return np.array(values), np.reshape(directions, (len(values), len(target))).T
+
+
+@kernel
+def _separate(
+    frame: np.ndarray,
+    estimate: np.ndarray,
+    mask: np.ndarray,
+    mean: np.ndarray,
+    variation: np.ndarray,
+    objects: np.ndarray,
+    rate: np.float32,
+    absorb: np.float32,
+) -> None:
+    """Split the centred frame into u and f, taking the estimate for what objects hide, and move the mean."""
+    for channel in range(len(frame)):
+        values, hidden, level = frame[channel], estimate[channel], mean[channel]
+        u, f = variation[channel], objects[channel]
+        for i in range(len(mask)):
+            value = np.float32(values[i])
+            f[i] = (value - hidden[i]) * np.float32(mask[i])
+        for i in range(len(mask)):
+            u[i] = np.float32(values[i]) - f[i] - level[i]
+        for i in range(len(mask)):
+            level[i] = max(level[i] + rate * (u[i] + absorb * f[i]), np.float32(1e-6))  # never denormal
