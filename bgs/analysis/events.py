@@ -42,6 +42,8 @@ TRAVEL = 3  # times its own size
 TRAVEL_FRAMES = 4  # fewer can line up by chance
 STEADY = 0.75  # of its duration, a small object must be in sight
 
+_RegionIndex = Callable[[tuple[int, int], tuple[int, int]], tuple[np.ndarray, np.ndarray]]
+
 
 @dataclass(frozen=True)
 class EventQuery:
@@ -66,7 +68,7 @@ class EventQuery:
 
 def find_events(days: Iterable[Mapping[str, pa.Table]], query: EventQuery) -> pa.Table:
     """The matching `EVENTS` in one camera's days, in order of start. Holds one day at a time."""
-    region = cache(partial(_region_index, query.region))
+    region = None if query.region is None else cache(partial(_region_index, query.region))
     found = []
     waiting = concatenate(TRACKS, ())  # events that the next day may continue
     for day in days:
@@ -107,7 +109,7 @@ def _matching(
     events: pa.Table,
     candidates: np.ndarray,
     query: EventQuery,
-    region: Callable[..., tuple[np.ndarray, np.ndarray]],
+    region: _RegionIndex | None,
 ) -> pa.Table:
     start, end = column(events, "start"), column(events, "end")
     seen, peak_area = column(events, "seen"), column(events, "peak_area")
@@ -125,7 +127,7 @@ def _matching(
     if query.stop is not None:
         chosen &= start < query.stop
     rows = np.flatnonzero(chosen)
-    if query.region is not None and len(rows):
+    if region is not None and len(rows):
         rows = rows[_in_region(events, rows, region)]
     return take(events.select(EVENTS.names), rows)
 
@@ -142,15 +144,14 @@ def _travelled(events: pa.Table) -> np.ndarray:
     return steady & (extent >= TRAVEL * size) & (column(events, "frames") >= TRAVEL_FRAMES)
 
 
-def _in_region(
-    events: pa.Table, rows: np.ndarray, region: Callable[..., tuple[np.ndarray, np.ndarray]]
-) -> np.ndarray:
+def _in_region(events: pa.Table, rows: np.ndarray, region: _RegionIndex) -> np.ndarray:
     sizes = np.hstack([column(events, "source_size"), column(events, "mask_size")])[rows]
     places = corners(column(events, "box")[rows])
     bounds, data = column_bytes(events, "footprint")
     hits = np.zeros(len(rows), bool)
     for size in {tuple(size) for size in sizes[group_starts(*sizes.T)].tolist()}:
-        covered, extent = region(size[1::-1], size[:1:-1])
+        source_width, source_height, width, height = size
+        covered, extent = region((source_height, source_width), (height, width))
         near = (sizes == size).all(axis=1) & (places[:, :2] < extent[2:]).all(axis=1)
         near &= (places[:, 2:] > extent[:2]).all(axis=1)
         hits[near] = footprints.overlapping(bounds, data, rows[near], covered)

@@ -95,7 +95,7 @@ def _overlapping(
         pixel = number = shift = previous = before_previous = 0
         in_run = False
         for place in range(firsts[footprint], ends[footprint]):
-            byte = np.int64(data[np.uint64(place)])
+            byte = data[np.uint64(place)]
             number |= (byte & 0x7F) << shift
             shift += 7
             if byte < 0x80:

@@ -155,7 +155,7 @@ def _find_edges(words: np.ndarray, edges: np.ndarray) -> tuple[int, bool]:
             changes = bits ^ (bits << one | inside)
             inside = bits >> np.uint64(63)
             while changes:
-                edges[count] = (first << np.uint64(3)) + trailing_zeros(changes)
+                edges[count] = (first << np.uint64(3)) + trailing_zeros(changes)  # type: ignore[call-arg]
                 count += 1
                 changes &= changes - one
     edges[count] = len(words) << 3
@@ -167,7 +167,7 @@ def _connect(edges: np.ndarray, width: int, runs: np.ndarray) -> int:
     """Cuts runs at the ends of rows, and labels each with an earlier run of its region, or with itself."""
     count = above = row = row_start = 0
     for pair in range(len(edges) >> 1):
-        start, end = np.int64(edges[2 * pair]), edges[2 * pair + 1]
+        start, end = edges[2 * pair], edges[2 * pair + 1]
         while start < end:
             while start >= row_start + width:
                 row += 1
@@ -243,7 +243,7 @@ def _collect(
     for index in range(len(labelled)):
         run, copy = labelled[index], runs[np.uint32(count)]
         number = regions[run.label, NUMBER]
-        kept = np.int32(number >= 0)  # speckle and objects alternate too irregularly for a branch
+        kept = number >= 0  # speckle and objects alternate too irregularly for a branch
         heat_steps[heat_rows[run.row], np.uint32(run.start - run.row * width)] += kept
         heat_steps[heat_rows[run.row], np.uint32(run.stop - run.row * width)] -= kept
         copy.start, copy.length, copy.region = run.start, run.stop - run.start, number
