@@ -1,41 +1,98 @@
-"""Principal component pursuit on windows of frames."""
+"""Principal component pursuit on windows of frames, with S sparse in pixels, patches or whole frames."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from functools import partial
+from typing import Literal, Self
+
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from bgs.methods.base import State
-from bgs.methods.low_rank import LowRankMethod
+from bgs.methods.low_rank import LowRankMethod, outcome
 from bgs.numerics.blocked import Block, Blocked
-from bgs.numerics.rpca import SolverName, Svd, decompose, find_solver
+from bgs.numerics.rpca import Solver, SolverName, Svd, decompose, find_solver
+from bgs.numerics.rpca.ialm import ialm
+from bgs.numerics.rpca.lbd import lbd
 from bgs.numerics.rpca.panels import cut_tile
 from bgs.numerics.rpca.problem import Problem, Split
 
 
-class Pcp(LowRankMethod):
-    """Robust PCA: splits a window of frames into a low-rank background and a sparse foreground."""
+class Pursuit(LowRankMethod):
+    weight: float = Field(
+        0.4, gt=0, le=100, description="cost of S, in 1/sqrt(pixels); more moves more into the background"
+    )
+    svd: Svd = Field("full", description="full, or partial: only as many singular values as the rank needs")
+    tol: float = Field(0.01, ge=1e-5, lt=1, description="stop when |D - L - S| is this share of |D|")
+    max_iterations: int = Field(0, ge=0, description="give up after this many; 0 is the solver's own limit")
 
-    solver: SolverName = Field("ialm", description="it, dual, apg, ealm, ialm, ladmap or lsadm")
-    svd: Svd = Field("full", description="full or partial")
-    tol: float = Field(1e-2, ge=1e-6, lt=1, description="relative residual at which to stop")
+    @abstractmethod
+    def algorithm(self) -> Solver: ...
+
+    @model_validator(mode="after")
+    def _check_algorithm(self) -> Self:
+        self.algorithm()
+        return self
 
     def bytes_per_pixel(self, channels: int) -> int:
-        return int(self.window * channels * (3 + 4 * find_solver(self.solver, self.svd).arrays))
+        return self.window_bytes(channels, 2 + 4 * self.algorithm().arrays)
 
     def solve(self, frames: Blocked) -> State:
-        frames.map(_cut)
+        frames.map(_cut, self, frames.pixels)
         problem = Problem(frames, np.dtype(np.float32), tol=self.tol, partial=self.svd == "partial")
-        progress, split = decompose(problem, find_solver(self.solver, self.svd))
-        frames.map(_keep_background, split)
-        return {"converged": np.array(progress.converged), "iterations": np.array(progress.iteration)}
+        problem.weight *= self.weight
+        progress, split = decompose(problem, self.algorithm(), self.max_iterations)
+        frames.map(_finish, self, split)
+        return outcome(progress.converged, progress.iteration)
 
 
-def _cut(block: Block) -> None:
-    cut_tile(block, block.data)
+class Pcp(Pursuit):
+    """Robust PCA: splits each window into a low-rank background and a sparse foreground.
+
+    Principal component pursuit (Candes, Li, Ma and Wright 2011) assumes that the background, with its changes
+    of light and its small shakes, spans few dimensions. It needs no empty frame. It holds the whole window in
+    memory, and whatever stays still for much of a window becomes background. Unlike the paper, it decomposes
+    brightness less a calm median image, with a lower weight; `centre=false weight=1` gives the paper's form.
+    """
+
+    solver: SolverName = Field("ialm", description="it, dual, apg, ealm, ialm, ladmap or lsadm")
+
+    def algorithm(self) -> Solver:
+        return find_solver(self.solver, self.svd)
 
 
-def _keep_background(block: Block, split: Split) -> None:
-    block.work["background"] = background = np.empty_like(block.data)
-    for panel in block.work.pop("panels"):
-        background[panel.index] = np.rint(split(panel)[0].clip(0, 255)).reshape(panel.shape)
+class BlockPcp(Pursuit):
+    """Robust PCA whose foreground comes in blocks: 4x4 patches, or whole frames (RPCA-LBD).
+
+    `form=spatial` is `pcp` with each patch of S shrunk as a whole, and shares its assumptions, its costs and
+    its departures. `form=lbd` (Tang and Nehorai 2011; Guyon, Bouwmans and Zahzah 2012) takes a frame as the
+    block, so it assumes that most frames are empty, and leaves ghosts where they are not. It ignores `weight`
+    and `svd`.
+    """
+
+    form: Literal["spatial", "lbd"] = Field("spatial", description="spatial (4x4 patches) or lbd (frames)")
+    kappa: float = Field(1.1, gt=0, le=100, description="lbd: cost of the frames' norms")
+    share: float = Field(0.61, gt=0, le=1, description="lbd: the share of that cost that falls on S")
+
+    def algorithm(self) -> Solver:
+        if self.form == "lbd":
+            return Solver(partial(lbd, kappa=self.kappa, share=self.share, unit=255), arrays=0.5)
+        return Solver(partial(ialm, patches=True), arrays=1)
+
+
+def _cut(block: Block, method: Pursuit, frame_pixels: int) -> None:
+    cut_tile(block, method.prepare(block, frame_pixels))
+
+
+def _finish(block: Block, method: Pursuit, split: Split) -> None:
+    panels = block.work.pop("panels")
+    for panel in panels:  # L takes D's place, so that the solver's arrays go before anything is allocated
+        panel.data[:] = np.rint(split(panel)[0])
+        panel.arrays.clear()
+    frames, channels, height, width = block.data.shape
+    low_rank = np.empty((frames, method.planes(channels), height, width), np.int16)
+    while panels:
+        panel = panels.pop()
+        low_rank[panel.index] = panel.data.reshape(panel.shape)
+    method.keep_background(block, low_rank)

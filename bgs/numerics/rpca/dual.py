@@ -18,6 +18,7 @@ from bgs.numerics.rpca.problem import Problem, Step
 from bgs.numerics.svd import Spectrum, Summary, on_host, pixel_vectors, summarise
 
 LEAD = 1e-4  # a norm that trails the other by more than this has no cone
+NEAR_TOP = 0.99
 MOST_PROJECTIONS = 50
 MOST_TRIALS = 30
 
@@ -27,15 +28,16 @@ def dual(problem: Problem) -> Iterator[Step]:
     summary, largest, objective = problem.sum(_start, scale)
     spectrum, edge = summary.spectrum(), largest.value
     steps = deque([0.1 / problem.peak], maxlen=7)
+    residual = 1.0
     while True:
-        rank, error = _project(problem, spectrum, edge)
+        rank, error = _project(problem, spectrum, edge, max(problem.tol / 30, residual / 3000))
         residual = problem.relative(error)
         yield Step(residual, rank, residual < problem.tol)
         step = 1.3 * median(steps)
         for trial in range(MOST_TRIALS):
             step *= 0.6 if trial else 1
             summary, largest, reached = problem.sum(_try, step)
-            values, vectors = summary.spectrum()
+            values, vectors = _leading(summary, 2 * rank + 10)
             norm = problem.dual_norm(float(values[0]), largest.value)
             if reached / norm >= objective + step * error / 2:
                 break
@@ -46,19 +48,25 @@ def dual(problem: Problem) -> Iterator[Step]:
         spectrum, edge, objective = Spectrum(values / norm, vectors), largest.value / norm, reached / norm
 
 
-def _project(problem: Problem, spectrum: Spectrum, edge: float) -> tuple[int, float]:
-    """Project D on the two cones in turn. Returns the rank of L and the energy of what is left."""
+def _leading(summary: Summary, guess: int) -> Spectrum:
+    """At least the singular values that are near the top."""
+    spectrum = summary.spectrum(guess)
+    return summary.spectrum() if spectrum.values[-1] > NEAR_TOP * spectrum.values[0] else spectrum
+
+
+def _project(problem: Problem, spectrum: Spectrum, edge: float, accuracy: float) -> tuple[int, float]:
+    """Project D on the two cones in turn, from the last L. Returns L's rank and the energy left over."""
     lead = spectrum.values[0] - edge / problem.weight
-    count = np.count_nonzero(spectrum.values > 0.99 * spectrum.values[0]) if lead > -LEAD else 0
+    count = np.count_nonzero(spectrum.values > NEAR_TOP * spectrum.values[0]) if lead > -LEAD else 0
     top = Spectrum(spectrum.values[: max(1, count)], spectrum.vectors[:, : max(1, count)])
-    problem.sum(_cones, top, 0.9 * edge if lead < LEAD else np.inf)
-    core, rank = np.zeros((len(top.values),) * 2), 0
+    core = problem.sum(_cones, top, 0.9 * edge if lead < LEAD else np.inf) * bool(count)
+    rank = 0
     for _ in range(MOST_PROJECTIONS if count else 0):
         seen = problem.sum(_alternate, top.vectors, core)
         values, vectors = np.linalg.eigh(seen + seen.T)
         previous, core = core, (vectors * values.clip(0) / 2) @ vectors.T
         rank = int(np.count_nonzero(values > 0))
-        if problem.relative(energy(core - previous)) < problem.tol / 10:
+        if problem.relative(energy(core - previous)) < accuracy:
             break
     return rank, problem.sum(_direction, top.vectors, core)
 
@@ -68,14 +76,15 @@ def _measure(panel: Panel, y: np.ndarray) -> tuple[Summary, Largest, float]:
 
 
 def _start(panel: Panel, scale: float) -> tuple[Summary, Largest, float]:
+    panel.zeros("low")
     panel["y"] = np.sign(panel.values) * scale
     return _measure(panel, panel["y"])
 
 
-def _cones(panel: Panel, top: Spectrum, edge: float) -> tuple[()]:
+def _cones(panel: Panel, top: Spectrum, edge: float) -> np.ndarray:
     panel["basis"] = pixel_vectors(panel["y"], top)
     panel["signs"] = (panel["y"] > edge).astype(np.int8) - (panel["y"] < -edge)
-    return ()
+    return top.vectors.T @ on_host(panel["low"] @ panel["basis"].T)
 
 
 def _parts(panel: Panel, vectors: np.ndarray, core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

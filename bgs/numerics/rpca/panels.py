@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,11 +20,10 @@ PATCH = 4  # side of the spatial blocks; no panel of a tile cuts through one
 class Panel:
     """Some columns of the matrix D, and a solver's arrays for them, which `panel[name]` holds."""
 
-    data: np.ndarray  # (frames, columns), contiguous; uint8 for footage
+    data: np.ndarray  # (frames, columns), contiguous; int16 for footage
     dtype: np.dtype  # of the solver's arrays
     index: tuple[Any, ...]  # where it lies in the block's data
     shape: tuple[int, ...]  # and its shape there
-    owned: bool = True  # a halo's panels are solved too, but count in no sum
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -53,26 +54,17 @@ def cut_matrix(block: Block, dtype: np.dtype, exponent: int) -> None:
 
 
 def cut_tile(block: Block, tile: np.ndarray) -> None:
-    """Make float32 panels of `tile`, which has the block's rows: rectangles of whole patches."""
-    frames, channels, height, width = tile.shape
-    across = min(width, PANEL_PIXELS // PATCH)
-    down = PATCH * max(1, PANEL_PIXELS // (PATCH * across * channels))
-    own = block.interior
+    """Make float32 panels of (frames, planes, rows, columns): rectangles of whole patches."""
+    frames, planes, height, width = tile.shape
+    across = min(width, PATCH * (PANEL_PIXELS // (PATCH * PATCH * planes)))
+    down = PATCH * max(1, PANEL_PIXELS // (PATCH * across * planes))
     block.work["panels"] = panels = []
-    for start, stop, owned in ((0, own.start, False), (own.start, own.stop, True), (own.stop, height, False)):
-        for top in range(start, stop, down):
-            for left in range(0, width, across):
-                index = np.s_[:, :, top : min(stop, top + down), left : left + across]
-                part = tile[index]
-                data = part.copy().reshape(frames, -1)
-                panels.append(Panel(data, np.dtype(np.float32), index, part.shape, owned))
+    for top, left in product(range(0, height, down), range(0, width, across)):
+        index = np.s_[:, :, top : top + down, left : left + across]
+        data = tile[index].copy()
+        panels.append(Panel(data.reshape(frames, -1), np.dtype(np.float32), index, data.shape))
 
 
 def sweep(block: Block, step: Callable[..., Any], *args: Any) -> Any:
-    """Run `step` on every panel, and add the results of those that the block owns."""
-    total = None
-    for panel in block.work["panels"]:
-        result = step(panel, *args)
-        if panel.owned:
-            total = result if total is None else add(total, result)
-    return total
+    """Run `step` on every panel, and add the results."""
+    return reduce(add, (step(panel, *args) for panel in block.work["panels"]))
