@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from bgs.methods import mixture_kernel as kernels
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
@@ -15,16 +15,32 @@ from bgs.methods.pixel_blocks import aligned, flat_pixels
 
 LARGEST_VARIANCE = 3 * 255.0**2
 
+Modes = Annotated[int, Field(ge=1, le=5, description="most Gaussians at a pixel")]
+Rate = Annotated[float, Field(ge=1e-6, lt=1, description="learning rate for each frame")]
+BackgroundWeight = Annotated[float, Field(gt=0, lt=1, description="share of the weight that is background")]
+Threshold = Annotated[float, Field(ge=0.01, le=1000, description="deviations from every background mode")]
+Variance = Annotated[float, Field(ge=0.01, le=LARGEST_VARIANCE)]
+NewVariance = Annotated[Variance, Field(description="variance of a new mode")]
+MinVariance = Annotated[Variance, Field(description="least variance of a mode")]
+MaxVariance = Annotated[Variance, Field(description="greatest variance of a mode")]
+
 
 class Mixture(OnlineMethod):
     """Starts with one mode at the first frame, and labels each frame before learning from it."""
 
-    modes: int = Field(3, ge=1, le=5, description="most Gaussians at a pixel")
-    rate: float = Field(0.01, ge=1e-6, lt=1, description="learning rate for each frame")
-    background_weight: float = Field(0.75, gt=0, lt=1, description="share of the weight that is background")
-    threshold: float = Field(2.5, gt=0, le=1000, description="deviations from every background mode")
-    new_variance: float = Field(225, ge=0.01, le=LARGEST_VARIANCE, description="variance of a new mode")
-    min_variance: float = Field(4, ge=0.01, le=LARGEST_VARIANCE, description="least variance of a mode")
+    modes: Modes = 3
+    rate: Rate = 0.01
+    background_weight: BackgroundWeight = 0.75
+    threshold: Threshold = 2.5
+    new_variance: NewVariance = 225
+    min_variance: MinVariance = 4
+    max_variance: MaxVariance = LARGEST_VARIANCE
+
+    @model_validator(mode="after")
+    def _variances_in_order(self) -> Self:
+        if self.min_variance > self.max_variance:
+            raise ValueError(f"min_variance is above max_variance, which is {self.max_variance:g}")
+        return self
 
     @abstractmethod
     def _form(self, channels: int) -> Form: ...
@@ -37,7 +53,7 @@ class Mixture(OnlineMethod):
             background_weight=self.background_weight,
             new_variance=self.new_variance,
             min_variance=self.min_variance,
-            max_variance=LARGEST_VARIANCE,
+            max_variance=self.max_variance,
             variance_share=1 / channels,
         )
 
@@ -103,7 +119,9 @@ class MogKB(Mixture):
     Its shadow test is left out.
     """
 
-    rate: float = Field(0.005, ge=1e-6, lt=1, description="final learning rate: 1 / the window in frames")
+    rate: Rate = 0.005
+    min_variance: MinVariance = 36
+    max_variance: MaxVariance = 225
 
     def _form(self, channels: int) -> Form:
         return Form(self.modes, channels)
@@ -120,13 +138,13 @@ class Zivkovic(Mixture):
     OpenCV, there is no shadow test, and the rate is the same from the first frame.
     """
 
-    modes: int = Field(4, ge=1, le=5, description="most Gaussians at a pixel")
-    rate: float = Field(0.002, ge=1e-6, lt=1, description="learning rate for each frame")
-    background_weight: float = Field(0.9, gt=0, lt=1, description="share of the weight that is background")
-    threshold: float = Field(4, gt=0, le=1000, description="deviations from every background mode")
+    modes: Modes = 4
+    rate: Rate = 0.002
+    background_weight: BackgroundWeight = 0.9
+    threshold: Threshold = 4
     match_threshold: float = Field(3, gt=0, le=1000, description="deviations within which a mode learns")
-    new_variance: float = Field(15, ge=0.01, le=LARGEST_VARIANCE, description="variance of a new mode")
-    max_variance: float = Field(75, ge=0.01, le=LARGEST_VARIANCE, description="greatest variance of a mode")
+    new_variance: NewVariance = 15
+    max_variance: MaxVariance = 75
     pruning: float = Field(0.05, ge=0, lt=1, description="share of frames that a mode must match to survive")
 
     def _form(self, channels: int) -> Form:
@@ -151,6 +169,10 @@ class UncertainMean(Mixture):
     channels by the root mean square of H is our choice.
     """
 
+    rate: Rate = 0.005
+    new_variance: NewVariance = 36
+    min_variance: MinVariance = 16
+    max_variance: MaxVariance = 64
     uncertainty: float = Field(2, gt=0, le=3, description="km: the mean lies within this many deviations")
 
     def _form(self, channels: int) -> Form:
@@ -167,6 +189,9 @@ class UncertainVariance(Mixture):
     finds only objects of high contrast where the background is busy.
     """
 
+    rate: Rate = 0.005
+    new_variance: NewVariance = 16
+    max_variance: MaxVariance = 36
     uncertainty: float = Field(0.9, ge=0.3, lt=1, description="kv: the deviation lies in [kv s, s / kv]")
 
     def _form(self, channels: int) -> Form:
