@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 from pydantic import Field
 
-from bgs.methods.base import Output, State
+from bgs.methods.base import State
 from bgs.methods.frame_samples import temporal_median
-from bgs.methods.projection import NO_MEAN
-from bgs.methods.tracking import Tracking, accumulate, admit, probe
+from bgs.methods.tracking import Fit, Lesson, Tracking, admitted, blend, probe
 
 FLAT = 1e-3  # deviation, in grey levels, of a signal with nothing to separate
 
@@ -33,16 +32,15 @@ class Ica(Tracking):
         reference = temporal_median(training).astype(np.float32)
         return {"basis": np.stack([reference, np.ones_like(reference)])}
 
-    def follow(self, state: State, frame: np.ndarray, number: int, out: Output, scratch: np.ndarray) -> None:
-        basis = state["basis"]
-        reference, values = probe(basis[0]), probe(frame)
+    def explain(self, state: State, frame: np.ndarray) -> Fit:
+        reference, values = probe(state["basis"][0]), probe(frame)
         gain = unmix(reference, values, self.rounds)
-        offset = np.median(values - gain * reference)
-        self.label(frame[None], NO_MEAN, basis, np.array([[gain, offset]]), out)
+        return Fit(np.array([gain, np.median(values - gain * reference)]), state["basis"])
 
-        np.copyto(scratch, basis[0])
-        admit(scratch, frame, out.mask, self.absorb)
-        accumulate(basis[:1], 1 - self.rate, np.array([self.rate]), scratch)
+    def learn(self, state: State, lesson: Lesson) -> None:
+        reference = state["basis"][0]
+        np.copyto(lesson.estimate, reference)
+        blend(reference, admitted(lesson, self.absorb), self.rate)
 
 
 def unmix(reference: np.ndarray, frame: np.ndarray, rounds: int) -> float:

@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from bgs.methods.base import Output, State
+from bgs.methods.base import State
 from bgs.methods.frame_samples import coordinates
-from bgs.methods.projection import flat, mix, project
+from bgs.methods.projection import flat, project
 from bgs.methods.subspace import MaximumMargin
-from bgs.methods.tracking import Tracking, accumulate
+from bgs.methods.tracking import Fit, Lesson, Tracking, blend
 from bgs.numerics.jit import kernel
 from bgs.numerics.svd import PANEL_PIXELS
 
@@ -53,45 +53,36 @@ class Immc(Tracking, MaximumMargin):
             "occupancy": np.zeros(()),  # the share of frames that have objects
         }
 
-    def follow(self, state: State, frame: np.ndarray, number: int, out: Output, scratch: np.ndarray) -> None:
-        mean, vectors = state["mean"], state["vectors"]
-        basis = vectors[: max(1, np.count_nonzero(state["eigenvalues"] > 0))]
-        coefficients = project(frame[None], mean, basis) * (state["eigenvalues"][0] > 0)
-        self.label(frame[None], mean, basis, coefficients, out)
+    def explain(self, state: State, frame: np.ndarray) -> Fit:
+        positive = np.count_nonzero(state["eigenvalues"] > 0)
+        basis = state["vectors"][: max(1, positive)]
+        coefficients = project(frame[None], state["mean"], basis)[0] if positive else np.zeros(1)
+        return Fit(coefficients, basis, state["mean"])
 
-        rate = 1 / min(self.training + number + 1, self.memory)
-        mix(coefficients, basis, scratch, mean)
-        variation, objects = vectors[self.rank : self.rank + 2]
-        _separate(
-            flat(frame),
-            flat(scratch),
-            out.mask.reshape(-1),
-            flat(mean),
-            flat(variation),
-            flat(objects),
-            np.float32(rate),
-            np.float32(self.absorb),
-        )
+    def learn(self, state: State, lesson: Lesson) -> None:
+        rate = 1 / min(self.training + int(state["learned"]), self.memory)
+        images = (lesson.frame, lesson.estimate, state["mean"], *state["vectors"][self.rank : self.rank + 2])
+        _separate(lesson.mask.reshape(-1), *map(flat, images), np.float32(rate), np.float32(self.absorb))
         if self.mode == "margin":
             increment = np.diag([1.0, -1.0])
         else:
-            increment = self._literal_increment(state, bool(out.mask.any()), rate, number)
-        learn(state, increment, rate, self.update)
+            increment = self._literal_increment(state, bool(lesson.mask.any()))
+        update_basis(state, increment, rate, self.update)
 
-    def _literal_increment(self, state: State, occupied: bool, rate: float, number: int) -> np.ndarray:
+    def _literal_increment(self, state: State, occupied: bool) -> np.ndarray:
         """This frame's share of Sb - Sw = 2 Sb - covariance, as a quadratic form in (u, f, gap)."""
-        state["occupancy"] += (occupied - state["occupancy"]) / min(number + 1, self.memory)
+        frames = min(int(state["learned"]), self.memory)
+        state["occupancy"] += (occupied - state["occupancy"]) / frames
         occupancy = float(state["occupancy"])
         prior = occupancy / (1 + occupancy)
         if occupied:
             _, objects, gap = state["vectors"][self.rank :]
-            weight = min(1, 1 / (occupancy * min(number + 1, self.memory)))
-            accumulate(gap[None], 1 - weight, np.array([weight]), objects)
+            blend(gap, objects, min(1, 1 / (occupancy * frames)))
         samples = np.array([[1, 0, -prior], [1, 1, -prior]])[: 1 + occupied]
         return np.diag([0, 0, 2 * prior * (1 - prior)]) - samples.T @ samples / (1 + occupancy)
 
 
-def learn(state: State, increment: np.ndarray, rate: float, update: str) -> None:
+def update_basis(state: State, increment: np.ndarray, rate: float, update: str) -> None:
     """Move the criterion's matrix towards `increment`, a quadratic form in the vectors after the basis."""
     vectors, eigenvalues = flat(state["vectors"]), state["eigenvalues"]
     rank = len(eigenvalues)
@@ -140,9 +131,9 @@ def _recursion(
 
 @kernel
 def _separate(
+    mask: np.ndarray,
     frame: np.ndarray,
     estimate: np.ndarray,
-    mask: np.ndarray,
     mean: np.ndarray,
     variation: np.ndarray,
     objects: np.ndarray,

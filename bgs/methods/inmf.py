@@ -5,9 +5,18 @@ from __future__ import annotations
 import numpy as np
 from pydantic import Field
 
-from bgs.methods.base import Output, State
-from bgs.methods.projection import CHUNK, NO_MEAN, flat, mix
-from bgs.methods.tracking import Tracking, accumulate, admit, huber_weights, probe, without_objects
+from bgs.methods.base import State
+from bgs.methods.projection import CHUNK, flat
+from bgs.methods.tracking import (
+    Fit,
+    Lesson,
+    Tracking,
+    accumulate,
+    admitted,
+    huber_weights,
+    probe,
+    without_objects,
+)
 from bgs.numerics.jit import kernel
 
 TINY = 1e-9  # keeps divisors positive
@@ -50,26 +59,19 @@ class Inmf(Tracking):
         _improve_basis(state, BATCH_ROUNDS)
         return state
 
-    def follow(self, state: State, frame: np.ndarray, number: int, out: Output, scratch: np.ndarray) -> None:
-        basis = state["basis"]
-        images = probe(basis)
-        weights = self._weigh(images, probe(frame), state["weights"])
-        self.label(frame[None], NO_MEAN, basis, weights[None], out)
-
-        mix(weights, basis, scratch)
-        admit(scratch, frame, out.mask, self.absorb)
-        accumulate(state["products"], 1 - self.rate, self.rate * weights, scratch)
-        state["moments"] += self.rate * (np.outer(weights, weights) - state["moments"])
-        state["weights"] = weights
-        _improve_basis(state, self.rounds)
-        _rebalance(state, images.mean(axis=1) / 128)
-
-    def _weigh(self, images: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The h that fits these values, with Huber's weights against objects."""
+    def explain(self, state: State, frame: np.ndarray) -> Fit:
+        images, values, weights = probe(state["basis"]), probe(frame), state["weights"]
         for _ in range(REWEIGHTINGS):
             trusted = images * huber_weights(values - weights @ images, NOISE)
             weights = _improve_weights(weights, trusted @ values, trusted @ images.T)
-        return weights
+        return Fit(weights, state["basis"])
+
+    def learn(self, state: State, lesson: Lesson) -> None:
+        weights = state["weights"] = lesson.coefficients
+        accumulate(state["products"], 1 - self.rate, self.rate * weights, admitted(lesson, self.absorb))
+        state["moments"] += self.rate * (np.outer(weights, weights) - state["moments"])
+        _improve_basis(state, self.rounds)
+        _rebalance(state)
 
 
 def factorise(frames: np.ndarray, rank: int) -> np.ndarray:
@@ -83,8 +85,9 @@ def factorise(frames: np.ndarray, rank: int) -> np.ndarray:
     return weights
 
 
-def _rebalance(state: State, scales: np.ndarray) -> None:
+def _rebalance(state: State) -> None:
     """Only the product W h is fixed, so keep W from drifting into its floor, as it would in the dark."""
+    scales = probe(state["basis"]).mean(axis=1) / 128
     if np.abs(np.log2(scales)).max() > 3:
         state["basis"] /= scales[:, None, None, None]
         state["products"] *= scales[:, None, None, None]

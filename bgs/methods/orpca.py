@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from pydantic import Field
 
-from bgs.methods.base import Output, State
+from bgs.methods.base import State
 from bgs.methods.frame_samples import leading
-from bgs.methods.projection import NO_MEAN, mix
-from bgs.methods.tracking import Tracking, accumulate, huber_fit, probe, without_objects
+from bgs.methods.projection import mix
+from bgs.methods.tracking import Fit, Lesson, Tracking, accumulate, huber_fit, probe, without_objects
 from bgs.numerics.jit import kernel
 
 
@@ -50,16 +50,16 @@ class OrPca(Tracking):
         _solve_basis(state)
         return state
 
-    def follow(self, state: State, frame: np.ndarray, number: int, out: Output, scratch: np.ndarray) -> None:
-        basis = state["basis"]
-        probed = probe(basis)
+    def explain(self, state: State, frame: np.ndarray) -> Fit:
+        probed = probe(state["basis"])
         ridge = _ridge(frame.size) * probed.shape[1] / frame.size
         fitted = huber_fit(probed, probe(frame), state["coefficients"], self.shrinkage, ridge, self.rounds)
-        self.label(frame[None], NO_MEAN, basis, fitted[None], out)
+        return Fit(fitted, state["basis"])
 
-        mix(fitted, basis, scratch)
-        _without_sparse_part(scratch.reshape(-1), frame.reshape(-1), np.float32(self.shrinkage))
-        accumulate(state["products"], 1 - self.rate, fitted, scratch)
+    def learn(self, state: State, lesson: Lesson) -> None:
+        frame, _, estimate, fitted = lesson
+        _without_sparse_part(estimate.reshape(-1), frame.reshape(-1), np.float32(self.shrinkage))
+        accumulate(state["products"], 1 - self.rate, fitted, estimate)
         state["moments"] = (1 - self.rate) * state["moments"] + np.outer(fitted, fitted)
         state["coefficients"] = fitted
         _solve_basis(state)

@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 from pydantic import Field
 
-from bgs.methods.base import Output, State
+from bgs.methods.base import State
 from bgs.methods.frame_samples import fit_subspace, leading, scatter
-from bgs.methods.projection import flat, mix
-from bgs.methods.tracking import Tracking, accumulate, admit, huber_fit, probe, without_objects
+from bgs.methods.projection import flat
+from bgs.methods.tracking import Fit, Lesson, Tracking, admitted, blend, huber_fit, probe, without_objects
 from bgs.numerics.blocked import LocalBlocked, add
 from bgs.numerics.jit import kernel
 from bgs.numerics.svd import PANEL_PIXELS, summarise
@@ -52,29 +52,30 @@ class ReProCS(Tracking):
             "coefficients": np.zeros(len(state["basis"])),
             "energy": np.zeros(len(state["basis"])),
             "noise": np.array(self.threshold / 5),  # |Phi l| of the last frame, for each value
+            "cut": np.array(self.threshold, np.float32),  # residuals beyond it are the support
         }
 
-    def follow(self, state: State, frame: np.ndarray, number: int, out: Output, scratch: np.ndarray) -> None:
-        mean, basis = state["mean"], state["basis"]
-        vectors, centred = probe(basis), probe(frame) - probe(mean)
+    def explain(self, state: State, frame: np.ndarray) -> Fit:
+        vectors, centred = probe(state["basis"]), probe(frame) - probe(state["mean"])
         ridge = RIDGE * len(centred) / frame.size
         noise = max(float(state["noise"]), LEAST_NOISE)
         fitted, limit = least_l1(vectors, centred, state["coefficients"], noise, ridge, self.rounds)
-        cut = min(limit + np.sqrt(np.mean(centred**2)), self.threshold)
-        outside = np.abs(centred - fitted @ vectors) <= cut
-        kept = vectors * outside
+        cut = min(limit + np.sqrt(np.mean(centred**2)), self.threshold, np.iinfo(np.int8).max)
+        off_support = np.abs(centred - fitted @ vectors) <= cut
+        kept = vectors * off_support
         fitted = np.linalg.solve(kept @ vectors.T + ridge * np.eye(len(vectors)), kept @ centred)
-        self.label(frame[None], mean, basis, fitted[None], out)
+        state["noise"] = np.array(np.sqrt(np.mean(((centred - fitted @ vectors) * off_support) ** 2)))
+        state["cut"] = np.array(cut, np.float32)
+        return Fit(fitted, state["basis"], state["mean"])
 
-        state["noise"] = np.sqrt(np.mean(((centred - fitted @ vectors) * outside) ** 2))
-        state["coefficients"] = fitted
-        state["energy"] += fitted**2
-        mix(fitted, basis, scratch, mean)
-        recent = state["recent"][number % self.period].reshape(-1)
-        _off_support(scratch.reshape(-1), frame.reshape(-1), np.float32(min(cut, 127)), recent)
-        admit(scratch, frame, out.mask, self.absorb)
-        accumulate(mean[None], 1 - self.rate, np.array([self.rate]), scratch)
-        if (number + 1) % self.period == 0:
+    def learn(self, state: State, lesson: Lesson) -> None:
+        state["coefficients"] = lesson.coefficients
+        state["energy"] += lesson.coefficients**2
+        slot = state["learned"] % self.period
+        recent = state["recent"][slot].reshape(-1)
+        _off_support(lesson.estimate.reshape(-1), lesson.frame.reshape(-1), state["cut"][()], recent)
+        blend(state["mean"], admitted(lesson, self.absorb), self.rate)
+        if slot == 0:
             self._extend(state)
 
     def _extend(self, state: State) -> None:

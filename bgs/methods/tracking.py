@@ -5,18 +5,36 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import Output, Place, Save, State
 from bgs.methods.frame_samples import guess_labels, temporal_median
-from bgs.methods.projection import Reconstructing, empty_output, flat, frame_of
+from bgs.methods.projection import NO_MEAN, Reconstructing, empty_output, flat, frame_of, mix
 from bgs.numerics.jit import kernel
 from bgs.numerics.picture import read_only
 
 PROBES = 4096  # values of a frame that decide its few coefficients
-LOST = 0.7  # a model that calls this share of the picture foreground no longer fits the scene
+LOST_SHARE = 0.25  # of the picture: with less foreground a model is never taken to be lost
+
+
+class Fit(NamedTuple):
+    """The background `mean + coefficients @ basis`."""
+
+    coefficients: np.ndarray
+    basis: np.ndarray
+    mean: np.ndarray = NO_MEAN
+
+
+class Lesson(NamedTuple):
+    """A labelled frame."""
+
+    frame: np.ndarray
+    mask: np.ndarray
+    estimate: np.ndarray  # its background as float32, which the learner may overwrite
+    coefficients: np.ndarray
 
 
 class Tracking(Reconstructing):
@@ -25,21 +43,27 @@ class Tracking(Reconstructing):
     restart: int = Field(
         100,
         ge=0,
-        description="start afresh after this many frames in a row are mostly foreground; 0 is never",
+        description="start afresh after this many frames in a row that the model does not fit; 0 is never",
     )
 
     def start(self, training: np.ndarray, place: Place, model: State | None = None) -> State:
-        return self.begin(training, model) | {"lost": np.zeros((), np.int64)}
+        return self.begin(training, model) | {"learned": np.array(0), "lost": np.array(0)}
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
         output = empty_output(tile, save)
-        scratch = np.empty(tile.shape[1:], np.float32)
-        for t, frame in enumerate(tile):
-            self.follow(state, read_only(frame), place.frame + t, frame_of(output, t), scratch)
-            lost = np.count_nonzero(output.mask[t]) > LOST * output.mask[t].size
-            state["lost"] = np.array(state["lost"] + 1 if lost else 0, np.int64)
-            if 0 < self.restart <= state["lost"]:
-                state.update(self.start(frame[None], place))
+        estimate = np.empty(tile.shape[1:], np.float32)
+        for t, frame in enumerate(read_only(tile)):
+            fit = self.explain(state, frame)
+            self.label(frame[None], fit.mean, fit.basis, fit.coefficients[None], frame_of(output, t))
+            # What a lost model still passes as background is chance, and learning it would hide the loss.
+            if self.restart and is_lost(frame, output.mask[t], self.threshold):
+                state["lost"] = np.array(state["lost"] + 1)
+                if state["lost"] >= self.restart:
+                    state.update(self.start(frame[None], place))
+            else:
+                mix(fit.coefficients, fit.basis, estimate, fit.mean)
+                state.update(learned=np.array(state["learned"] + 1), lost=np.array(0))
+                self.learn(state, Lesson(frame, output.mask[t], estimate, fit.coefficients))
         return output
 
     @abstractmethod
@@ -47,8 +71,24 @@ class Tracking(Reconstructing):
         """The model before the first frame."""
 
     @abstractmethod
-    def follow(self, state: State, frame: np.ndarray, number: int, out: Output, scratch: np.ndarray) -> None:
-        """Label one frame and update the state. `scratch` is float32, shaped like the frame."""
+    def explain(self, state: State, frame: np.ndarray) -> Fit:
+        """The frame's background, by the model as it stands."""
+
+    @abstractmethod
+    def learn(self, state: State, lesson: Lesson) -> None:
+        """Update the model. `state["learned"]` counts the frames, this one included."""
+
+
+def is_lost(frame: np.ndarray, mask: np.ndarray, threshold: float) -> bool:
+    """Whether much is foreground, and nearly as much as if the background were one flat grey.
+
+    The share alone does not tell: a fit to the wrong view settles on that grey, and passes many pixels.
+    """
+    share = np.count_nonzero(mask) / mask.size
+    if share < LOST_SHARE:
+        return False
+    values = probe(frame)
+    return bool(share > 0.8 * np.mean(np.abs(values - np.median(values)) > threshold))
 
 
 @lru_cache(maxsize=8)
@@ -95,9 +135,15 @@ def accumulate(sums: np.ndarray, keep: float, weights: np.ndarray, image: np.nda
     _accumulate(flat(sums), np.float32(keep), weights.astype(np.float32), image.reshape(-1))
 
 
-def admit(estimate: np.ndarray, frame: np.ndarray, mask: np.ndarray, share: float) -> None:
-    """Move the estimate to the frame on background pixels, and `share` of the way on foreground."""
-    _admit(flat(estimate), flat(frame), mask.reshape(-1), np.float32(share))
+def admitted(lesson: Lesson, share: float) -> np.ndarray:
+    """The estimate, moved in place to the frame on background pixels and `share` of the way on foreground."""
+    _admit(flat(lesson.estimate), flat(lesson.frame), lesson.mask.reshape(-1), np.float32(share))
+    return lesson.estimate
+
+
+def blend(average: np.ndarray, image: np.ndarray, rate: float) -> None:
+    """One step of a running average, in place."""
+    accumulate(average[None], 1 - rate, np.array([rate]), image)
 
 
 @kernel
