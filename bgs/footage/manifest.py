@@ -24,13 +24,14 @@ MOST_ROWS = 2_000_000
 
 _HEADER_WITHIN = 100  # lines
 _PATHS_TRIED = 20
-_COLUMNS = {
-    "path": ("path", "file", "filename", "filepath", "video"),
-    "camera": ("camera", "cameraname", "cameraid", "cam"),
-    "start": ("start", "starttime", "startutc", "starttimeutc", "timestamp", "datetime"),
-}
+_COLUMNS = (
+    ("path", "file", "filename", "filepath", "video"),
+    ("camera", "cameraname", "cameraid", "cam"),
+    ("start", "starttime", "startutc", "starttimeutc", "timestamp", "datetime"),
+)
 _BLANK = ("", "-", "na", "n/a", "#n/a", "null", "none", "nan", "unknown")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _SPREADSHEET_EPOCH = microseconds(datetime(1899, 12, 30))
 _FIX = "write it as 2024-03-01 14:30:00"
 
@@ -54,6 +55,8 @@ def read_manifest(manifest: Location, root: Location) -> dict[str, Listed]:
             try:
                 if not path or not camera:
                     raise ValueError(f"the {'camera' if path else 'path'} is empty")
+                if _CONTROL.search(camera) or "\0" in path:
+                    raise ValueError(f"{camera!r} or its path holds a control character: remove it")
                 row = Listed(line, cameras.setdefault(camera, camera), _times(start, day_first, utc))
                 earlier = rows.setdefault(f"{_url(path, base)}/".removeprefix(inside)[:-1] or ROOT, row)
                 if earlier[1:] != row[1:]:
@@ -128,31 +131,31 @@ def _text(manifest: Location) -> str:
 def _cells(text: str) -> Iterator[tuple[int, str, str, str, bool]]:
     """Each row's line, path, camera and start, and whether the start's heading says UTC."""
     lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+    header_line, separator, headings, columns = _header(lines)
+    utc = "utc" in headings[columns[2]]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            if len(cells) > len(headings) and "".join(cells[len(headings) :]).strip():
+                raise csv.Error(f"more cells than the header: put quotes around a value with {separator!r}")
+            cells += [""] * (len(headings) - len(cells))
+            path, camera, start = [cells[column].strip() for column in columns]
+            if (path or camera or start) and not cells[0].startswith("# "):
+                yield header_line + reader.line_num, path, camera, start, utc
+    except csv.Error as error:
+        raise ValueError(f"line {header_line + reader.line_num}: {error}") from None
+
+
+def _header(lines: Iterator[str]) -> tuple[int, str, list[str], list[int]]:
+    """Read up to the header. Gives its line, separator, headings, and the places of the three columns."""
     for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1):
         for separator in ",;\t|":
-            headings = _headings(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
-            columns = [
-                next((headings.index(x) for x in names if x in headings), None) for names in _COLUMNS.values()
-            ]
-            if None in columns:
-                continue
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-            for cells in reader:
-                cells += [""] * (len(headings) - len(cells))
-                path, camera, start = (cells[column].strip() for column in columns)
-                if any(cell.strip() for cell in cells[len(headings) :]):
-                    raise ValueError(
-                        f"line {number + reader.line_num} has more cells than the header: "
-                        f"put quotes around a value that holds {separator!r}"
-                    )
-                if (path or camera or start) and not path.startswith("# "):
-                    yield number + reader.line_num, path, camera, start, "utc" in headings[columns[2]]
-            return
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            headings = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
+            found = [[headings.index(name) for name in names if name in headings] for names in _COLUMNS]
+            if all(found):
+                return number, separator, headings, [places[0] for places in found]
     raise ValueError("no header with the columns path, camera and start")
-
-
-def _headings(cells: list[str]) -> list[str]:
-    return [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
 
 
 def _day_first(starts: Iterator[str]) -> bool | None:
@@ -169,7 +172,7 @@ def _times(start: str, day_first: bool | None, utc: bool) -> Times | None:
         return Times(
             round(float(start) * (1000 if start.isdigit() and len(start) == 13 else SECOND)), None, True
         )
-    if re.fullmatch(r"[3-6]\d{4}[.,]\d{4,}", start):  # a spreadsheet's days, shown without a date format
+    if re.fullmatch(r"[3-6]\d{4}[.,]\d+", start):  # a spreadsheet's days, shown without a date format
         seconds = round(float(start.replace(",", ".")) * DAY / SECOND)
         return Times(_SPREADSHEET_EPOCH + seconds * SECOND, None, utc)
     moment = _moment(start, day_first)

@@ -65,7 +65,7 @@ class Streams:
         cameras: dict[str, Camera] = {}
         for name, claims in sorted(rivals.items()):
             if len(claims) > 1:
-                claims.sort(key=lambda rival: self._precedence(*rival, known))
+                claims.sort(key=lambda rival: self._precedence(rival[0], rival[1], known))
             for place, (claim, files) in enumerate(claims):
                 given = name
                 if place or (claim.other_name in known and claim.other_name not in rivals):

@@ -63,6 +63,8 @@ def test_one_clear_date_settles_the_others(read):
         ("a/2.mp4,gate,2024-03-05 10:00 XYZT", "cannot read the start"),
         ("a/2.mp4,,2024-03-05 10:00", "camera is empty"),
         ("a/1.mp4,yard,2024-03-05 10:00", "also on line 2"),
+        ("a/2.mp4,gate\0,2024-03-05 10:00", "control character"),
+        ('"a/2.mp4,gate,2024-03-05 10:00', "unexpected end"),
         ("a/2.mp4,gate,Mar 5, 2024 10:00", "more cells than the header"),
     ],
 )

@@ -222,7 +222,7 @@ def _tree(canvas: Canvas, random: np.random.Generator, x: float, ground: float, 
 
 def _weathered(canvas: Canvas, random: np.random.Generator) -> np.ndarray:
     """With grain, stains and a lens's darker corners."""
-    rows, columns = np.ogrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]  # type: ignore[misc]
+    rows, columns = np.ogrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
     gain = 1.04 - 0.09 * (rows**2 + columns**2)
     for size, strength in ((2, 0.018), (9, 0.012), (45, 0.022)):
         blotches = random.normal(0, strength, (HEIGHT // size, WIDTH // size))
