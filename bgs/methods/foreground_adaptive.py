@@ -7,7 +7,7 @@ from pydantic import Field
 
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
 from bgs.methods.kde.density import densities
-from bgs.methods.kde.samples import mean_sample, push
+from bgs.methods.kde.samples import drop_passers_by, mean_sample, push
 from bgs.methods.kde.strips import from_strips, strip_major, to_strips
 from bgs.numerics.jit import inline, kernel
 from bgs.numerics.picture import read_only
@@ -25,14 +25,17 @@ class ForegroundAdaptive(OnlineMethod):
     ours.
     """
 
-    samples: int = Field(80, ge=1, le=255, description="samples for each pixel")
-    stride: int = Field(1, ge=1, le=10**6, description="frames from one sample to the next")
-    bandwidth: float = Field(5, ge=0.5, le=40, description="deviation of the kernel, in grey levels")
+    samples: int = Field(80, ge=2, le=254, multiple_of=2, description="samples for each pixel")
+    stride: int = Field(4, ge=1, le=10**6, description="frames from one sample to the next")
+    bandwidth: float = Field(8, ge=0.5, le=40, description="deviation of the kernel, in grey levels")
     threshold: float = Field(0.35, ge=1e-12, le=1e6, description="foreground below this likelihood ratio")
     foreground_model: bool = Field(True, description="learn foreground colours from the 7x7 neighbourhood")
     markov: bool = Field(True, description="favour the label of the 8 neighbours")
     gamma: float = Field(1, ge=0.1, description="temperature of the Markov prior; larger is weaker")
     iterations: int = Field(5, ge=1, le=50, description="most rounds of relabelling")
+    start_share: float = Field(
+        0.2, ge=0, le=1, description="drop first samples that a smaller share agree with; the paper has 0"
+    )
     selective: bool = Field(True, description="sample only background")
     patience: int = Field(500, ge=1, le=65_535, description="frames after which foreground is sampled too")
 
@@ -52,21 +55,23 @@ class ForegroundAdaptive(OnlineMethod):
         if len(training) != self.samples:
             training = training[np.arange(self.samples) * len(training) // self.samples]
         oldest = to_strips(np.zeros(training.shape[2:], np.uint8))
-        return {"samples": strip_major(training), "oldest": oldest, "age": oldest.astype(np.uint16)}
+        samples = strip_major(training)
+        bandwidth = np.full((training.shape[1], *oldest.shape), self.bandwidth, np.float32)
+        drop_passers_by(samples, bandwidth, self.start_share)
+        return {"samples": samples, "bandwidth": bandwidth, "oldest": oldest, "age": oldest.astype(np.uint16)}
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
         channels, shape = tile.shape[1], tile.shape[2:]
         mask = np.empty((len(tile), *shape), np.uint8)
         score = np.empty(mask.shape, np.float32) if save.score else None
         background = np.empty(tile.shape, np.uint8) if save.background else None
-        bandwidth = np.full((channels, *state["oldest"].shape), self.bandwidth, np.float32)
         squared = np.arange(channels * 255**2 + 1)
         kernels = np.trim_zeros(np.rint(PEAK * np.exp(-squared / (2 * self.bandwidth**2))).astype(np.int32))
         unit = (2 * np.pi * self.bandwidth**2) ** (-channels / 2) / PEAK
         prior = np.exp(np.arange(-8, 9) * self.markov / self.gamma)
         for t, image in enumerate(tile):
             frame = read_only(to_strips(image))
-            density = from_strips(densities(state["samples"], bandwidth, frame), shape)
+            density = from_strips(densities(state["samples"], state["bandwidth"], frame), shape)
             odds = _relabel(
                 mask[t],
                 read_only(image),

@@ -36,11 +36,13 @@ def learn(method: FuzzyMethod, frames: Blocked) -> State:
     background = np.concatenate(frames.map(_fit_background), axis=-2)
     counts = frames.sum(_count_similarities, method).reshape(CELLS)
     totals = counts.sum(axis=(1, 2, 3))
-    if not totals.all():
+    if not totals.any():
         raise BgsError(
-            "a fuzzy method learns from frames labelled with both foreground and background, and the "
-            "footage has none: train on a sequence with groundtruth/, or run without a model"
+            "a fuzzy method learns from labelled frames and there are none: "
+            "train on a sequence with groundtruth/, or run without a model"
         )
+    if not totals.all():  # one class alone cannot rank measures or thresholds
+        return method.default_model(background)
     foreground, *steps = cells = np.nonzero(counts)
     similarities = np.array(steps, np.float32) / (CELLS[1] - 1)
     measure = method.learn_measure(similarities, 1 - foreground, counts[cells] / totals[foreground])

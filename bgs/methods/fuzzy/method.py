@@ -23,7 +23,7 @@ class FuzzyMethod(Trainable):
     uses_labels: ClassVar[bool] = True
     default_threshold: ClassVar[float]
 
-    space: Literal["rgb", "ohta", "ycrcb", "hsv"] = Field("ycrcb", description="rgb, ohta, ycrcb or hsv")
+    space: Literal["rgb", "ohta", "ycrcb", "hsv"] = Field("ohta", description="rgb, ohta, ycrcb or hsv")
     texture: Literal["hamming", "ratio", "none"] = Field(
         "hamming", description="compare binary patterns by hamming distance or by ratio; none uses 3 colours"
     )
@@ -61,16 +61,16 @@ class FuzzyMethod(Trainable):
     def learn_measure(self, similarities: np.ndarray, targets: np.ndarray, shares: np.ndarray) -> np.ndarray:
         return self.initial_measure()
 
+    def default_model(self, background: np.ndarray) -> State:
+        threshold = np.array(self.default_threshold)
+        return {"background": background, "measure": self.initial_measure(), "threshold": threshold}
+
     def train(self, frames: Blocked) -> State:
         return learning.learn(self, frames)
 
     def start(self, training: np.ndarray, place: Place, model: State | None = None) -> State:
         if model is None:
-            model = {
-                "background": learning.median_frame(training),
-                "measure": self.initial_measure(),
-                "threshold": np.array(self.default_threshold),
-            }
+            model = self.default_model(learning.median_frame(training))
         require_shapes(model, background=training.shape[1:], measure=(8,), threshold=())
         return {
             "background": model["background"].astype(np.float32, order="C"),
@@ -112,7 +112,7 @@ class FuzzyMethod(Trainable):
 
 class MeasuredMethod(FuzzyMethod):
     weights: tuple[Weight, Weight, Weight] = Field(
-        (0.6, 0.3, 0.1), description="importance of each criterion, as a,b,c; texture is first"
+        (0.3, 0.6, 0.1), description="importance of each criterion, as a,b,c; texture is first"
     )
     measure: Literal["additive", "lambda"] = Field(
         "additive", description="additive scales the weights to sum to 1; lambda makes them interact"
@@ -144,7 +144,7 @@ class Choquet(MeasuredMethod):
     compares patterns bit by bit.
     """
 
-    default_threshold: ClassVar[float] = 0.85
+    default_threshold: ClassVar[float] = 0.75
 
 
 class Sugeno(MeasuredMethod):
@@ -154,7 +154,7 @@ class Sugeno(MeasuredMethod):
     criteria, and strong evidence from one cannot make up for weak evidence from another.
     """
 
-    default_threshold: ClassVar[float] = 0.75
+    default_threshold: ClassVar[float] = 0.7
 
     def integral(self, similarities: np.ndarray, measure: np.ndarray, out: np.ndarray) -> None:
         kernels.sugeno(similarities, measure.astype(np.float32), out)
@@ -167,4 +167,4 @@ class FuzzyOr(FuzzyMethod):
     the noisiest feature sets the rate of false alarms. Training learns the threshold alone.
     """
 
-    default_threshold: ClassVar[float] = 0.7
+    default_threshold: ClassVar[float] = 0.6

@@ -12,14 +12,22 @@ from bgs.errors import BgsError
 from bgs.methods.base import Output, Place, Save, State, Trainable
 from bgs.methods.kde.density import DENSITY_FLOOR, clear_explained, densities, shadows
 from bgs.methods.kde.displacement import clear_displaced
-from bgs.methods.kde.samples import MAX_BANDWIDTH, bandwidths, first_pairs, mean_sample, push, starts_pair
+from bgs.methods.kde.samples import (
+    MAX_BANDWIDTH,
+    bandwidths,
+    drop_passers_by,
+    first_pairs,
+    mean_sample,
+    push,
+    starts_pair,
+)
 from bgs.methods.kde.strips import from_strips, strip_major, to_strips
 from bgs.methods.model_shapes import require_shapes
 from bgs.numerics.blocked import Block, Blocked, LocalBlocked
 from bgs.numerics.labels import SHADOW
 from bgs.numerics.picture import read_only
 
-THRESHOLDS = {1: 2e-4, 3: 2e-8}  # by channels
+THRESHOLDS = {1: 5e-4, 3: 1e-7}  # by channels
 LEAST_THRESHOLD = 1e-25
 LOG_DENSITIES = np.linspace(np.log(DENSITY_FLOOR), 0, 1 << 13)  # the bins of a calibration
 
@@ -40,13 +48,16 @@ class Kde(Trainable):
         None,
         ge=LEAST_THRESHOLD,
         le=1,
-        description="foreground below this density; if unset, the calibrated one, else 2e-8 (grey 2e-4)",
+        description="foreground below this density; if unset, the calibrated one, else 1e-7 (grey 5e-4)",
     )
     false_positive_rate: float | None = Field(
         None, gt=0, lt=1, description="calibrate the threshold to flag this share of the held-out pixels"
     )
     held_out: int = Field(50, ge=1, le=1000, description="frames after the samples that calibration uses")
-    min_bandwidth: float = Field(5, ge=0.5, le=MAX_BANDWIDTH, description="narrowest kernel, in grey levels")
+    min_bandwidth: float = Field(8, ge=0.5, le=MAX_BANDWIDTH, description="narrowest kernel, in grey levels")
+    start_share: float = Field(
+        0.2, ge=0, le=1, description="drop first samples that a smaller share agree with; the paper has 0"
+    )
     window: int = Field(100, ge=2, le=10**7, description="frames that the short-term samples span")
     selective: bool = Field(True, description="the short-term model samples only background")
     long_term: bool = Field(True, description="add the blind long-term model, which releases stuck pixels")
@@ -165,11 +176,11 @@ def _fit_block(block: Block, method: Kde, held_out: int) -> tuple[np.ndarray, np
     """The block's samples and bandwidths, and a histogram of the held-out pixels' log densities."""
     frames = block.data[:, :, block.interior]
     shape, fitted = frames.shape[2:], len(frames) - held_out
-    chosen = frames[first_pairs(fitted, method.samples)]
-    samples = strip_major(chosen)
+    samples = strip_major(frames[first_pairs(fitted, method.samples)])
     bandwidth = bandwidths(samples, method.min_bandwidth)
+    drop_passers_by(samples, bandwidth, method.start_share)
     counts = np.zeros(len(LOG_DENSITIES) - 1, np.int64)
     for frame in frames[fitted:]:
         density = from_strips(densities(samples, bandwidth, read_only(to_strips(frame))), shape)
         counts += np.histogram(np.maximum(np.log(density, dtype=float), LOG_DENSITIES[0]), LOG_DENSITIES)[0]
-    return chosen, from_strips(bandwidth, shape), counts
+    return from_strips(np.moveaxis(samples, 0, -2), shape), from_strips(bandwidth, shape), counts

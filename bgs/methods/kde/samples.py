@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from bgs.methods.kde.density import clear_explained
 from bgs.methods.kde.strips import LANES
 from bgs.numerics.jit import kernel
+from bgs.numerics.picture import read_only
 
 MAX_BANDWIDTH = 36.5
 MEDIAN_STEP = 0.68 * 2**0.5  # the median of |a - b|, for two draws from a normal of deviation 1
@@ -24,6 +26,25 @@ def starts_pair(frame: int, interval: int, seed: int) -> bool:
     """
     number, position = divmod(frame, interval)
     return frame >= 0 and position == np.random.default_rng([seed, interval, number]).integers(interval - 1)
+
+
+def drop_passers_by(samples: np.ndarray, bandwidth: np.ndarray, share: float) -> None:
+    """Overwrite each pair that less than `share` of its pixel's samples agree with by one that more do.
+
+    A pixel with no such pair is restless rather than crossed by an object, and keeps them all.
+    """
+    strips, count, channels, _ = samples.shape
+    rare = np.ones((count, strips, LANES), bool)
+    for sample, flags in enumerate(rare):
+        clear_explained(flags, samples, bandwidth, read_only(samples[:, sample].swapaxes(0, 1)), 0.0, share)
+    rare = rare[::2] | rare[1::2]
+    rare &= ~rare.all(axis=0)
+    pairs = samples.reshape(strips, count // 2, 2 * channels, LANES)
+    order = [*range(1, count // 2), *range(count // 2)]  # twice round, so that the first pairs find one too
+    for pair in order:
+        strip, lane = np.nonzero(rare[pair] & ~rare[pair - 1])
+        pairs[strip, pair, :, lane] = pairs[strip, pair - 1, :, lane]
+        rare[pair, strip, lane] = False
 
 
 def mean_sample(samples: np.ndarray) -> np.ndarray:

@@ -13,7 +13,6 @@ f32 = np.float32
 Vector = tuple[np.float32, np.float32, np.float32]
 Matrix = tuple[np.float32, np.float32, np.float32, np.float32, np.float32, np.float32]
 
-RIDGE = f32(0.25)
 NEW_VARIANCE = f32(100)
 ESTABLISHED = f32(0.05)  # the weight from which a mode may explain a measurement
 UNEXPLAINED = f32(1e6)
@@ -45,60 +44,66 @@ def _vector(planes: np.ndarray, y: int, x: int) -> Vector:
 
 
 @inline
-def _covariance(g: np.ndarray, y: int, x: int) -> Matrix:
-    return g[3, y, x] + RIDGE, g[4, y, x], g[5, y, x], g[6, y, x] + RIDGE, g[7, y, x], g[8, y, x] + RIDGE
+def _covariance(g: np.ndarray, y: int, x: int, ridge: np.float32) -> Matrix:
+    return g[3, y, x] + ridge, g[4, y, x], g[5, y, x], g[6, y, x] + ridge, g[7, y, x], g[8, y, x] + ridge
 
 
 @inline
-def _second_moment(g: np.ndarray, y: int, x: int) -> Matrix:
+def _second_moment(g: np.ndarray, y: int, x: int, ridge: np.float32) -> Matrix:
     a, b, c = _vector(g, y, x)
-    xx, xy, xt, yy, yt, tt = _covariance(g, y, x)
+    xx, xy, xt, yy, yt, tt = _covariance(g, y, x, ridge)
     return xx + a * a, xy + a * b, xt + a * c, yy + b * b, yt + b * c, tt + c * c
 
 
 @inline
-def _eliminate(matrix: Matrix, vector: Vector) -> tuple[Vector, Vector, Vector]:
+def _eliminate(matrix: Matrix, vector: Vector, ridge: np.float32) -> tuple[Vector, Vector, Vector]:
     """With matrix = L D L': L^-1 vector, 1 / D, and L's lower entries. Cofactors would cancel in float32."""
     xx, xy, xt, yy, yt, tt = matrix
     first = f32(1) / xx
     l21, l31 = xy * first, xt * first
-    second = f32(1) / max(yy - l21 * xy, RIDGE)
+    second = f32(1) / max(yy - l21 * xy, ridge)
     left = yt - l31 * xy
     l32 = left * second
-    third = f32(1) / max(tt - l31 * xt - l32 * left, RIDGE)
+    third = f32(1) / max(tt - l31 * xt - l32 * left, ridge)
     b = vector[1] - l21 * vector[0]
     return (vector[0], b, vector[2] - l31 * vector[0] - l32 * b), (first, second, third), (l21, l31, l32)
 
 
 @kernel
-def gaussian_scores(gaussian: np.ndarray, z: np.ndarray, out: np.ndarray) -> None:
+def gaussian_scores(gaussian: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray) -> None:
     """Squared Mahalanobis distances."""
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
             mean = _vector(gaussian, y, x)
             error = z[0, y, x] - mean[0], z[1, y, x] - mean[1], z[2, y, x] - mean[2]
-            (a, b, c), inverse, _ = _eliminate(_covariance(gaussian, y, x), error)
+            (a, b, c), inverse, _ = _eliminate(_covariance(gaussian, y, x, ridge), error, ridge)
             out[y, x] = a * a * inverse[0] + b * b * inverse[1] + c * c * inverse[2]
 
 
 @kernel
-def flow_scores(gaussian: np.ndarray, z: np.ndarray, out: np.ndarray) -> None:
+def flow_scores(gaussian: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray) -> None:
     """Eliminating Ix and Iy leaves the least-squares residual u Ix + v Iy + It, and its mean square."""
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
-            (_, _, residual), inverse, _ = _eliminate(_second_moment(gaussian, y, x), _vector(z, y, x))
+            (_, _, residual), inverse, _ = _eliminate(
+                _second_moment(gaussian, y, x, ridge), _vector(z, y, x), ridge
+            )
             out[y, x] = residual * residual * inverse[2]
 
 
 @kernel
-def plane_scores(gaussian: np.ndarray, normal: np.ndarray, z: np.ndarray, out: np.ndarray) -> None:
+def plane_scores(
+    gaussian: np.ndarray, normal: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray
+) -> None:
     """Also takes `normal` one step of inverse iteration towards the eigenvector of least eigenvalue."""
     width = out.shape[1]
     found = np.empty((4, width), np.float32)
     for y in range(out.shape[0]):
         for x in range(width):
             old = normal[0, y, x] + TINY, normal[1, y, x] + TINY, normal[2, y, x] + TINY
-            (a, b, c), inverse, (l21, l31, l32) = _eliminate(_second_moment(gaussian, y, x), old)
+            (a, b, c), inverse, (l21, l31, l32) = _eliminate(
+                _second_moment(gaussian, y, x, ridge), old, ridge
+            )
             c = c * inverse[2]
             b = b * inverse[1] - l32 * c
             a = a * inverse[0] - l21 * b - l31 * c
@@ -107,7 +112,7 @@ def plane_scores(gaussian: np.ndarray, normal: np.ndarray, z: np.ndarray, out: n
             found[3, x] = (a * old[0] + b * old[1] + c * old[2]) * shrink * shrink
         for x in range(width):
             distance = found[0, x] * z[0, y, x] + found[1, x] * z[1, y, x] + found[2, x] * z[2, y, x]
-            out[y, x] = distance * distance / max(found[3, x], RIDGE)
+            out[y, x] = distance * distance / max(found[3, x], ridge)
         for axis in range(3):
             for x in range(width):
                 normal[axis, y, x] = found[axis, x]

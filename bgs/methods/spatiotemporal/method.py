@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import cv2
 import numpy as np
@@ -18,6 +18,10 @@ from bgs.numerics.picture import Colour, Space
 
 BLUR = cv2.getGaussianKernel(7, 1, cv2.CV_32F)
 f32 = np.float32
+Threshold = Annotated[float, Field(gt=0, le=1e5, description="foreground above this integrated score")]
+Influence = Annotated[
+    float, Field(gt=0, le=1e9, description="without a trained model, higher scores are learned more slowly")
+]
 
 
 def blurred(image: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -28,11 +32,14 @@ class SpatioTemporal(Trainable):
     consecutive_training: ClassVar[bool] = True
 
     colour: Colour = Field("grey", description="ignored: derivatives are always taken in grey")
-    threshold: float = Field(14.2, gt=0, le=1e5, description="foreground above this integrated score")
+    clean_median: int = Field(5, ge=0, le=99, description="side of a median filter on the mask; 0 is off")
+    clean_close: int = Field(9, ge=0, le=99, description="side of a morphological closing; 0 is off")
+    threshold: Threshold = 10
+    ridge: float = Field(1, ge=0.01, le=1e4, description="variance added to every derivative")
     history: int = Field(100, ge=2, le=10_000, description="frames of normal footage to train on")
     rate: float = Field(0.005, ge=0, lt=1, description="learning rate after training; 0 freezes the model")
-    integration: float = Field(0.2, gt=0, le=1, description="weight of the newest score; 1 is no memory")
-    ceiling: float = Field(8, gt=1, le=1e6, description="most that one score counts, in thresholds")
+    integration: float = Field(0.5, gt=0, le=1, description="weight of the newest score; 1 is no memory")
+    ceiling: float = Field(3, gt=1, le=1e6, description="most that one score counts, in thresholds")
 
     def colour_for(self, space: Space) -> Colour:
         return "grey"
@@ -51,6 +58,10 @@ class SpatioTemporal(Trainable):
     def untrained(self, shape: tuple[int, ...]) -> State:
         return {"gaussian": np.zeros((9, *shape), f32)}
 
+    def unsupervised(self, shape: tuple[int, ...]) -> State:
+        """The blank state for footage that nobody has declared normal."""
+        return self.untrained(shape)
+
     @abstractmethod
     def observe(self, state: State, z: np.ndarray, rate: float, scores: np.ndarray) -> None:
         """Fill `scores` from the model as it stands, then learn `z`."""
@@ -65,10 +76,10 @@ class SpatioTemporal(Trainable):
         parts = frames.map(_fit_block, self)
         return {name: np.concatenate([part[name] for part in parts], axis=-2) for name in parts[0]}
 
-    def fit(self, frames: np.ndarray, overall: np.ndarray | None = None) -> State:
-        """The model of a tile's frames, all weighing the same. `overall` becomes their one Gaussian."""
+    def fit(self, model: State, frames: np.ndarray, overall: np.ndarray | None = None) -> None:
+        """Learn a tile's frames at a rate of 1/t, in `model` and in the single Gaussian `overall`."""
         shape = frames.shape[2:]
-        model, z, scores = self.untrained(shape), np.empty((3, *shape), f32), np.empty(shape, f32)
+        z, scores = np.empty((3, *shape), f32), np.empty(shape, f32)
         previous = blurred(frames[0, 0])
         for count, image in enumerate(frames[1:, 0], start=1):
             current = blurred(image)
@@ -77,15 +88,17 @@ class SpatioTemporal(Trainable):
             if overall is not None:
                 kernels.learn(overall, z, np.full(shape, 1 / count, f32))
             previous = current
-        return model
 
     def start(self, training: np.ndarray, place: Place, model: State | None = None) -> State:
         shape = training.shape[2:]
         if model is None:
-            model = self.fit(training)
-        shapes = {name: (*array.shape[:-2], *shape) for name, array in self.untrained((1, 1)).items()}
-        require_shapes(model, **shapes)
-        return {name: model[name].astype(f32, order="C") for name in shapes} | {
+            state = self.unsupervised(shape)
+            self.fit(state, training)
+        else:
+            shapes = {name: (*array.shape[:-2], *shape) for name, array in self.untrained((1, 1)).items()}
+            require_shapes(model, **shapes)
+            state = {name: model[name].astype(f32, order="C") for name in shapes}
+        return state | {
             "previous": blurred(training[0, 0]),
             "level": np.zeros(shape, f32),
             "background": training[:, 0].mean(axis=0, dtype=f32),
@@ -115,8 +128,9 @@ class SpatioTemporal(Trainable):
 
 
 def _fit_block(block: Block, method: SpatioTemporal) -> State:
-    overall = np.zeros((9, *block.data.shape[2:]), f32)
-    model = method.fit(block.data, overall)
+    shape = block.data.shape[2:]
+    model, overall = method.untrained(shape), np.zeros((9, *shape), f32)
+    method.fit(model, block.data, overall)
     return {name: a[..., block.interior, :] for name, a in (model | method.describe(model, overall)).items()}
 
 
@@ -128,13 +142,19 @@ class StGaussian(SpatioTemporal):
     integration, so that objects leave no long trail.
     """
 
+    influence: Influence = 5
+
+    def unsupervised(self, shape: tuple[int, ...]) -> State:
+        return self.untrained(shape) | {"influence": np.array(self.influence)}
+
     def score(self, state: State, z: np.ndarray, scores: np.ndarray) -> None:
-        kernels.gaussian_scores(state["gaussian"], z, scores)
+        kernels.gaussian_scores(state["gaussian"], z, f32(self.ridge), scores)
 
     def observe(self, state: State, z: np.ndarray, rate: float, scores: np.ndarray) -> None:
         self.score(state, z, scores)
         if rate:
-            kernels.learn(state["gaussian"], z, np.full(scores.shape, rate, f32))
+            limit = f32(state.get("influence", 1e9))
+            kernels.learn(state["gaussian"], z, f32(rate) * limit / np.maximum(scores, limit))
 
 
 class StFlow(StGaussian):
@@ -144,11 +164,14 @@ class StFlow(StGaussian):
     costs and blind spots of `st-gaussian`.
     """
 
+    threshold: Threshold = 4
+    influence: Influence = 2
+
     def score(self, state: State, z: np.ndarray, scores: np.ndarray) -> None:
-        kernels.flow_scores(state["gaussian"], z, scores)
+        kernels.flow_scores(state["gaussian"], z, f32(self.ridge), scores)
 
 
-class StPlane(StGaussian):
+class StPlane(StFlow):
     """Unusual motion, by the distance from the plane that each pixel's derivatives span (Pless et al. 2003).
 
     The total-least-squares form of `st-flow`. Where the normal motion shows only one edge direction, the
@@ -161,7 +184,7 @@ class StPlane(StGaussian):
         return super().untrained(shape) | {"normal": normal}
 
     def score(self, state: State, z: np.ndarray, scores: np.ndarray) -> None:
-        kernels.plane_scores(state["gaussian"], state["normal"], z, scores)
+        kernels.plane_scores(state["gaussian"], state["normal"], z, f32(self.ridge), scores)
 
     def describe(self, model: State, overall: np.ndarray) -> State:
         return super().describe(model, overall) | {"flow": summary.plane_flow(model["normal"])}
@@ -177,7 +200,7 @@ class StMixture(SpatioTemporal):
     cascade: ClassVar[bool] = False
 
     modes: int = Field(3, ge=2, le=8, description="Gaussians for each pixel")
-    match: float = Field(14.2, gt=0, le=1e5, description="squared distance within which a Gaussian learns")
+    match: float = Field(7, gt=0, le=1e5, description="squared distance within which a Gaussian learns")
 
     def untrained(self, shape: tuple[int, ...]) -> State:
         weights, counts = np.zeros((2, self.modes, *shape), f32)
@@ -186,7 +209,7 @@ class StMixture(SpatioTemporal):
     def observe(self, state: State, z: np.ndarray, rate: float, scores: np.ndarray) -> None:
         distances = rates = np.empty(state["weights"].shape, f32)
         for gaussian, out in zip(state["gaussians"], distances, strict=True):
-            kernels.gaussian_scores(gaussian, z, out)
+            kernels.gaussian_scores(gaussian, z, f32(self.ridge), out)
         kernels.assign(
             distances, state["weights"], state["counts"], f32(self.match), f32(rate), self.cascade, scores
         )
