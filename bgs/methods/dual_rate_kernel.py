@@ -13,7 +13,7 @@ import numpy as np
 
 from bgs.methods.pixel_blocks import BLOCK, at
 from bgs.numerics.jit import inline, kernel
-from bgs.numerics.labels import FOREGROUND, SHADOW
+from bgs.numerics.labels import BACKGROUND, FOREGROUND, SHADOW
 
 Triple = tuple[float, float, float]
 Span = tuple[int, int]  # the first pixel in the block, and how many
@@ -121,44 +121,54 @@ def _next_span(words: np.ndarray, block: int, after: int) -> Span:
 
 
 @kernel
-def _any_heavier(state: np.ndarray, mode: int, span: Span, least: float) -> bool:
-    for i in _pixels(span):  # noqa: SIM110 (Numba has no generators in `any`)
-        if state[at(mode + WEIGHT, i)] > least:
-            return True
-    return False
-
-
-@kernel
-def _weigh_and_shade(state: np.ndarray, heaviest: int, span: Span, s: Settings, work: np.ndarray) -> None:
-    """The likelihood under all modes, and a count of the modes that the pixel could be a shadow on."""
+def _weigh(state: np.ndarray, heaviest: int, shift: int, span: Span, s: Settings, work: np.ndarray) -> None:
+    """Under the models `shift` further along: the likelihood, and how many modes a pixel may be a shadow on."""
     for mode in range(heaviest, heaviest + s.modes * FIELDS, FIELDS):
-        if not _any_heavier(state, mode, span, ESTABLISHED):
-            continue
-        later = np.float32(mode > heaviest)
+        established = np.int32(0)
         for i in _pixels(span):
-            weight, pixel, mean = (
-                state[at(mode + WEIGHT, i)],
-                _triple(work, HUE, i),
-                _triple(state, mode + MEAN, i),
-            )
+            established = np.int32(established + (state[at(mode + WEIGHT, i + shift)] > ESTABLISHED))
+        later = np.float32(mode > heaviest)
+        for i in _pixels((span[0], span[1] if established else 0)):
+            m = i + shift
+            weight, pixel = state[at(mode + WEIGHT, m)], _triple(work, HUE, i)
+            mean, variance = _triple(state, mode + MEAN, m), _triple(state, mode + VARIANCE, m)
             errors = _errors(pixel, mean)
-            work[at(LIKELIHOOD, i)] += later * _likelihood(weight, errors, _triple(state, mode + VARIANCE, i))
+            work[at(LIKELIHOOD, i)] = later * work[at(LIKELIHOOD, i)] + _likelihood(weight, errors, variance)
             # Without the floor, learned shadows would admit darker ones all the way down to black.
-            darkest = max(s.shadow_gain * mean[VALUE], s.shadow_floor * state[at(heaviest + MEAN + VALUE, i)])
+            darkest = max(s.shadow_gain * mean[VALUE], s.shadow_floor * state[at(heaviest + MEAN + VALUE, m)])
             darker = (weight > ESTABLISHED) & (errors[VALUE] < ZERO) & (pixel[VALUE] >= darkest)
             alike = (abs(errors[HUE]) <= SHADOW_HUE) & (errors[SATURATION] <= SHADOW_SATURATION)
             work[at(SHADED, i)] = later * work[at(SHADED, i)] + np.float32(darker & alike)
 
 
 @kernel
-def _is_background(state: np.ndarray, pixel: int, colour: Triple, s: Settings) -> bool:
-    heaviest, i, total = pixel // BLOCK * s.modes * FIELDS, pixel % BLOCK, ZERO
-    for mode in range(heaviest, heaviest + s.modes * FIELDS, FIELDS):
-        weight = state[at(mode + WEIGHT, i)]
-        if weight > ESTABLISHED and total <= s.threshold:
-            errors = _errors(colour, _triple(state, mode + MEAN, i))
-            total += _likelihood(weight, errors, _triple(state, mode + VARIANCE, i))
-    return total > s.threshold
+def _ask_neighbour(
+    state: np.ndarray,
+    block: int,
+    span: Span,
+    width: int,
+    step: tuple[int, int],
+    s: Settings,
+    work: np.ndarray,
+    mask: np.ndarray,
+    flags: np.ndarray,
+) -> None:
+    """Flag the foreground that would be background one `step`, of (rows, columns), away."""
+    start, offset = block * BLOCK, step[0] * width + step[1]
+    first, stop = max(start + span[0], -offset), min(start + span[0] + span[1], len(mask) - offset)
+    while first < stop:  # twice if the neighbours lie in two blocks
+        other, i = (first + offset) // BLOCK, (first + offset) % BLOCK
+        part = first - start, min(stop - first, BLOCK - i)
+        _weigh(state, other * s.modes * FIELDS, i - part[0], part, s, work)
+        if step[1]:
+            edge = width - 1 if step[1] > 0 else 0  # the column that has no such neighbour
+            for i in range(part[0] + (edge - first) % width, part[0] + part[1], width):
+                work[at(LIKELIHOOD, i)] = ZERO
+        for i in _pixels(part):
+            flags[at(block, i)] |= (mask[at(block, i)] == FOREGROUND) & (
+                work[at(LIKELIHOOD, i)] > s.threshold
+            )
+        first += part[1]
 
 
 @kernel
@@ -178,43 +188,31 @@ def label(
 
     `words` is `flags` viewed as uint64. `likelihood` is filled unless it is empty.
     """
-    pixels, scored = len(mask), len(likelihood) > 0
+    scored, zero = len(likelihood) > 0, np.int64(0)  # Numba would compile helpers again for a literal 0
     for block in range(len(flags) // BLOCK):
-        heaviest, count = block * s.modes * FIELDS, min(BLOCK, pixels - block * BLOCK)
+        heaviest, count = block * s.modes * FIELDS, min(BLOCK, len(mask) - block * BLOCK)
         to_hsv(frame, block, work)
         for i in range(count):
             errors = _errors(_triple(work, HUE, i), _triple(state, heaviest + MEAN, i))
             first = _likelihood(
                 state[at(heaviest + WEIGHT, i)], errors, _triple(state, heaviest + VARIANCE, i)
             )
-            work[at(LIKELIHOOD, i)] = first
-            flags[at(block, i)] = (first <= s.threshold) | scored
-        for i in range(count):
-            mask[at(block, i)] = 0
+            flags[at(block, i)], mask[at(block, i)] = (first <= s.threshold) | scored, BACKGROUND
 
-        span = _next_span(words, block, np.int64(0))
+        span = _next_span(words, block, zero)
         while span[1]:
-            _weigh_and_shade(state, heaviest, span, s, work)
-            for i in range(span[0], min(count, span[0] + span[1])):
-                pixel = block * BLOCK + i
-                flags[at(block, i)] = False
-                if work[at(LIKELIHOOD, i)] > s.threshold:
-                    continue
-                target = work[at(SHADED, i)] > ZERO
-                mask[pixel] = SHADOW if target else FOREGROUND
-                for n in range(len(neighbours)):
-                    down, across = neighbours[n, 0], neighbours[n, 1]
-                    other = pixel + down * width + across
-                    if (
-                        not target
-                        and 0 <= other < pixels
-                        and _is_background(state, other, _triple(work, HUE, i), s)
-                    ):
-                        target = 0 <= pixel % width + across < width
-                flags[pixel] = target
+            inside = span[0], min(span[1], count - span[0])
+            _weigh(state, heaviest, zero, inside, s, work)
+            for i in _pixels(inside):
+                unexplained, shaded = work[at(LIKELIHOOD, i)] <= s.threshold, work[at(SHADED, i)] > ZERO
+                mask[at(block, i)] = unexplained * (SHADOW if shaded else FOREGROUND)
+                flags[at(block, i)] = unexplained & shaded
+            for i in _pixels((inside[0], inside[1] * scored)):
+                likelihood[at(block, i)] = work[at(LIKELIHOOD, i)] + LEAST_LIKELIHOOD
+            for n in range(len(neighbours)):
+                step = neighbours[n, 0], neighbours[n, 1]
+                _ask_neighbour(state, block, inside, width, step, s, work, mask, flags)
             span = _next_span(words, block, span[0] + span[1])
-        for i in range(count * scored):
-            likelihood[at(block, i)] = work[at(LIKELIHOOD, i)] + LEAST_LIKELIHOOD
 
 
 @kernel
