@@ -15,12 +15,12 @@ import numpy as np
 
 from bgs.errors import BgsError
 from bgs.methods.base import State
+from bgs.methods.self_labels import guess_labels
 from bgs.numerics.blocked import Block, Blocked, add
 from bgs.numerics.labels import BACKGROUND, FOREGROUND
 from bgs.numerics.svd import Summary, summarise
 
 SLICE_VALUES = 1 << 19  # of the samples, held as floats at one time
-MEDIAN_FRAMES = 50
 ROUNDING = 1e-9  # eigenvalues below this share of the largest are rounding error
 
 
@@ -61,7 +61,7 @@ def fit_subspace(
     """The mean, and the basis that `criterion` picks. If it picks nothing, the basis is one zero vector.
 
     Without a `threshold` every pixel counts as background. With one, the blocks' labels are used, and where
-    there are none, pixels further than that from their median are foreground.
+    there are none, pixels further than that from a guess at the background are foreground.
     """
     mean = np.concatenate(frames.map(_find_mean, threshold), axis=-2)
     unseen = np.isnan(mean[0])
@@ -78,20 +78,6 @@ def fit_subspace(
         return {"mean": mean, "basis": np.zeros_like(mean)[None], "eigenvalues": np.zeros(1)}
     basis = np.concatenate(frames.map(_mix, (axes @ vectors).T), axis=-2)
     return {"mean": mean, "basis": basis, "eigenvalues": values}
-
-
-def temporal_median(tile: np.ndarray) -> np.ndarray:
-    """Each pixel's median over at most MEDIAN_FRAMES frames, spread through the tile."""
-    spread = tile[:: -(-len(tile) // MEDIAN_FRAMES)]
-    return np.partition(spread, len(spread) // 2, axis=0)[len(spread) // 2].copy()
-
-
-def guess_labels(tile: np.ndarray, median: np.ndarray, threshold: float) -> np.ndarray:
-    """Foreground where a pixel is far from its median, except in the frames that come nearest to it."""
-    distance = np.empty((len(tile), *tile.shape[2:]), np.uint8)
-    for frame, out in zip(tile, distance, strict=True):
-        np.max(np.maximum(frame, median) - np.minimum(frame, median), axis=0, out=out)
-    return np.greater(distance, np.maximum(distance.min(axis=0), int(threshold)), out=distance)
 
 
 def _nearest_seen(mean: np.ndarray, unseen: np.ndarray) -> np.ndarray:
@@ -120,7 +106,7 @@ def _find_mean(block: Block, threshold: float | None) -> np.ndarray:
     """Settle the block's labels, and average its background: NaN where that is never seen."""
     labels = None if threshold is None else block.labels
     if threshold is not None and labels is None:
-        labels = guess_labels(block.data, temporal_median(block.data), threshold)
+        labels = guess_labels(block.data, threshold)
     block.work["labels"] = labels
     mean = np.empty(block.data.shape[1:], np.float32)
     for rows in _row_slices(block):

@@ -6,24 +6,16 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import State
+from bgs.methods.probes import NOISE, huber_weights, probe
 from bgs.methods.projection import CHUNK, flat
-from bgs.methods.tracking import (
-    Fit,
-    Lesson,
-    Tracking,
-    accumulate,
-    admitted,
-    huber_weights,
-    probe,
-    without_objects,
-)
+from bgs.methods.self_labels import without_objects
+from bgs.methods.tracking import Fit, Lesson, Tracking, accumulate, admitted
 from bgs.numerics.jit import kernel
 
 TINY = 1e-9  # keeps divisors positive
 FLOOR = 1e-4  # of every factor: a zero would stay zero for ever
 BATCH_ROUNDS = 50
 REWEIGHTINGS = 3
-NOISE = 5  # grey levels: larger residuals weigh less
 
 
 class Inmf(Tracking):
@@ -75,8 +67,9 @@ class Inmf(Tracking):
 
 
 def factorise(frames: np.ndarray, rank: int) -> np.ndarray:
-    """H of frames = H @ W, by Lee and Seung's multiplicative updates. Each image starts as a span of time."""
-    distance = np.linspace(0, rank - 1, len(frames))[:, None] - np.arange(rank)
+    """H of frames = H @ W, by multiplicative updates. Each image starts from frames of one brightness."""
+    light = frames.mean(axis=1)
+    distance = np.interp(light, (light.min(), light.max()), (0, rank - 1))[:, None] - np.arange(rank)
     weights = 0.1 + np.maximum(1 - np.abs(distance), 0)
     images = np.maximum(weights.T @ frames / weights.sum(axis=0)[:, None], FLOOR)
     for _ in range(BATCH_ROUNDS):

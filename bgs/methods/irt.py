@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import Output, Place, Save, State
-from bgs.methods.frame_samples import temporal_median
 from bgs.methods.irt_kernel import AREA, LANES, SIDE, Settings, follow_patches
 from bgs.methods.projection import Reconstructing
+from bgs.methods.self_labels import temporal_median
 
 
 class Irt(Reconstructing):
@@ -29,7 +29,7 @@ class Irt(Reconstructing):
     rank: int = Field(10, ge=1, le=AREA, description="vectors that span whole patches")
     reach: float = Field(3, ge=0, le=1000, description="deviations that a vector can explain; 0 is no limit")
     rate: float = Field(0.02, gt=0, lt=1, description="weight of each new frame")
-    absorb: float = Field(0.02, ge=0, le=1, description="share of `rate` at which the mean learns foreground")
+    absorb: float = Field(0.05, ge=0, le=1, description="share of `rate` at which the mean learns foreground")
     refresh: int = Field(10, ge=1, description="frames between updates of the bases")
 
     @property

@@ -7,8 +7,10 @@ from pydantic import Field
 
 from bgs.methods.base import State
 from bgs.methods.frame_samples import leading
+from bgs.methods.probes import huber_fit, probe
 from bgs.methods.projection import mix
-from bgs.methods.tracking import Fit, Lesson, Tracking, accumulate, huber_fit, probe, without_objects
+from bgs.methods.self_labels import without_objects
+from bgs.methods.tracking import Fit, Lesson, Tracking, accumulate
 from bgs.numerics.jit import kernel
 
 

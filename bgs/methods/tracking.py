@@ -1,22 +1,19 @@
-"""What the incremental subspace models share: a start without objects, and fits that objects do not sway."""
+"""What the incremental subspace models share: the loop over frames, and running sums of images."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import Output, Place, Save, State
-from bgs.methods.frame_samples import guess_labels, temporal_median
+from bgs.methods.probes import probe
 from bgs.methods.projection import NO_MEAN, Reconstructing, empty_output, flat, frame_of, mix
 from bgs.numerics.jit import kernel
 from bgs.numerics.picture import read_only
 
-PROBES = 4096  # values of a frame that decide its few coefficients
 LOST_SHARE = 0.25  # of the picture: with less foreground a model is never taken to be lost
 
 
@@ -89,45 +86,6 @@ def is_lost(frame: np.ndarray, mask: np.ndarray, threshold: float) -> bool:
         return False
     values = probe(frame)
     return bool(share > 0.8 * np.mean(np.abs(values - np.median(values)) > threshold))
-
-
-@lru_cache(maxsize=8)
-def probe_positions(size: int) -> np.ndarray:
-    """Evenly scattered positions. Steps of the golden ratio do not line up with rows or stripes."""
-    if size <= PROBES:
-        return np.arange(size)
-    return np.unique((np.arange(PROBES) * (5**0.5 - 1) / 2 % 1 * size).astype(np.intp))
-
-
-def probe(images: np.ndarray) -> np.ndarray:
-    """The probed values of one (channel, row, column) image, or of each of several, as float64."""
-    values = images.reshape(*images.shape[:-3], -1)
-    return values.take(probe_positions(values.shape[-1]), axis=-1).astype(np.float64)
-
-
-def without_objects(training: np.ndarray, threshold: float) -> Iterator[np.ndarray]:
-    """The frames, with their median in place of whatever is far from it."""
-    median = temporal_median(training)
-    for frame, labels in zip(training, guess_labels(training, median, threshold), strict=True):
-        yield np.where(labels, median, frame)
-
-
-def huber_weights(residuals: np.ndarray, limit: float) -> np.ndarray:
-    return limit / np.maximum(np.abs(residuals), limit)
-
-
-def huber_fit(
-    vectors: np.ndarray, values: np.ndarray, start: np.ndarray, limit: float, ridge: float, rounds: int
-) -> np.ndarray:
-    """The c that minimises |values - c @ vectors - s|^2 / 2 + limit |s|_1 + ridge |c|^2 / 2 over c and s.
-
-    Eliminating s leaves Huber's loss, which reweighted least squares solves in a few rounds.
-    """
-    coefficients, diagonal = start, ridge * np.eye(len(vectors))
-    for _ in range(rounds):
-        weighted = vectors * huber_weights(values - coefficients @ vectors, limit)
-        coefficients = np.linalg.solve(weighted @ vectors.T + diagonal, weighted @ values)
-    return coefficients
 
 
 def accumulate(sums: np.ndarray, keep: float, weights: np.ndarray, image: np.ndarray) -> None:

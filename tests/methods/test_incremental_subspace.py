@@ -8,8 +8,8 @@ from bgs.methods import immc, registry
 from bgs.methods.base import Place, Save
 from bgs.methods.ica import unmix
 from bgs.methods.irt import from_patches, to_patches
+from bgs.methods.probes import huber_fit, probe_positions
 from bgs.methods.reprocs import least_l1
-from bgs.methods.tracking import huber_fit, probe_positions
 from tests.scenes import f_measure
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -61,6 +61,16 @@ def test_objects_in_the_training_frames_leave_no_ghost(name):
     labels = add_square(video, 0)
     tile = film(video)
     assert f_measure(Run(name, tile).step(tile).mask, labels) > 0.97
+
+
+@pytest.mark.parametrize("name", ["immc", "inmf", "orpca", "reprocs"])
+def test_a_lamp_switched_during_training_is_learned_as_light(name):
+    video = 2 * ground(70)
+    video[10:22] *= np.linspace(0.8, 0.2, SHAPE[1])
+    video[55:] = video[10]
+    labels = add_square(video, 58)
+    tile = film(video)
+    assert f_measure(Run(name, tile[:40]).step(tile).mask, labels) > 0.9
 
 
 @pytest.mark.parametrize("name", TRACKING)

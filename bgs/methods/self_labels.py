@@ -1,0 +1,57 @@
+"""Telling objects from background in training frames that have no labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bgs.methods.probes import NOISE, huber_fit, probe_positions
+
+MEDIAN_FRAMES = 50
+WIDESPREAD = 0.2  # a change to this share of the picture may be light instead of objects
+
+
+def temporal_median(tile: np.ndarray) -> np.ndarray:
+    """Each pixel's median over at most MEDIAN_FRAMES frames, spread through the tile."""
+    spread = tile[:: -(-len(tile) // MEDIAN_FRAMES)]
+    return np.partition(spread, len(spread) // 2, axis=0)[len(spread) // 2].copy()
+
+
+def guesses(tile: np.ndarray, threshold: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each frame's background, which is the median in that frame's light, and where it is far from that."""
+    median = temporal_median(tile)
+    for frame in tile:
+        background = _relit(median, frame, threshold)
+        distance = np.maximum(frame, background) - np.minimum(frame, background)
+        yield background, distance.max(axis=0) > int(threshold)
+
+
+def guess_labels(tile: np.ndarray, threshold: float) -> np.ndarray:
+    labels = np.empty((len(tile), *tile.shape[2:]), np.uint8)
+    for out, (_, objects) in zip(labels, guesses(tile, threshold), strict=True):
+        out[:] = objects
+    labels *= ~labels.all(axis=0)  # a pixel that is never like its median just varies a lot
+    return labels
+
+
+def without_objects(tile: np.ndarray, threshold: float) -> Iterator[np.ndarray]:
+    for frame, (background, objects) in zip(tile, guesses(tile, threshold), strict=True):
+        yield np.where(objects, background, frame)
+
+
+def _relit(median: np.ndarray, frame: np.ndarray, threshold: float) -> np.ndarray:
+    """The median times a gain that slopes across the picture, if that explains a widespread change."""
+    at = probe_positions(frame.size)
+    usual, values = (image.take(at).astype(np.float64) for image in (median, frame))
+    changed = np.mean(np.abs(values - usual) > threshold)
+    if changed < WIDESPREAD:
+        return median
+    _, rows, columns = np.unravel_index(at, frame.shape)
+    down, across = (np.linspace(-1, 1, size, dtype=np.float32) for size in frame.shape[1:])
+    terms = np.array([usual, usual * down[rows], usual * across[columns]])
+    gains = huber_fit(terms, values, np.array([1.0, 0, 0]), NOISE, ridge=1, rounds=10)
+    if np.mean(np.abs(values - gains @ terms) > threshold) > changed / 2:
+        return median
+    level, tilt, slope = gains.astype(np.float32)
+    return np.rint(median * (level + tilt * down[:, None] + slope * across)).clip(0, 255).astype(np.uint8)
