@@ -43,7 +43,7 @@ def still(picture: np.ndarray, frames: int) -> np.ndarray:
 
 
 def warped(picture: np.ndarray, across: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """The picture displaced by so many pixels in each frame: (time,) to shake it, (time, row, column) to wave."""
+    """The picture displaced by pixels in each frame: (time,) shakes it, (time, row, column) waves it."""
     rows, columns = np.indices(picture.shape[:2], np.float32)
     maps = ((np.float32(columns + x), np.float32(rows + y)) for x, y in zip(across, down, strict=True))
     return np.stack([cv2.remap(picture, *xy, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for xy in maps])
@@ -52,7 +52,7 @@ def warped(picture: np.ndarray, across: np.ndarray, down: np.ndarray) -> np.ndar
 def add_objects(
     video: np.ndarray, first: int, count: int = 2, side: int = 16, speed: float = 2, seed: int = 1
 ) -> np.ndarray:
-    """Paint textured squares that cross a float video in lanes from frame `first` on, and return the labels."""
+    """Paint textured squares that cross a float video from frame `first` on, and return the labels."""
     frames, height, width = video.shape[:3]
     labels = np.zeros((frames, height, width), np.uint8)
     random = np.random.default_rng(seed)
@@ -87,7 +87,7 @@ def load_sequence(folder: str | Path, frames: slice = slice(None)) -> Scene:
 
 
 def errors(masks: Mapping[str, np.ndarray], labels: np.ndarray) -> pd.DataFrame:
-    """For each named stack of masks: misses, false alarms, their sum, F and S(A,B). Shadows are background."""
+    """For each stack of masks: misses, false alarms, their sum, F and S(A,B). Shadows are background."""
     rows = {}
     for name, mask in masks.items():
         counts = Confusion.of(mask, labels)
@@ -98,7 +98,7 @@ def errors(masks: Mapping[str, np.ndarray], labels: np.ndarray) -> pd.DataFrame:
 
 
 def show(frames: np.ndarray, labels: np.ndarray, masks: Mapping[str, np.ndarray], at: Sequence[int]) -> None:
-    """A row for each frame in `at`, beside each mask: hits white, false alarms red, misses blue, shadows grey."""
+    """The frames `at` beside each mask: hits white, false alarms red, misses blue, shadows grey."""
     size = (2.2 * (1 + len(masks)), 2.2 * len(at) * frames.shape[1] / frames.shape[2] + 0.4)
     _, axes = plt.subplots(len(at), 1 + len(masks), figsize=size, squeeze=False, layout="constrained")
     for row, t in zip(axes, at, strict=True):

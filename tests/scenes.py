@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from bgs.methods.base import Trainable
+from bgs.methods.base import Place, Save, Trainable
 from bgs.methods.in_process import ArrayClip
 from bgs.numerics.blocked import LocalBlocked
 from bgs.numerics.picture import to_tile
@@ -50,3 +50,10 @@ def train(method: Trainable, frames, labels=None):
 def f_measure(masks, labels):
     found, truth = masks == 1, labels == 1
     return 2 * np.sum(found & truth) / max(1, found.sum() + truth.sum())
+
+
+def step_through(method, tile, fps=25.0):
+    """An online method's raw output for a whole tile, with score and background, and its final state."""
+    place = Place(0, range(tile.shape[2]), tile.shape[2], fps)
+    state = method.start(tile[: method.training_frames], place)
+    return method.step(state, tile, place, Save(score=True, background=True)), state

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from bgs.methods import mixture_kernel as kernels
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
 from bgs.methods.mixture_kernel import Form, Settings
-from bgs.methods.pixel_blocks import aligned, flat_pixels
+from bgs.methods.pixel_blocks import aligned, empty_output, flat_pixels
 
 LARGEST_VARIANCE = 3 * 255.0**2
 
@@ -68,28 +68,24 @@ class Mixture(OnlineMethod):
         return {"modes": kernels.first_modes(training[0], self.modes, self.new_variance)}
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
-        frames, channels, *shape = tile.shape
-        form = self._form(channels)
-        settings = Settings(*map(np.float32, self._settings(channels)))
+        form = self._form(tile.shape[1])
+        settings = Settings(*map(np.float32, self._settings(tile.shape[1])))
         modes = state["modes"] = aligned(state["modes"])
-        pixels = flat_pixels(tile)
-        rates = self._rates(place.frame + 1 + np.arange(frames)).astype(np.float32)
-        mask = np.empty((frames, pixels.shape[2]), np.uint8)
-        step, blocks = kernels.stepper(form), modes.reshape(len(modes), -1)
+        step, blocks, pixels = kernels.stepper(form), modes.reshape(len(modes), -1), flat_pixels(tile)
+        rates = self._rates(place.frame + 1 + np.arange(len(tile))).astype(np.float32)
+        output, (mask, score, background) = empty_output(tile, Save(any(save), any(save)))
         if not any(save):
             step(blocks, pixels, rates, settings, mask)
-            return Output(mask.reshape(frames, *shape))
+            return output
 
-        score, background = np.empty(mask.shape, np.float32), np.empty(pixels.shape, np.uint8)
-        for t in range(frames):
+        for t in range(len(tile)):
             kernels.describe(modes, pixels[t], form, settings, score[t], background[t])
             step(blocks, pixels[t : t + 1], rates[t : t + 1], settings, mask[t : t + 1])
         # In the units of `threshold`, so that a pixel is foreground where its score reaches that.
         score *= np.float32(self.threshold**2 / settings.background_gate)
+        np.sqrt(score, out=score)
         return Output(
-            mask.reshape(frames, *shape),
-            np.sqrt(score, out=score).reshape(frames, *shape) if save.score else None,
-            background.reshape(tile.shape) if save.background else None,
+            output.mask, output.score if save.score else None, output.background if save.background else None
         )
 
 
