@@ -4,10 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bgs.api import cancel, compare, demo, evaluate, export, ingest, open, run, submit, train
+    from bgs.api import cancel, demo, ingest, open, run, submit, train, verify
     from bgs.engine.arrays import fit, subtract
     from bgs.engine.matrix import rpca
     from bgs.errors import BgsError, UsageError
+    from bgs.review.compare import compare
+    from bgs.review.evaluate import evaluate
+    from bgs.review.export import export
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,6 +29,7 @@ __all__ = [
     "submit",
     "subtract",
     "train",
+    "verify",
 ]
 
 # Names load on first use, so that `bgs --help` and every worker import only what they need.
@@ -33,6 +37,9 @@ _HOMES = {
     "fit": "engine.arrays",
     "subtract": "engine.arrays",
     "rpca": "engine.matrix",
+    "compare": "review.compare",
+    "evaluate": "review.evaluate",
+    "export": "review.export",
     "BgsError": "errors",
     "UsageError": "errors",
 }

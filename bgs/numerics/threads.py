@@ -14,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 _lock = threading.Lock()
 _limits = ExitStack()
 _users = 0
+_held: ThreadpoolController | None = None
 
 
 @lru_cache(maxsize=1)
@@ -25,10 +26,12 @@ def _libraries(modules_loaded: int) -> ThreadpoolController:
 @contextmanager
 def single_threaded() -> Iterator[None]:
     """Hold BLAS and OpenCV to one thread until the last thread that asked for it is done."""
-    global _users
+    global _users, _held
     with _lock:
-        if not _users:
-            _limits.enter_context(_libraries(len(sys.modules)).limit(limits=1))
+        libraries = _libraries(len(sys.modules))
+        if not _users or libraries is not _held:
+            _held = libraries
+            _limits.enter_context(libraries.limit(limits=1))
             _limits.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
         _users += 1

@@ -1,0 +1,3 @@
+from bgs.cli import main
+
+main()

@@ -1,0 +1,78 @@
+"""Accounting for every moment of a camera: analysed, not recorded, unreadable or pending."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+ANALYSED, NOT_RECORDED, UNREADABLE, PENDING = "analysed", "not recorded", "unreadable", "pending"
+
+
+class Stretch(NamedTuple):
+    start: int
+    stop: int
+    state: str
+    file: str | None = None
+    cause: str | None = None
+
+
+def uppermost(edges: np.ndarray, intervals: Iterable[Sequence]) -> list[int]:
+    """For the time between each two edges, the last of the intervals that covers it, or -1."""
+    owners = np.full(max(0, len(edges) - 1), -1)
+    for number, interval in enumerate(intervals):
+        owners[slice(*np.searchsorted(edges, interval[:2]))] = number
+    return owners.tolist()
+
+
+def account(
+    recorded: Sequence[Stretch], analysed: Sequence[tuple[int, int]], damage: Sequence[tuple[int, int, str]]
+) -> list[Stretch]:
+    """The state of recorded time. `recorded` is PENDING or UNREADABLE, later stretches over earlier ones.
+
+    An unreadable file whose length is unknown, or whose time another covers, is kept as an instant.
+    """
+    edges = np.unique(
+        np.array([t for layer in (recorded, analysed, damage) for row in layer for t in row[:2]], np.int64)
+    )
+    layers = [uppermost(edges, layer) for layer in (recorded, analysed, damage)]
+    rows = []
+    for start, stop, file, done, lost in zip(edges[:-1].tolist(), edges[1:].tolist(), *layers, strict=True):
+        if file < 0:
+            continue
+        if recorded[file].state == UNREADABLE:
+            rows.append(recorded[file]._replace(start=start, stop=stop))
+        elif lost >= 0:
+            rows.append(Stretch(start, stop, UNREADABLE, recorded[file].file, damage[lost][2]))
+        else:
+            rows.append(Stretch(start, stop, ANALYSED if done >= 0 else PENDING))
+    listed = {row[2:] for row in rows}
+    unseen = {row[2:]: row._replace(stop=row.start) for row in recorded if row.state == UNREADABLE}
+    return merged(rows, instants=[row for key, row in unseen.items() if key not in listed])
+
+
+def with_gaps(
+    rows: Iterable[Stretch], unplanned: Sequence[tuple[int, int]], ends: Sequence[int] = ()
+) -> list[Stretch]:
+    """Sorted stretches, with the time between them NOT_RECORDED, or PENDING where files are not yet indexed."""
+    known = list(rows)
+    lasting = [row for row in known if row.stop > row.start]
+    edges = np.unique(np.array([*ends, *(t for row in (*known, *unplanned) for t in row[:2])], np.int64))
+    filled = []
+    layers = uppermost(edges, lasting), uppermost(edges, unplanned)
+    for start, stop, row, waiting in zip(edges[:-1].tolist(), edges[1:].tolist(), *layers, strict=True):
+        filler = Stretch(start, stop, PENDING if waiting >= 0 else NOT_RECORDED)
+        filled.append(lasting[row]._replace(start=start, stop=stop) if row >= 0 else filler)
+    instants = [row for row in known if row.stop == row.start]
+    return merged(filled, instants + [Stretch(a, b, PENDING) for a, b in unplanned if a == b])
+
+
+def merged(rows: Iterable[Stretch], instants: Sequence[Stretch]) -> list[Stretch]:
+    joined: list[Stretch] = []
+    for row in rows:
+        if joined and joined[-1].stop == row.start and joined[-1][2:] == row[2:]:
+            joined[-1] = joined[-1]._replace(stop=row.stop)
+        else:
+            joined.append(row)
+    return sorted([*joined, *instants], key=lambda row: row[:2])

@@ -1,0 +1,131 @@
+"""The verbs. Each command of the CLI is one of these, so both take the same options."""
+
+from __future__ import annotations
+
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bgs.engine.job import make_job
+from bgs.engine.progress import Watcher, Watchers
+from bgs.errors import BgsError, blaming
+from bgs.location import Location
+from bgs.review.console import Console
+from bgs.review.results import Results
+from bgs.store.lease import HEARTBEAT_S, request_cancel
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Place = str | os.PathLike[str]
+CANCEL_PATIENCE_S = 120
+
+
+def open(out: Place) -> Results:
+    """The results in `out`, on disk or S3. The job need not have finished."""
+    return Results(out)
+
+
+def run(
+    source: Place,
+    out: Place | None = None,
+    *,
+    client: Client | None = None,
+    dry_run: bool = False,
+    progress: bool = True,
+    **options: Any,
+) -> Any:
+    """Analyse `source` into `out`, or resume doing so, and return the `Results`.
+
+    `source` may be a job file instead. Options are those of a job file (`start` and `end` stand for `from`
+    and `to`), and any other keyword is a parameter of the method. With `dry_run` nothing is written, and
+    the result is an `Estimate`.
+    """
+    job = make_job(source, out, options)
+    if dry_run:
+        from bgs.engine.estimate import estimate
+
+        return estimate(job)
+    from bgs.engine.driver import execute
+
+    watcher = _watcher(progress)
+    results = Results(execute(job, client, watcher).out.url)
+    results.unreadable = [
+        row
+        for row in results.coverage_rows(job.camera, start=job.start, end=job.end)
+        if row["state"] == "unreadable"
+    ]
+    for row in results.unreadable:
+        when = row["start"] or f"{row['elapsed_s']:g} s"
+        extent = f" ({row['duration_s']:g} s from {when})" if row["duration_s"] else ""
+        watcher.note(f"unreadable: {row['file']}: {row['cause']}{extent}")
+    return results
+
+
+def ingest(source: Place, tiles: Place, **options: Any) -> Any:
+    """Decode `source` once into Zarr tiles, which are then a source for `run` and `train`."""
+    return run(source, tiles, kind="tiles", **options)
+
+
+def train(
+    source: Place,
+    model: Place,
+    *,
+    labels: Place | None = None,
+    client: Client | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> str:
+    """Fit a model for each camera and store it in Zarr. Returns where, for `run(model=...)`.
+
+    Labels come from the source's groundtruth folder, or from `labels`: ground truth or an earlier run.
+    """
+    from bgs.engine.training import train_models
+
+    job = make_job(source, model, options | {"kind": "model"})
+    train_models(job, os.fspath(labels) if labels else None, client, _watcher(progress))
+    return Location.parse(model).url
+
+
+def submit(source: Place, out: Place | None = None, **options: Any) -> Results:
+    """Start a job beside the `scheduler` and return once it runs. It outlives this process."""
+    from bgs.detached import launch
+
+    return Results(launch(make_job(source, out, options)))
+
+
+def cancel(out: Place) -> bool:
+    """Stop the job that is writing to `out`, and wait until it has. False if none was running."""
+    results = Results(out)
+
+    def running() -> bool:
+        return (results.progress() or {}).get("state") == "running"
+
+    if not running():
+        return False
+    with blaming(results.root):
+        request_cancel(results.root)
+    deadline = time.monotonic() + CANCEL_PATIENCE_S
+    while running():
+        if time.monotonic() > deadline:
+            raise BgsError(f"the job on {results.root} has been told to stop, but has not yet")
+        time.sleep(HEARTBEAT_S / 8)
+    return True
+
+
+def verify(out: Place) -> list[dict[str, Any]]:
+    """Read all that is stored. What is damaged is listed, and redone when the job is run again."""
+    from bgs.engine import verification
+
+    with blaming(out):
+        return verification.verify(Location.parse(out))
+
+
+def demo(out: Place | None = None, **options: Any) -> Results:
+    """Analyse a small generated archive of three cameras, by default into `bgs-demo.zarr`."""
+    return run("demo:", out or Path("bgs-demo.zarr"), **options)
+
+
+def _watcher(progress: bool) -> Watcher:
+    return Watchers([Console()] * progress)

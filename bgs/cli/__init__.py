@@ -1,0 +1,56 @@
+"""The `bgs` command. Commands import what they need when they run, so that help is instant."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+import bgs
+from bgs.cli import jobs, methods, queries
+from bgs.errors import BgsError
+
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(bgs.__version__)
+def cli() -> None:
+    """Find when and where something moved in surveillance archives.
+
+    Exit status: 0 done; 3 done, but some footage could not be read; 2 wrong usage; 1 failed.
+    """
+
+
+for module in (jobs, queries, methods):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            cli.add_command(command)
+
+
+def invoke(arguments: list[str] | None = None) -> int:
+    """Run a command, and give its exit status. Errors become one line."""
+    try:
+        return cli.main(arguments, "bgs", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.ClickException as error:
+        message, status = error.format_message(), error.exit_code
+    except BgsError as error:
+        message, status = str(error), error.exit_status
+    except MemoryError:
+        message, status = "out of memory: try a lower --height, or fewer --workers", 1
+    except click.Abort:
+        message, status = "interrupted: the same command resumes a job", INTERRUPTED
+    from bgs.review.text import printable
+
+    click.echo(f"bgs: {printable(' '.join(message.splitlines()))}", err=True)
+    return status
+
+
+def main() -> NoReturn:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine shares out the cores
+    sys.exit(invoke())

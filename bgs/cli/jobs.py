@@ -1,0 +1,123 @@
+"""Commands that compute."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+import bgs
+from bgs.cli import options
+from bgs.cli.tables import format_option, say, show
+from bgs.review.text import duration, size
+
+SOME_UNREADABLE = 3
+GAPS_SHOWN = 20
+
+
+@click.command()
+@click.argument("source")
+@click.argument("out", required=False)
+@options.analysis
+@options.dry_run
+@format_option
+def run(source: str, out: str | None, style: str, **given: Any) -> int:
+    """Analyse SOURCE into OUT, or run a job file. Running it again resumes, and takes in new files.
+
+    SOURCE is a video, a folder of numbered images, a CDnet sequence or tree, an archive folder or a tile
+    store. SOURCE and OUT are paths or s3:// URLs.
+    """
+    return _finish(bgs.run(source, out, **given), given["dry_run"], style)
+
+
+@click.command()
+@click.argument("source")
+@click.argument("tiles")
+@options.footage
+@options.cluster
+@options.dry_run
+@format_option
+def ingest(source: str, tiles: str, style: str, **given: Any) -> int:
+    """Decode SOURCE once into Zarr tiles. TILES is then a source."""
+    return _finish(bgs.ingest(source, tiles, **given), given["dry_run"], style)
+
+
+def _finish(outcome: Any, dry_run: bool, style: str) -> int:
+    if dry_run:
+        _show_estimate(outcome, style)
+        return 0
+    say(f"{outcome.about['kind']} are in {outcome.root}")
+    return SOME_UNREADABLE if outcome.unreadable else 0
+
+
+def _show_estimate(estimate: Any, style: str) -> None:
+    for note in estimate.notes:
+        say(note)
+    tell = click.echo if style == "table" else say
+    if style == "table":
+        sizes = ("bytes", "stored_bytes")
+        show([row | {name: size(row[name]) for name in sizes} for row in estimate.cameras], style)
+        if estimate.gaps:
+            tell(
+                f"\ngaps, estimated from file names ({min(GAPS_SHOWN, len(estimate.gaps))} of {len(estimate.gaps):,}):"
+            )
+            show(estimate.gaps[:GAPS_SHOWN], style)
+        tell("")
+    else:
+        show(estimate.cameras, style)
+    if any(row["start"] is None for row in estimate.cameras):
+        tell("cameras with no start have no dates: their times will be offsets")
+    for line in estimate.plan:
+        tell(line)
+    tell(
+        f"estimated time {duration(estimate.seconds)} on {estimate.cores} cores and storage"
+        f" {size(estimate.stored_bytes)}: rough, from file sizes, for every frame at native size"
+    )
+
+
+@click.command()
+@click.argument("source")
+@click.argument("model")
+@options.method
+@click.option(
+    "--labels", metavar="TRUTH|OUT", help="Ground truth or an earlier run.  [default: SOURCE's groundtruth]"
+)
+@options.footage
+@options.period
+@options.cluster
+def train(source: str, model: str, **given: Any) -> None:
+    """Fit a model on SOURCE and store it in Zarr, for `bgs run --model`."""
+    say(f"the model is in {bgs.train(source, model, **given)}")
+
+
+@click.command()
+@click.argument("source", metavar="JOB.toml|SOURCE")
+@click.argument("out", required=False)
+@options.analysis
+def submit(source: str, out: str | None, **given: Any) -> None:
+    """Start a job on the cluster at --scheduler, where it goes on after this terminal closes."""
+    root = bgs.submit(source, out, **given).root
+    say(f"submitted: follow it with `bgs status`, or stop it with `bgs cancel`, on {root}")
+
+
+@click.command()
+@click.argument("out")
+def cancel(out: str) -> None:
+    """Stop the job that is writing to OUT. Running it again resumes it."""
+    say("cancelled: the same command resumes the job" if bgs.cancel(out) else f"no job is running on {out}")
+
+
+@click.command()
+@click.argument("out", required=False)
+@options.method
+@options.cluster
+def demo(out: str | None, **given: Any) -> None:
+    """Make a small archive of three cameras, analyse it into OUT, and print the events beside the truth."""
+    from bgs.review.demo import beside_truth
+
+    results = bgs.demo(out, **given)
+    rows = beside_truth(results)
+    show(rows, "table")
+    found, true = (sum(row["verdict"] in kinds for row in rows) for kinds in (["right"], ["right", "missed"]))
+    click.echo(f"\nfound {found} of {true} true events, with {len(rows) - true} false")
+    say(f"results are in {results.root}: try `bgs report`, `bgs events` or `bgs status` on them")

@@ -1,0 +1,78 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    return lambda command: reduce(
+        lambda wrapped, decorator: decorator(wrapped), reversed(decorators), command
+    )
+
+
+def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise click.BadParameter(f"write KEY=VALUE, not {key!r}")
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+camera = click.option("--camera", multiple=True, metavar="NAME", help="Only this camera; may be repeated.")
+period = combined(
+    click.option("--from", "start", metavar="TIME", help="2024-05-01T08:00, or seconds for undated footage."),
+    click.option("--to", "end", metavar="TIME", help="The end of the period, not included."),
+)
+event_filters = combined(
+    click.option(
+        "--region", metavar='"x,y x,y x,y"', help="A polygon in source pixels that the foreground overlaps."
+    ),
+    click.option("--min-area", type=float, metavar="FRACTION", help="Of the picture, at the event's peak."),
+    click.option("--min-duration", type=float, metavar="SECONDS"),
+)
+method = combined(
+    click.option("--method", metavar="NAME", help="See `bgs methods`.  [default: hindsight]"),
+    click.option(
+        "--set",
+        "parameters",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=_pairs,
+        help="A parameter of the method.",
+    ),
+)
+footage = combined(
+    click.option("--height", type=int, metavar="PIXELS", help="Analyse at this height.  [default: native]"),
+    click.option(
+        "--fps", type=float, metavar="RATE", help="Analyse this many frames a second.  [default: all]"
+    ),
+    click.option("--layout", metavar="NAME|PATTERN|MANIFEST.csv", help="How paths give cameras and times."),
+    click.option("--timezone", metavar="ZONE", help="Of the times in file names.  [default: this machine's]"),
+    click.option("--source-fps", type=float, metavar="RATE", help="For footage that has no timestamps."),
+    camera,
+)
+cluster = combined(
+    click.option("--workers", type=int, metavar="N", help="Cores of the embedded cluster.  [default: all]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster instead."),
+)
+dry_run = click.option(
+    "--dry-run", is_flag=True, help="Show cameras, gaps, the plan and estimates; write nothing."
+)
+analysis = combined(
+    method,
+    click.option("--model", metavar="MODEL", help="Start from a model made by `bgs train`."),
+    click.option("--save", metavar="score,background", help="Store these beside the masks."),
+    footage,
+    period,
+    cluster,
+    click.option(
+        "--tile-rows", type=int, metavar="N", help="Rows in an online method's tiles; masks do not change."
+    ),
+)

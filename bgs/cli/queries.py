@@ -1,0 +1,133 @@
+"""Commands that read results."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import bgs
+from bgs.cli import options
+from bgs.cli.tables import Rows, format_option, say, show
+from bgs.review.text import duration, printable
+
+if TYPE_CHECKING:
+    from bgs.review.results import Results
+
+STATES = ("analysed", "not recorded", "unreadable", "pending")
+STRETCHES_SHOWN = 50
+
+
+@click.command()
+@click.argument("out")
+@options.camera
+@options.period
+@click.option("--verify", is_flag=True, help="Read everything stored, and mark what is damaged to be redone.")
+@click.option("--follow", is_flag=True, help="Show a running job's progress until it ends.")
+@format_option
+def status(out: str, verify: bool, follow: bool, style: str, **selection: Any) -> int:
+    """Progress, and the state of every second: analysed, not recorded, unreadable (and why) or pending."""
+    from bgs.review.results import COVERAGE_COLUMNS
+
+    if follow:
+        _follow(bgs.open(out))
+    faults = bgs.verify(out) if verify else []
+    for fault in faults:
+        say(f"{fault['fault']}: {fault['object']}")
+    if verify:
+        say(
+            f"{len(faults)} damaged, and marked to be redone: run the job again"
+            if faults
+            else "verified: all intact"
+        )
+    results = bgs.open(out)
+    rows = results.coverage_rows(**selection)
+    if style == "table":
+        click.echo(printable(_job_line(results)) + "\n")
+        _show_coverage(rows)
+        for name in results.cameras:
+            for rate in results.camera(name).assumed_fps:
+                say(f"{name}: no timestamps, so {rate:g} frames a second is assumed")
+    else:
+        say(_job_line(results))
+        show(rows, style, COVERAGE_COLUMNS)
+    return 1 if faults else 0
+
+
+def _follow(results: Results) -> None:
+    from bgs.review.console import Console
+
+    console = Console()
+    while progress := results.progress():
+        if "frames" in progress:
+            console.update(progress)
+        if progress["state"] != "running":
+            return
+        time.sleep(1)
+
+
+def _job_line(results: Results) -> str:
+    from bgs.review.console import pace
+
+    progress = results.progress() or {"state": "not started"}
+    line = f"{results.settings['method'] or 'ingest'} on {results.about['source']}: {progress['state']}"
+    if progress["state"] == "running" and progress.get("total"):
+        line += f", {progress['frames']:,} of {progress['total']:,} frames, {pace(progress)}"
+    return line + (f" ({progress['trouble']})" if progress.get("trouble") else "")
+
+
+def _show_coverage(rows: Rows) -> None:
+    totals: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(STATES, 0.0))
+    spans: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        totals[row["camera"]][row["state"]] += row["duration_s"]
+        spans.setdefault(row["camera"], {"start": row["start"]})["end"] = row["end"]
+    show(
+        [
+            {"camera": name, **spans[name]} | {s: duration(t) for s, t in total.items()}
+            for name, total in totals.items()
+        ],
+        "table",
+    )
+    if any(span["start"] is None for span in spans.values()):
+        click.echo("\nCameras with no dates are timed by offsets from their first frame.")
+    others = sorted(
+        (row for row in rows if row["state"] != "analysed"), key=lambda row: row["state"] != "unreadable"
+    )
+    if others:
+        click.echo()
+        show(others[:STRETCHES_SHOWN], "table")
+    if len(others) > STRETCHES_SHOWN:
+        click.echo(f"and {len(others) - STRETCHES_SHOWN:,} more: --format csv lists them all")
+
+
+@click.command()
+@click.argument("out")
+@options.camera
+@options.period
+@options.event_filters
+@click.option("--suppressed", is_flag=True, help="List instead what was judged not to be an object, and why.")
+@format_option
+def events(
+    out: str, suppressed: bool, style: str, camera: tuple[str, ...], start: str, end: str, **filters: Any
+) -> None:
+    """List when and where something moved, from the stored index."""
+    from bgs.review.results import EVENT_COLUMNS, SUPPRESSED_COLUMNS
+
+    results = bgs.open(out)
+    if suppressed and any(value is not None for value in filters.values()):
+        raise click.UsageError("--suppressed takes only --camera, --from and --to")
+    if suppressed:
+        rows = results.suppressed_rows(camera, start=start, end=end)
+    else:
+        rows = results.event_rows(camera, start=start, end=end, **filters)
+    show(rows, style, SUPPRESSED_COLUMNS if suppressed else EVENT_COLUMNS)
+    if not rows and style == "table":
+        say("nothing was suppressed" if suppressed else "no events in the analysed footage")
+    coverage = results.coverage_rows(camera, start=start, end=end)
+    for state in STATES[1:]:
+        if unseen := [row["duration_s"] for row in coverage if row["state"] == state]:
+            extent = duration(sum(unseen)) if all(unseen) else "some footage"
+            say(f"not searched: {extent} {state} (see `bgs status`)")

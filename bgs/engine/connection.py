@@ -1,0 +1,74 @@
+"""Getting a cluster: the caller's client, a running scheduler, or one embedded in this process."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+
+from bgs.engine.cluster import Cluster
+from bgs.engine.preflight import check_scheduler
+from bgs.errors import BgsError, UsageError
+from bgs.location import Location
+from bgs.numerics.threads import single_threaded
+
+CONNECT_TIMEOUT_S = 10
+# The embedded scheduler shares the interpreter lock with the tasks, so it is kept as idle as it can be.
+QUIET_SCHEDULER = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+}
+
+
+@contextmanager
+def dial(scheduler: str) -> Iterator[Client]:
+    try:
+        client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"cannot use the scheduler address {scheduler!r}: {error}") from None
+    except OSError:
+        raise BgsError(f"no Dask scheduler answers at {scheduler}") from None
+    with client:
+        yield client
+
+
+@contextmanager
+def embedded(cores: int | None) -> Iterator[Client]:
+    """Threads, since the kernels release the lock, share tiles without a copy, and start in a moment."""
+    with (
+        dask.config.set(QUIET_SCHEDULER),
+        LocalCluster(
+            n_workers=1,
+            threads_per_worker=cores or CPU_COUNT,
+            processes=False,
+            protocol="tcp://",
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address=None,
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def connect(
+    client: Client | None, scheduler: str | None, cores: int | None, places: Sequence[Location]
+) -> Iterator[Cluster]:
+    """`places` are what every worker must be able to see."""
+    with ExitStack() as stack:
+        stack.enter_context(single_threaded())
+        own = client is None and scheduler is None
+        client = client or stack.enter_context(dial(scheduler) if scheduler else embedded(cores))
+        if not own:
+            check_scheduler(client)
+        yield Cluster(client, places, trusted=own)

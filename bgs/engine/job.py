@@ -1,0 +1,182 @@
+"""What the user asks for, from keywords or a job file."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from bgs.analysis.geometry import checked_polygon, parse_region
+from bgs.errors import UsageError, blaming
+from bgs.location import Location
+from bgs.methods import registry
+from bgs.methods.base import Save
+
+MOST_JOB_BYTES = 1 << 20
+DEMO_SOURCE = "demo:"
+
+Text = Annotated[
+    str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)
+]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+Region = Annotated[
+    tuple[tuple[float, float], ...],
+    BeforeValidator(lambda value: parse_region(value) if isinstance(value, str) else checked_polygon(value)),
+]
+Regions = Annotated[
+    tuple[Region, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+Moment = datetime | date | float | str
+
+
+class CameraOptions(BaseModel):
+    """Options that a job file can also give to one camera."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, populate_by_name=True)
+
+    method: str | None = None
+    parameters: dict[str, Any] = Field({}, alias="set")
+    model: Text | None = None
+    height: int | None = Field(None, ge=2)
+    fps: float | None = Field(None, ge=1e-3, le=1e5)
+    timezone: str | None = None
+    ignore: Regions = ()
+
+
+class Job(CameraOptions):
+    kind: Literal["results", "tiles", "model"] = "results"
+    source: Text
+    out: Text
+    save: Annotated[
+        Save, BeforeValidator(lambda value: value if isinstance(value, Save) else Save.parse(value))
+    ] = Save()
+    layout: Text | None = None
+    source_fps: float | None = Field(None, ge=1e-4, le=1e5)
+    gap_s: float = Field(60, ge=0, le=86_400)
+    restart_hours: float = Field(24, ge=1 / 60, le=24)
+    cameras: dict[str, CameraOptions] = {}
+    # The rest choose what is computed now, and where. They never change a result.
+    camera: Names = ()
+    start: Moment | None = Field(None, alias="from")
+    end: Moment | None = Field(None, alias="to")
+    workers: int | None = Field(None, ge=1, le=1024)
+    scheduler: str | None = None
+    tile_rows: int | None = Field(None, ge=1)
+
+    def options_for(self, camera: str | None) -> CameraOptions:
+        """The job's options under the camera's own. A camera with another method inherits no parameters."""
+        shared = {name: getattr(self, name) for name in CameraOptions.model_fields}
+        own = self.cameras.get(camera) if camera else None
+        if own is None:
+            return CameraOptions(**shared)
+        if own.method not in (None, self.method):
+            shared |= {"parameters": {}, "model": None}
+        merged = {"parameters": shared["parameters"] | own.parameters, "ignore": self.ignore + own.ignore}
+        return CameraOptions(**shared | {name: getattr(own, name) for name in own.model_fields_set} | merged)
+
+    def portable(self) -> Job:
+        """With every path absolute, for a process that starts in another folder."""
+
+        def absolute(options: Any) -> Any:
+            paths = {
+                name: value for name, value in options if isinstance(value, str) and _is_path(name, value)
+            }
+            return options.model_copy(
+                update={name: Location.parse(value).url for name, value in paths.items()}
+            )
+
+        return absolute(self).model_copy(
+            update={"cameras": {k: absolute(v) for k, v in self.cameras.items()}}
+        )
+
+
+def make_job(
+    source: str | os.PathLike[str], out: str | os.PathLike[str] | None, options: Mapping[str, Any]
+) -> Job:
+    """From SOURCE and OUT, or from a job file alone. Options that are not None override the file's."""
+    values = {name: value for name, value in options.items() if value not in (None, (), {})}
+    loose = {name: values.pop(name) for name in values.keys() - Job.model_fields.keys() - {"from", "to"}}
+    if parameters := {**loose.pop("set", {}), **loose, **values.get("parameters", {})}:
+        values["parameters"] = parameters
+    where = ""
+    if os.fspath(source).lower().endswith(".toml"):
+        where = f"{source}: "
+        stored = read_job_file(Location.parse(source))
+        if values.get("method", stored.get("method")) != stored.get("method"):
+            stored.pop("parameters", None)
+        if "parameters" in values and isinstance(stored.get("parameters"), dict):
+            values["parameters"] = stored["parameters"] | values["parameters"]
+        if values.keys() & {"workers", "scheduler"}:
+            stored = {name: value for name, value in stored.items() if name not in ("workers", "scheduler")}
+        values = stored | values | ({"out": out} if out else {})
+    elif out is None:
+        raise UsageError("give SOURCE and OUT, or a job file ending in .toml")
+    else:
+        values |= {"source": source, "out": out}
+    try:
+        job = Job(**values)
+    except ValidationError as error:
+        raise UsageError(where + registry.explain(error)) from None
+    if job.workers and job.scheduler:
+        raise UsageError("give either workers or a scheduler, not both")
+    return job
+
+
+def read_job_file(file: Location) -> dict[str, Any]:
+    """A job file's values, its relative paths taken from its own folder."""
+    with blaming(file):
+        data = file.read(0, MOST_JOB_BYTES + 1)
+    if len(data) > MOST_JOB_BYTES:
+        raise UsageError(f"{file} is over the limit of {MOST_JOB_BYTES >> 20} MiB for a job file")
+    try:
+        document = tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UsageError(f"{file} is not UTF-8 text: save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{file} is not valid TOML: {error}") from None
+    values = _options(document, file, Job)
+    if isinstance(values.get("cameras"), dict):
+        cameras = values["cameras"].items()
+        values["cameras"] = {
+            k: _options(v, file, CameraOptions) if isinstance(v, dict) else v for k, v in cameras
+        }
+    return values
+
+
+def _options(table: dict[str, Any], file: Location, kind: type[BaseModel]) -> dict[str, Any]:
+    names = {field.alias or name: name for name, field in kind.model_fields.items() if name != "kind"}
+    values = {}
+    for key, value in table.items():
+        name = names.get(key.strip().lower().replace("-", "_"))
+        if name is None or name in values:
+            hint = registry.suggestion(key, list(names))
+            raise UsageError(
+                f"{file}: {'repeated' if name else 'unknown'} setting {key!r}{'' if name else hint}"
+            )
+        if (
+            isinstance(value, str)
+            and _is_path(name, value)
+            and not value.startswith(("/", "~"))
+            and "://" not in value
+        ):
+            value = (file.parent / value).url
+        values[name] = value
+    return values
+
+
+def is_manifest(layout: str) -> bool:
+    return layout.lower().endswith((".csv", ".tsv"))
+
+
+def _is_path(name: str, value: str) -> bool:
+    return (
+        is_manifest(value)
+        if name == "layout"
+        else name in ("source", "out", "model") and value != DEMO_SOURCE
+    )

@@ -1,0 +1,175 @@
+"""A job's input, a day of one camera at a time: footage from the catalog, or a tile store."""
+
+from __future__ import annotations
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.engine.period import DAY, FOREVER, as_datetime
+from bgs.footage import recording as files
+from bgs.footage.catalog import Camera
+from bgs.footage.naming import natural_key
+from bgs.footage.recording import Recording
+from bgs.location import Location
+from bgs.store.ledger import CameraLedger
+from bgs.store.segment import Segment
+
+UNDATED = "undated"
+Prober = Callable[[list[Recording]], list[Recording]]
+
+
+class Listing(NamedTuple):
+    """What is known of a day before any file is opened. A file belongs to the day on which it starts."""
+
+    digest: str
+    files: int
+    size: int
+    start: int  # of its first file
+    stop: int  # of its last, estimated
+    witness: tuple[str, int] | None  # one file's name and size
+
+
+def day_start(day: str) -> int:
+    return -FOREVER if day == UNDATED else int(np.datetime64(day, "us").astype(np.int64))
+
+
+def fingerprint(*parts: Any) -> str:
+    digest = hashlib.blake2b(digest_size=8)
+    for part in parts:
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class CameraSource(ABC):
+    name: str
+    dated: bool
+    root: Location  # of the footage
+
+    @property
+    @abstractmethod
+    def days(self) -> dict[str, Listing]: ...
+
+    @abstractmethod
+    def recordings(
+        self, day: str, known: Sequence[Recording], probe: Prober, until: int = FOREVER
+    ) -> list[Recording]:
+        """The day's files that start before `until`, indexed and placed in time.
+
+        `known` is the answer of an earlier run: unchanged files are not opened, and deleted ones are kept.
+        """
+
+    @abstractmethod
+    def listed(self, day: str) -> list[Recording]:
+        """The day's files, perhaps not yet indexed."""
+
+    def holds(self, day: str, name: str, size: int) -> bool:
+        return any((recording.name, recording.size) == (name, size) for recording in self.listed(day))
+
+    def tiles(self, days: Sequence[str]) -> list[Segment] | None:
+        """The stored tiles of these days; None where frames come from the decoder."""
+        return None
+
+
+@dataclass(frozen=True)
+class FootageSource(CameraSource):
+    files: pa.Table
+
+    @classmethod
+    def of(cls, camera: Camera, root: Location) -> FootageSource:
+        return cls(camera.name, camera.dated, root, camera.files)
+
+    @cached_property
+    def _rows(self) -> dict[str, pa.Table]:
+        if not self.dated:
+            return {UNDATED: self.files}
+        days = self.files["start"].to_numpy() // DAY
+        edges = [0, *(1 + np.flatnonzero(np.diff(days))).tolist(), len(days)]
+        return {
+            as_datetime(int(days[a]) * DAY).date().isoformat(): self.files[a:b] for a, b in pairwise(edges)
+        }
+
+    @cached_property
+    def days(self) -> dict[str, Listing]:
+        return {day: self._listing(rows) for day, rows in self._rows.items()}
+
+    def _listing(self, rows: pa.Table) -> Listing:
+        columns = rows.to_pydict()
+        starts, stops = self.estimated_spans(rows)
+        witness = columns["name"][-1], columns["size"][-1]
+        return Listing(
+            fingerprint(columns), len(rows), sum(columns["size"]), int(starts[0]), int(stops.max()), witness
+        )
+
+    def estimated_spans(self, rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+        """Each file's start and end by its name, else by the usual step from one file to the next."""
+        if not self.dated:
+            return np.zeros(1, np.int64), np.zeros(1, np.int64)
+        starts, ends = rows["start"].to_numpy(), rows["end"].fill_null(0).to_numpy()
+        usual = int(np.median(np.diff(starts))) if len(starts) > 1 else 0
+        return starts, np.where(ends > starts, ends, starts + usual)
+
+    def listed(self, day: str) -> list[Recording]:
+        return files.listed(self._rows[day]) if day in self._rows else []
+
+    def recordings(
+        self, day: str, known: Sequence[Recording], probe: Prober, until: int = FOREVER
+    ) -> list[Recording]:
+        present = {recording.name: recording for recording in self.listed(day)}
+        merged = {r.name: replace(r, gone=True) for r in known}
+        fresh = []
+        for name, now in present.items():
+            before = merged.pop(name, None)
+            if before and (before.size, before.version) == (now.size, now.version):
+                merged[name] = replace(
+                    before, gone=False, named_start=now.named_start, named_end=now.named_end
+                )
+            elif (now.named_start or 0) < until:
+                fresh.append(now)
+        merged |= {recording.name: recording for recording in probe(fresh)}
+        ordered = sorted(merged.values(), key=lambda r: (r.named_start or 0, natural_key(r.name), r.name))
+        return files.placed([recording for recording in ordered if (recording.named_start or 0) < until])
+
+
+@dataclass(frozen=True)
+class TileSource(CameraSource):
+    """Presents the files that were ingested, so that a job plans exactly as it would on the footage."""
+
+    ledger: CameraLedger
+    record: dict[str, Any]
+
+    @cached_property
+    def days(self) -> dict[str, Listing]:
+        return {day: Listing(**about["listing"]) for day, about in self.record["days"].items()}
+
+    def listed(self, day: str) -> list[Recording]:
+        return files.from_table(self.ledger.day(day).table("files")) if day in self.days else []
+
+    def recordings(
+        self, day: str, known: Sequence[Recording], probe: Prober, until: int = FOREVER
+    ) -> list[Recording]:
+        merged = {r.name: replace(r, gone=True) for r in known} | {
+            r.name: replace(r, gone=False) for r in self.listed(day)
+        }
+        return [recording for recording in merged.values() if (recording.named_start or 0) < until]
+
+    def tiles(self, days: Sequence[str]) -> list[Segment]:
+        return [segment for day in days if day in self.days for segment in self.ledger.day(day).finished()]
+
+
+def demo_footage() -> Location:
+    """The demo archive, written where it is found again."""
+    from bgs.footage.demo import write_demo
+
+    folder = Path.home() / ".cache/bgs/demo"
+    write_demo(folder)
+    return Location.parse(folder)

@@ -1,0 +1,204 @@
+"""`bgs train`: choose frames, stage them as tiles, and fit on their blocks across the cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import cv2
+import numpy as np
+from distributed import Client
+
+from bgs.engine.batch import load_blocks, require_memory
+from bgs.engine.camera import probe_on
+from bgs.engine.cluster import Cluster, Crew
+from bgs.engine.connection import connect
+from bgs.engine.job import Job
+from bgs.engine.period import DAY
+from bgs.engine.plan import clip_of
+from bgs.engine.progress import Watcher
+from bgs.engine.settings import refuse_changes
+from bgs.engine.source import UNDATED, day_start
+from bgs.engine.survey import Survey, survey
+from bgs.engine.tiling import chunk_runs, staged, store_pictures, tile_damage
+from bgs.errors import BgsError, UsageError, blaming
+from bgs.footage.timeline import Timeline
+from bgs.footage.truth import Truth, find_truth
+from bgs.location import Location
+from bgs.methods.base import Trainable
+from bgs.methods.training import train, trainable, training_positions
+from bgs.numerics.labels import BACKGROUND, SHADOW
+from bgs.numerics.picture import Picture
+from bgs.store import root as store_root
+from bgs.store.arrays import METADATA
+from bgs.store.ledger import CameraLedger, camera_records
+from bgs.store.models import StoredModel
+from bgs.store.segment import Segment
+from bgs.store.tiles import Tiles
+
+MOST_DAYS = 4  # training frames come from this many days at most, so that months need not be indexed
+
+
+class Labels(Protocol):
+    def cover(self, frames: np.ndarray) -> np.ndarray:
+        """Which of these timeline frames have a label."""
+
+    def read(self, frames: np.ndarray, shape: tuple[int, int]) -> Iterator[np.ndarray]: ...
+
+
+@dataclass(frozen=True)
+class TruthLabels:
+    truth: Truth
+
+    def cover(self, frames: np.ndarray) -> np.ndarray:
+        return np.isin(frames["number"], self.truth.numbers)
+
+    def read(self, frames: np.ndarray, shape: tuple[int, int]) -> Iterator[np.ndarray]:
+        return (self.truth.read(number, shape) for number in frames["number"].tolist())
+
+
+@dataclass(frozen=True)
+class MaskLabels:
+    """An earlier run's masks, matched by time."""
+
+    segments: Sequence[Segment]
+
+    def _holding(self, first: int, last: int) -> list[Segment]:
+        return [segment for segment in self.segments if segment.start <= last and segment.stop > first]
+
+    def cover(self, frames: np.ndarray) -> np.ndarray:
+        times = frames["time"]
+        return np.isin(times, np.concatenate([[], *(s.times() for s in self._holding(times[0], times[-1]))]))
+
+    def read(self, frames: np.ndarray, shape: tuple[int, int]) -> Iterator[np.ndarray]:
+        for time in frames["time"]:
+            segment = self._holding(time, time)[-1]
+            position = int(np.searchsorted(segment.times(), time))
+            mask = next(segment.masks(range(position, position + 1)))
+            mask = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+            yield np.where(mask == SHADOW, np.uint8(BACKGROUND), mask)
+
+
+def train_models(job: Job, labels: str | None, client: Client | None, watcher: Watcher) -> None:
+    """One model for each selected camera. Those that an earlier run finished are kept."""
+    if not job.method:
+        raise UsageError("give the method to train with --method")
+    found = survey(job)
+    for note in found.notes:
+        watcher.note(note)
+    methods = {
+        name: trainable(str(s.name), s.method, labelled=True)
+        for name, s in found.settings.items()
+        if s.method
+    }
+    with blaming(labels or found.source):
+        truths = {
+            name: _find_labels(found, name, labels) if m.uses_labels else None for name, m in methods.items()
+        }
+    for name, method in methods.items():
+        trainable(str(found.settings[name].name), method, labelled=truths[name] is not None)
+    period = found.period
+    training = {
+        "source": found.source.url,
+        "labels": labels and Location.parse(labels).url,
+        "from": period.start,
+        "to": period.stop,
+    }
+    with blaming(found.out):
+        if found.is_new:
+            store_root.create(found.out, "model", **found.about, training=training)
+        refuse_changes(found.out, store_root.expect(found.out, "model")["training"], training)
+        names = [
+            name for name in methods if not (found.out / store_root.folder_name(name) / METADATA).exists()
+        ]
+        if not names:
+            watcher.note(f"{found.out} is already trained")
+            return
+        with connect(client, job.scheduler, job.workers, found.places) as cluster:
+            watcher.connected(cluster.client, None)
+            for name in names:
+                count = cluster.persist(_train, cluster, found, name, methods[name], truths[name])
+                watcher.note(f"{name}: trained {found.settings[name].name} on {count} frames")
+
+
+def _find_labels(found: Survey, camera: str, given: str | None) -> Labels | None:
+    ingested = None if given else store_root.describe(found.source)
+    place = Location.parse(given or (ingested["source"] if ingested else found.source.url))
+    if given and store_root.describe(place):
+        store_root.expect(place, "results")
+        records = camera_records(place)
+        name = camera if camera in records or len(records) != 1 else next(iter(records))
+        if name not in records:
+            raise UsageError(f"{place} holds no masks of camera {camera!r}")
+        return MaskLabels(
+            [s for day in records[name]["days"] for s in CameraLedger(place, name).day(day).finished()]
+        )
+    source = found.cameras[camera]
+    video = not source.listed(next(iter(source.days)))[0].images
+    place = place.parent if not given and place.name.lower() == "input" else place
+    truth = (
+        find_truth(place, camera, cameras=found.cameras, video=video) if given or place.children() else None
+    )
+    if given and truth is None:
+        raise UsageError(f"{place} holds no labels for camera {camera!r}")
+    return truth and TruthLabels(truth)
+
+
+def _train(cluster: Cluster, found: Survey, name: str, method: Trainable, labels: Labels | None) -> int:
+    source, settings, period = found.cameras[name], found.settings[name], found.period
+    days = [
+        day for day in source.days if day == UNDATED or period.overlaps(day_start(day), day_start(day) + DAY)
+    ]
+    days = days[:1] if method.consecutive_training else days[:: -(-len(days) // MOST_DAYS) or 1]
+    stage = found.out / store_root.folder_name(name) / "stage"
+    with cluster.crew("train") as crew:
+        probe = partial(probe_on, crew, source, settings)
+        recordings = [
+            recording for day in days for recording in source.recordings(day, [], probe, period.stop)
+        ]
+        timeline = Timeline(source.root, recordings, settings.fps)
+        frames = timeline.frames(period.start, period.stop)
+        if len(frames) and labels:
+            frames = frames[labels.cover(frames)]
+        if not len(frames):
+            causes = [f"; {r.name}: {loss.cause}" for r in recordings for loss in r.losses]
+            raise BgsError(
+                f"camera {name!r} has no {'labelled ' * bool(labels)}frames to train on{''.join(causes[:1])}"
+            )
+        frames = training_positions(
+            method, frames[frames["format"] == np.bincount(frames["format"]).argmax()]
+        )
+        clip = clip_of(timeline, frames, settings, source.tiles(days))
+        needed = (
+            method.training_bytes_per_pixel(method.channels_for(clip.space)) * clip.shape[0] * clip.shape[1]
+        )
+        require_memory(
+            cluster, needed, f"training {settings.name}", "train on fewer frames or lower --height"
+        )
+        truth = (
+            _stage_labels(crew, labels, frames, Tiles(stage / "labels", len(clip), clip.shape, "grey"))
+            if labels
+            else None
+        )
+        with staged(crew, clip, stage / "frames") as tiled:
+            good = np.flatnonzero([entry is None for entry in tile_damage(tiled)])
+            if not len(good):
+                raise BgsError(f"none of the training frames of camera {name!r} can be decoded")
+            model = train(method, load_blocks(crew, method, tiled, good, truth), clip.shape, clip.space)
+    stage.remove()
+    StoredModel.write(found.out, name, model, frames=len(good))
+    return len(good)
+
+
+def _store_labels(tiles: Tiles, labels: Labels, frames: np.ndarray, first: int) -> None:
+    store_pictures(tiles, first, map(Picture.from_array, labels.read(frames, tiles.shape)))
+
+
+def _stage_labels(crew: Crew, labels: Labels, frames: np.ndarray, tiles: Tiles) -> Tiles:
+    runs = chunk_runs(tiles, crew.cluster.cores)
+    crew.wait(
+        *[crew.submit("stage", _store_labels, tiles, labels, frames[r.start : r.stop], r.start) for r in runs]
+    )
+    return tiles

@@ -1,0 +1,137 @@
+"""One camera's stored results, in the store's own terms: microseconds, segments and Arrow tables."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import pyarrow as pa
+
+from bgs.analysis.coverage import PENDING, Stretch, with_gaps
+from bgs.analysis.events import EVENT_INPUTS, EventQuery, find_events
+from bgs.engine.clip import Clip
+from bgs.engine.period import FOREVER, Period
+from bgs.engine.source import day_start
+from bgs.engine.summary import stretches, summarise
+from bgs.footage import recording as files
+from bgs.footage.timeline import Timeline
+from bgs.location import Location
+from bgs.store.ledger import CameraLedger, fetch_all
+from bgs.store.segment import Segment
+
+ALL_TIME = Period()
+
+
+class CameraResults:
+    def __init__(self, root: Location, about: dict[str, Any], record: dict[str, Any]) -> None:
+        self.name: str = record["name"]
+        self.dated: bool = record["dated"]
+        self.record = record
+        self.ledger = CameraLedger(root, self.name)
+        self.footage = Location(about["footage"])
+        self._analysis = about["kind"] == "results"
+        self._unfinished = lru_cache(maxsize=8)(self._summarise)
+        self._files = lru_cache(maxsize=4)(self._read_files)
+        self._timeline = lru_cache(maxsize=2)(self._read_timeline)
+
+    @property
+    def assumed_fps(self) -> list[float]:
+        """The rates taken for footage that has no timestamps."""
+        return sorted(
+            {rate for about in self.record["days"].values() for rate in about.get("assumed_fps", ())}
+        )
+
+    def days(self, period: Period = ALL_TIME, margin: int = 0) -> list[str]:
+        """The days that hold any of the period, and `margin` more each side."""
+        days = list(self.record["days"])
+        spans = pairwise([*map(day_start, days), FOREVER])
+        inside = [number for number, span in enumerate(spans) if period.overlaps(*span)]
+        return days[max(0, inside[0] - margin) : inside[-1] + 1 + margin] if inside else []
+
+    def tables(self, day: str, names: Sequence[str]) -> dict[str, pa.Table]:
+        """Some of the day's `coverage`, `events`, `activity`, `heat` and `suppressed`, as far as it has come."""
+        if self.record["days"][day]["complete"]:
+            return {name: self.ledger.day(day).table(name) for name in names}
+        return {name: self._unfinished(day)[name] for name in names}
+
+    def _summarise(self, day: str) -> dict[str, pa.Table]:
+        return summarise(self.ledger.day(day), analysis=self._analysis)
+
+    def each_day(
+        self, names: Sequence[str], period: Period = ALL_TIME, margin: int = 0
+    ) -> Iterator[dict[str, pa.Table]]:
+        days = self.days(period, margin)
+        for first in range(0, len(days), 32):
+            yield from fetch_all(
+                self.ledger.root, lambda day: self.tables(day, names), days[first : first + 32]
+            )
+
+    def segments(self, period: Period = ALL_TIME) -> list[Segment]:
+        """The complete segments that overlap the period, in order."""
+
+        def of_day(day: str) -> list[Segment]:
+            ledger = self.ledger.day(day)
+            return ledger.planned() if self.record["days"][day]["complete"] else ledger.finished()
+
+        days = fetch_all(self.ledger.root, of_day, self.days(period))
+        return [segment for day in days for segment in day if period.overlaps(segment.start, segment.stop)]
+
+    def coverage(self, period: Period = ALL_TIME) -> list[Stretch]:
+        """Every moment from the camera's first to its last, or of the period where that has ends."""
+        rows: list[Stretch] = []
+        unplanned = []
+        for day in self.days(period):
+            about = self.record["days"][day]
+            if about["complete"] and about["coverage"] is not None:
+                rows += [Stretch(*row) for row in about["coverage"]]
+            else:
+                rows += stretches(self.tables(day, ["coverage"])["coverage"])
+            if not about["planned"]:
+                unplanned.append((about["listing"]["start"], about["listing"]["stop"]))
+        ends = [end for end in (period.start, period.stop) if abs(end) < FOREVER]
+        return [
+            row._replace(start=max(row.start, period.start), stop=min(row.stop, period.stop))
+            for row in with_gaps(rows, unplanned, ends)
+            if period.overlaps(row.start, row.stop)
+        ]
+
+    def events(self, query: EventQuery, period: Period = ALL_TIME) -> pa.Table:
+        query = replace(query, start=period.start, stop=period.stop)
+        return find_events(self.each_day(EVENT_INPUTS, period, margin=1), query)
+
+    def file_at(self, time: int) -> tuple[str | None, int]:
+        """The file that holds this moment, and the microseconds from its first frame."""
+        starts, names, file_starts = self._files(self.days(Period(time, time + 1))[0])
+        row = bisect_right(starts, time) - 1
+        return (names[row], time - file_starts[row]) if row >= 0 else (None, 0)
+
+    def _read_files(self, day: str) -> tuple[list[int], list[str], list[int]]:
+        table = self.ledger.day(day).table("recorded").to_pydict()
+        rows = [row for row, state in enumerate(table["state"]) if state == PENDING]
+        starts, names, file_starts = (
+            [table[name][row] for row in rows] for name in ("start", "file", "file_start")
+        )
+        return starts, names, file_starts
+
+    def timeline(self, period: Period) -> Timeline:
+        """The analysed frames around the period, from the stored index, to decode them again."""
+        return self._timeline(tuple(self.days(period, margin=1)))
+
+    def _read_timeline(self, days: tuple[str, ...]) -> Timeline:
+        ledgers = [
+            ledger for day in days if (ledger := self.ledger.day(day)).table_location("files").exists()
+        ]
+        recordings = [
+            recording for ledger in ledgers for recording in files.from_table(ledger.table("files"))
+        ]
+        return Timeline(self.footage, recordings, self.record["settings"]["fps"])
+
+    def clip(self, segment: Segment) -> Clip:
+        """A segment's frames, position for position, at the size of the source."""
+        timeline = self.timeline(Period(segment.start, segment.stop))
+        frames = timeline.frames(segment.start, segment.stop)[: segment.frames]
+        return Clip(timeline.cuts(frames), frames["time"], frames["key"], segment.source_shape, segment.space)

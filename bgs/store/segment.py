@@ -1,0 +1,121 @@
+"""A segment: an immutable run of one camera's frames of one size, and the record that completes it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.location import Location
+from bgs.numerics.labels import NOT_ANALYSED
+from bgs.numerics.picture import Space
+from bgs.store.arrays import Array, DamagedStore, read_json, write_group, write_json
+from bgs.store.tables import read_table, write_table
+
+Extra = Literal["score", "background"]
+MASK_VALUES = {"flag_values": [0, 1, 2, 255], "flag_meanings": "background foreground shadow not_analysed"}
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Times are microseconds: since 1970 UTC if `dated`, else from the camera's first frame."""
+
+    id: str  # the time of day, and a fingerprint of all the footage that bears on it
+    start: int  # of the first frame
+    stop: int  # the end of the last frame
+    frames: int
+    shape: tuple[int, int]  # as analysed
+    source_shape: tuple[int, int]
+    space: Space
+    channels: int  # of the background
+    dated: bool
+    group: Location
+    records: Location  # the folder of its completion record and tables
+
+    def describe(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not isinstance(value, Location)}
+
+    @property
+    def mask(self) -> Array:
+        return self._frames("mask", self.shape, "uint8", ("y", "x"), NOT_ANALYSED)
+
+    def extra(self, name: Extra) -> Array:
+        if name == "score":
+            return self._frames(name, self.shape, "float32", ("y", "x"), "NaN")
+        return self._frames(name, (*self.shape, self.channels), "uint8", ("y", "x", "channel"), 0)
+
+    def _frames(
+        self, name: str, frame: tuple[int, ...], dtype: str, axes: tuple[str, ...], fill: Any
+    ) -> Array:
+        return Array(self.group / name, (self.frames, *frame), (1, *frame), dtype, ("time", *axes), fill)
+
+    def _column(self, name: str) -> Array:
+        return Array(self.group / name, (self.frames,), (self.frames,), "int64", ("time",))
+
+    def times(self) -> np.ndarray:
+        return self._column("time").read()
+
+    def numbers(self) -> np.ndarray:
+        """Each frame's number in the input."""
+        return self._column("frame").read()
+
+    def check_columns(self) -> None:
+        for name in ("time", "frame"):
+            self._column(name).check()
+
+    def masks(self, frames: range | None = None) -> Iterator[np.ndarray]:
+        return (chunk[0] for chunk in self.mask.read_shard(frames or range(self.frames)))
+
+    def extras(self, name: Extra, frames: range) -> Iterator[np.ndarray | None]:
+        """Scores or backgrounds; None for a frame that could not be analysed."""
+        lost = self.damage()
+        return (None if frame in lost else self.extra(name).read(frame)[0] for frame in frames)
+
+    def damage(self) -> dict[int, str]:
+        """Why each frame that could not be analysed could not, by position."""
+        record = self.record()
+        if record is None:
+            raise DamagedStore(self.record_location, "missing")
+        return {frame: run["cause"] for run in record["damage"] for frame in range(*run["frames"])}
+
+    def table_location(self, name: str) -> Location:
+        return self.records / f"{self.id}.{name}.parquet"
+
+    def table(self, name: str) -> pa.Table:
+        return read_table(self.table_location(name))
+
+    @property
+    def record_location(self) -> Location:
+        return self.records / f"{self.id}.json"
+
+    def record(self) -> dict[str, Any] | None:
+        """None until the segment is complete."""
+        return read_json(self.record_location)
+
+    def write_masks(self, chunks: Sequence[bytes], extras: Sequence[Extra]) -> None:
+        self.mask.write_shard(chunks, coordinates="frame", **MASK_VALUES)
+        for name in extras:
+            self.extra(name).create()
+
+    def complete(
+        self, times: np.ndarray, numbers: np.ndarray, tables: Mapping[str, pa.Table], **facts: Any
+    ) -> dict[str, Any]:
+        """Write what remains, and last of all the record, without which nothing here is ever read."""
+        epoch = {"units": "microseconds since 1970-01-01", "calendar": "proleptic_gregorian"}
+        offsets = {"units": "microseconds", "dtype": "timedelta64[us]"}
+        for name, values, attributes in (
+            ("time", times, epoch if self.dated else offsets),
+            ("frame", numbers, {}),
+        ):
+            self._column(name).create(**attributes)
+            self._column(name).write(values)
+        write_group(self.group, {"source_shape": self.source_shape, "space": self.space})
+        filled = {name: table for name, table in tables.items() if table.num_rows}
+        for name, table in filled.items():
+            write_table(self.table_location(name), table)
+        record = self.describe() | {"tables": list(filled)} | facts
+        write_json(self.record_location, record)
+        return record
