@@ -56,7 +56,7 @@ def write_video(
 
 
 def remux(source, path, *, container=None, edit=None, shift=0, rotation=0, bsf=None, muxer=None):
-    """Copy a video's packets, `shift` seconds later. `edit(number, data)` gives new bytes, or None to drop."""
+    """Copy a video's packets, `shift` seconds later. `edit(number, data)` gives new bytes or None."""
     with (
         av.open(io.BytesIO(Path(source).read_bytes())) as original,
         av.open(f"file:{path}", "w", format=container, container_options=muxer or {}) as output,
@@ -111,7 +111,7 @@ AWKWARD = {
 
 
 def build_awkward(folder):
-    """Write every clip of AWKWARD: 30 s at 10 fps and 320x240, which a white square crosses from 20 to 24 s."""
+    """Write every clip of AWKWARD: 30 s at 10 fps, which a white square crosses from 20 to 24 s."""
     folder = Path(folder)
     scene = _crossing(_bars(), 40)
     base = write_video(folder / "base.mp4", scene, g=20, bf=0)

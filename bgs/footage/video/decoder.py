@@ -11,15 +11,15 @@ from bgs.footage.index import MOST_PIXELS
 
 # Codecs whose decoder can be rebuilt from the index alone, without opening the container.
 SELF_CONTAINED = frozenset({"h264", "hevc", "mjpeg", "vp9", "libdav1d"})
-# These mark the frames that they conceal, and would stop at harmless quirks if made strict.
-_MARK_THEIR_DAMAGE = frozenset({"h264", "mpeg1video", "mpeg2video", "mpeg4", "msmpeg4v2", "msmpeg4"})
+# These report damage anyway, and would stop at harmless quirks if made strict.
+_LENIENT = frozenset({"h264", "mpeg1video", "mpeg2video", "mpeg4", "msmpeg4v2", "msmpeg4", "tiff"})
 
 
 def configured(decoder: VideoCodecContext) -> VideoCodecContext:
     if not decoder.is_open:
         decoder.thread_count = 1
         decoder.options = {"max_pixels": str(MOST_PIXELS + MOST_PIXELS // 32)}  # rows are padded
-        if decoder.name not in _MARK_THEIR_DAMAGE:
+        if decoder.name not in _LENIENT:
             decoder.options["err_detect"] = "crccheck+explode"
     return decoder
 

@@ -58,8 +58,11 @@ class Fetcher:
     def _is_near(self, number: int) -> bool:
         if number <= self._number + 1:
             return number >= self._number
-        here = self._current.pos or 0 if self._current else 0
-        return number in self.rows and 0 <= self._byte[self.rows[number]] - here < _NEAR
+        row = self.rows.get(number)
+        if row is None:
+            return False
+        here = (self._current and self._current.pos) or 0
+        return self._index.frames["start"][row] <= self._number or 0 <= self._byte[row] - here < _NEAR
 
     def _find(self, number: int) -> None:
         """Seek to ever earlier keyframes until the packets that follow are the right ones."""
@@ -90,9 +93,9 @@ class Fetcher:
             packet = self._step()
             if packet is None:
                 break
-            mark = (packet.pos, zlib.crc32(packet))  # type: ignore[arg-type]
+            mark = (packet.pos, zlib.crc32(packet))
             if mark in self._landmarks:
-                self._number = self._landmarks[mark]  # type: ignore[index]
+                self._number = self._landmarks[mark]
                 return True
         return False
 
@@ -101,7 +104,7 @@ class Fetcher:
             packet = self._step()
             self._number += 1
             row = self.rows.get(self._number)
-            if row is not None and (packet is None or zlib.crc32(packet) != self._crc[row]):  # type: ignore[arg-type]
+            if row is not None and (packet is None or zlib.crc32(packet) != self._crc[row]):
                 return False
         return True
 

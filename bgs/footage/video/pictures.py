@@ -26,7 +26,7 @@ def quarter_turns(frame: av.VideoFrame) -> int:
 def format_of(frame: av.VideoFrame, turns: int) -> Format:
     layout = frame.format
     space: Space
-    if layout.name.startswith(("gray", "mono", "ya")):
+    if layout.name.startswith(("gray", "mono", "ya")) or (layout.has_palette and _has_grey_palette(frame)):
         space = "grey"
     elif layout.is_rgb or layout.has_palette or layout.is_bayer:
         space = "rgb"
@@ -54,6 +54,9 @@ class Converter:
     def __call__(self, frame: av.VideoFrame, wanted: Format) -> Picture:
         if wanted.levels:
             planes = [to_eight_bits(p, self._levels or wanted.levels) for p in _counts(frame, wanted.space)]
+        elif wanted.space == "grey" and frame.format.has_palette:
+            entries, palette = frame.to_ndarray()
+            planes = [palette[:, 2].take(entries)]
         elif wanted.space == "grey":
             planes = [_view(self._reformatted(frame, "gray").planes[0])]
         elif wanted.space == "rgb":
@@ -85,6 +88,11 @@ class Converter:
         if frame.format.name == name:
             return frame
         return self._reformatter.reformat(frame, format=name, threads=1)
+
+
+def _has_grey_palette(frame: av.VideoFrame) -> bool:
+    _, palette = frame.to_ndarray()
+    return not np.ptp(palette[:, 1:], axis=1).any()
 
 
 def _counts(frame: av.VideoFrame, space: Space) -> list[np.ndarray]:

@@ -11,11 +11,12 @@ import av
 import numpy as np
 
 from bgs.footage.faults import Unreadable, check_size
-from bgs.footage.index import Format
+from bgs.footage.index import MOST_PIXELS, Format
 from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain, new_packet
+from bgs.footage.video.nal import H264, Hevc, NalSyntax
 from bgs.footage.video.pictures import format_of, is_blank, quarter_turns
 from bgs.footage.video.source import Source
-from bgs.footage.video.syntax import BROKEN, KEY, REFRESH, NalSyntax, syntax_of
+from bgs.footage.video.syntax import BROKEN, KEY, REFRESH, Syntax
 
 MISSING = -(1 << 62)
 _PACKET = np.dtype(
@@ -40,17 +41,16 @@ def scan(source: Source) -> Scan:
     source.rewind()
     context = source.stream.codec_context
     check_size(context.height, context.width)
-    extradata = context.extradata or b""
-    syntax = syntax_of(context.name, extradata, context.codec.intra_only and context.name != "ffv1")
+    syntax = _syntax_of(context)
     probe = FormatProbe(source)
     rows = array("q")
     skip = None
     for packet in source.packets():
         data, pts, dts, byte = bytes(packet), packet.pts, packet.dts, packet.pos
         if packet.has_sidedata("new_extradata"):
-            extradata, skip = bytes(packet.get_sidedata("new_extradata")), None
+            skip = None  # only the demuxer can pass this on
             if isinstance(syntax, NalSyntax):
-                syntax.configure(extradata)
+                syntax.configure(bytes(packet.get_sidedata("new_extradata")))
         elif not rows and byte is not None and context.name in SELF_CONTAINED:
             skip = source.read_at(byte, _LONGEST_PACKET_HEADER + len(data)).find(data)
         traits = syntax.traits(data, packet.is_keyframe)
@@ -75,6 +75,13 @@ def scan(source: Source) -> Scan:
         raise Unreadable("no picture can be decoded")
     details = probe.details | {"skip": None if skip == -1 else skip}
     return Scan(np.frombuffer(rows, _PACKET), tuple(probe.formats), details, probe.bitstream_fps)
+
+
+def _syntax_of(context: av.VideoCodecContext) -> Syntax:
+    if context.name in ("h264", "hevc"):
+        return (H264 if context.name == "h264" else Hevc)(context.extradata or b"")
+    # FFV1 counts as intra-only, but carries its statistics from frame to frame.
+    return Syntax(context.name, context.codec.intra_only and context.name != "ffv1")
 
 
 class FormatProbe:
@@ -122,10 +129,12 @@ class FormatProbe:
         if self._failures.get(header, 0) >= _MOST_FAILED_TRIES:
             return None
         self._decoder.flags2 |= av.codec.context.Flags2.show_all  # a lone field or a sweep's first frame too
-        times = packet.pts, packet.dts
         frames = (decode(self._decoder, _unhidden(packet), 0) or []) + drain(self._decoder)
-        packet.pts, packet.dts = times
-        check_size(self._decoder.height, self._decoder.width)
+        height, width = self._decoder.height, self._decoder.width
+        if not self.formats:
+            check_size(height, width)
+        elif frames and (height * width > MOST_PIXELS or _is_garbled(frames[0])):
+            frames = []
         if not frames:
             self._failures[header] = self._failures.get(header, 0) + 1
         return frames[0] if frames else None
@@ -138,6 +147,11 @@ class FormatProbe:
         self.details["interlaced"] = bool(frame.interlaced_frame)
         rate = self._decoder.framerate
         self.bitstream_fps = float(rate) if rate and 0.01 <= rate <= 1000 else None
+
+
+def _is_garbled(frame: av.VideoFrame) -> bool:
+    """A damaged header can announce any size. A lone field is marked too, but means no harm."""
+    return frame.is_corrupt and not frame.interlaced_frame
 
 
 def _unhidden(packet: av.Packet) -> av.Packet:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import IO
 
 import av
 from av.container import InputContainer
@@ -13,8 +14,9 @@ from av.stream import Disposition
 from bgs.footage.faults import Unreadable, blaming_the_file
 from bgs.location import Location
 
-# Containers without a table of contents, in which any byte is a place to start looking for a packet.
-BYTE_STREAMS = frozenset({"mpegts", "mpeg", "dhav", "h264", "hevc", "m4v", "mpegvideo", "mjpeg", "jpeg_pipe"})
+BARE_STREAMS = frozenset({"h264", "hevc", "m4v", "mpegvideo", "mjpeg", "jpeg_pipe"})  # no timestamps
+# Without a table of contents: any byte is a place to start looking for a packet.
+BYTE_STREAMS = BARE_STREAMS | {"mpegts", "mpeg", "dhav"}
 _OTHER_CONTAINERS = "mov,matroska,avi,asf,flv,mxf,nut,ogg,ivf,obu,gif,apng,yuv4mpegpipe,mpjpeg,dv,rm,wtv,ifv"
 _OPTIONS = {
     # No playlists, and no way to open anything but the file that is handed over.
@@ -22,18 +24,21 @@ _OPTIONS = {
     "protocol_whitelist": "none",
     "codec_whitelist": "none",  # or opening a file decodes its first frames
     "skip_estimate_duration_from_pts": "1",
-    "fflags": "-genpts",  # timestamps as they are stored, neither invented nor unwrapped
+    # Timestamps as they are stored, neither invented nor unwrapped. `sortdts` makes FFmpeg follow an AVI's
+    # index; otherwise it counts the frames that it finds, and all those after damage are early.
+    "fflags": "-genpts+sortdts",
     "correct_ts_overflow": "0",
 }
 _GLANCE = {"analyzeduration": "1", "fpsprobesize": "0"}
 _MOST_ERRORS_IN_A_ROW = 100
+_SHORT_READ = 256 << 10
 
 
 class _Guarded:
     """A file for FFmpeg, whose demuxers would take a failed read for damage or for the end."""
 
-    def __init__(self, source: Source) -> None:
-        self._file = source.file
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
         self.failure: Exception | None = None
 
     def read(self, size: int) -> bytes:
@@ -57,19 +62,28 @@ class _Guarded:
             raise self.failure
 
 
+def _importance(stream: av.VideoStream) -> tuple[bool, bool, int]:
+    """Thumbnails are not always marked as such, and may be larger than the video."""
+    return stream.frames != 1, stream.name not in ("mjpeg", "png"), stream.width * stream.height
+
+
 class Source:
     """Raises Unreadable for what is wrong with the file, and passes on what is wrong with the storage."""
 
     container: InputContainer
     stream: av.VideoStream
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, *, sparse: bool = False) -> None:
+        """`sparse`: only short, scattered pieces will be read, so reading far ahead would be a waste."""
         with blaming_the_file(location):
-            self.file = location.open()
+            if sparse and location.remote:
+                self.file: IO[bytes] = location.fs.open(location.path, "rb", block_size=_SHORT_READ)
+            else:
+                self.file = location.open()
         self.size = self.file.seek(0, os.SEEK_END)
         self.demuxing = False
         self.gave_up = False  # the demuxer stopped at an error, not at the end
-        self._guarded = _Guarded(self)
+        self._guarded = _Guarded(self.file)
 
     def close(self) -> None:
         self._close_container()
@@ -98,7 +112,7 @@ class Source:
         streams = [stream for stream in streams if stream.codec_context]
         if not streams:
             raise Unreadable("unknown video codec")
-        self.stream = max(streams, key=lambda s: (s.frames != 1, s.width * s.height))
+        self.stream = max(streams, key=_importance)
 
     def seek(self, byte: int, microseconds: int) -> None:
         """Move to about this place. Where the demuxer has really gone shows only in its packets."""

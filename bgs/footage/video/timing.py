@@ -12,7 +12,6 @@ MPEG_PERIOD = (1 << 33) * SECOND / 90_000  # 26.5 hours
 _JITTER = SECOND / 2  # a step back that is no longer than this is not a restart
 _LONGEST_OUTAGE = 3600 * SECOND  # in a broadcast stream; a longer step is the clock being set
 _OUTLIER = 10 * SECOND
-_SHORTEST_HOLE = SECOND
 _NEIGHBOURS = 3
 
 
@@ -60,14 +59,21 @@ def last_step(times: np.ndarray, default_step: float) -> float:
     return max(float(steps[(len(steps) - 1) // 2]), 1) if len(steps) else default_step
 
 
-def holes(offsets: np.ndarray, ratio: float, shortest: float = _SHORTEST_HOLE) -> np.ndarray:
-    """For each frame, whether the step up to it stands out from those around it, as a slow rate's do not."""
+def uneven_steps(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame, whether the step up to it is longer than most around it, and whether it is a hole.
+
+    A hole lasts a second or more and dwarfs all the steps around it, as those of a slow rate do not.
+    """
     steps = np.diff(offsets)
     if len(steps) < 2:
-        return np.zeros(len(offsets), bool)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(steps, _NEIGHBOURS), 2 * _NEIGHBOURS + 1)
-    around = np.maximum(windows[:, :_NEIGHBOURS].max(axis=1), windows[:, _NEIGHBOURS + 1 :].max(axis=1))
-    return np.r_[False, (steps >= shortest) & (steps > ratio * around)]
+        return np.zeros(len(offsets), bool), np.zeros(len(offsets), bool)
+    padded = np.pad(steps, _NEIGHBOURS)
+    around = np.sort(
+        [padded[at : at + len(steps)] for at in range(2 * _NEIGHBOURS + 1) if at != _NEIGHBOURS], 0
+    )
+    long = steps > 1.5 * around[_NEIGHBOURS]
+    hole = (steps >= SECOND) & (steps > 5 * around[-1])
+    return np.r_[False, long], np.r_[False, hole]
 
 
 def _filled(times: np.ndarray, default_step: float) -> np.ndarray:

@@ -78,5 +78,6 @@ class _Sweeps:
             checksum = zlib.crc32(frame.reformat(format="yuv444p", threads=1).to_ndarray().tobytes())
             if start is None:
                 self._truth[frame.pts] = checksum
-            elif checksum == self._truth.get(frame.pts) and self._decoders.pop(start, None):
+            elif checksum == self._truth.get(frame.pts) and start in self._decoders:
+                del self._decoders[start]
                 self.exact_from[start] = frame.pts

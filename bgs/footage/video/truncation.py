@@ -17,11 +17,12 @@ def lost_tail(source: Source, packets: np.ndarray, duration: int) -> list[Loss]:
         if source.gave_up or _ends_in_foreign_data(source, packets):
             return [Loss(duration, None, "the rest of the file cannot be read")]
         return []
-    declared = _declared_duration(source)
+    declared = _declared_duration(source, packets)
     # Sound may outlast the picture, and a slow camera's last frame lasts longer than we can know.
     slack = max(SECOND, 3 * duration // len(packets))
     if source.container.format.name.startswith("mov"):
-        short = len(packets) < len(source.stream.index_entries)
+        entries = source.stream.index_entries
+        short = len(packets) < len(entries) and entries[len(entries) - 1].pos > packets["byte"][-1]
     else:
         short = declared > duration + slack
     if short or source.gave_up or packets["corrupt"][-1]:
@@ -29,7 +30,7 @@ def lost_tail(source: Source, packets: np.ndarray, duration: int) -> list[Loss]:
     return []
 
 
-def _declared_duration(source: Source) -> int:
+def _declared_duration(source: Source, packets: np.ndarray) -> int:
     stream, container = source.stream, source.container
     tick = (stream.time_base or 0) * SECOND
     if container.format.name == "avi":
@@ -43,11 +44,11 @@ def _declared_duration(source: Source) -> int:
         end = int((3600 * hours + 60 * minutes + seconds) * SECOND)
     except (KeyError, ValueError, OverflowError):
         end = container.duration or 0 if len(container.streams) == 1 else 0
-    return end - int((stream.start_time or 0) * tick)
+    return end - int(max(packets["pts"][0], 0) * tick)
 
 
 def _ends_in_foreign_data(source: Source, packets: np.ndarray) -> bool:
-    """Such as a recording in another codec. Recorders that reserve their files leave zeros, which are fine."""
+    """Such as a recording in another codec. Zeros, as recorders leave in reserved space, are fine."""
     places = packets["byte"][packets["byte"] >= 0]
     if not len(places):
         return False

@@ -1,0 +1,170 @@
+"""Bad files are reported, and failing storage is raised."""
+
+import errno
+import io
+
+import numpy as np
+import pytest
+
+from bgs.footage import faults
+from bgs.footage.index import Damaged, Loss
+from bgs.location import Location
+from tests.clips import remux, write_video
+from tests.footage.videos import HEVC, OPEN_GOP, assert_any_subset_agrees, contents, indexed, pictures, scene
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    return write_video(tmp_path_factory.mktemp("base") / "base.mp4", scene(), g=10, bf=0)
+
+
+def damaged_positions(path, index, base):
+    """All other frames must be the original's."""
+    whole, found = contents(base, indexed(base)), contents(path, index)
+    assert_any_subset_agrees(path, index, found)
+    frames = dict(zip((index.frames["offset"] // 100_000).tolist(), found, strict=True))
+    assert all(frame in (None, whole[at]) for at, frame in frames.items())
+    return [at for at, frame in frames.items() if frame is None]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("a.mp4", b"", "empty"),
+        ("a.mp4", b"just some text\n" * 100, "not a video"),
+        ("a.mp4", b"\0\0\0\x10ftypisom\0\0\0\0\0\1\0\0mdat" + bytes(100), "no index"),
+        ("a.BVR", b"BLUE", "remuxing"),
+        ("a.ubv", b"\xa0", "remuxing"),
+        ("a.mp4", None, "gone"),
+    ],
+)
+def test_a_file_without_frames_says_why(tmp_path, name, data, cause):
+    if data is not None:
+        (tmp_path / name).write_bytes(data)
+    index = indexed(tmp_path / name)
+    assert len(index) == 0
+    assert [(loss.start, loss.stop, cause in loss.cause) for loss in index.losses] == [(0, None, True)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["ffconcat version 1.0\nfile base.mp4\n", "#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\nbase.mp4\n"],
+)
+def test_a_playlist_does_not_open_other_files(base, monkeypatch, text):
+    monkeypatch.chdir(base.parent)
+    base.with_name("list.mp4").write_text(text)
+    assert "not a video" in indexed("list.mp4").losses[0].cause
+
+
+def test_a_picture_over_the_limit_is_refused(base, monkeypatch):
+    monkeypatch.setattr(faults, "MOST_PIXELS", 1000)
+    assert "96x64 is over the limit" in indexed(base).losses[0].cause
+
+
+@pytest.mark.parametrize(("suffix", "muxer"), [("mp4", {"movflags": "faststart"}), ("mkv", {}), ("avi", {})])
+def test_a_truncated_file_keeps_its_good_frames(tmp_path, suffix, muxer):
+    whole = write_video(tmp_path / f"whole.{suffix}", scene(), g=10, bf=0, muxer=muxer)
+    path = tmp_path / f"a.{suffix}"
+    path.write_bytes(whole.read_bytes()[: indexed(whole).frames["byte"][30] + 20])
+    index = indexed(path)
+    assert (len(index), damaged_positions(path, index, whole)) == (30, [])
+    assert index.losses == (Loss(3_000_000, 6_000_000, "the file is cut short"),)
+
+
+def test_concealed_frames_are_damaged_up_to_the_next_keyframe(tmp_path, base):
+    def halved(number, data):
+        size = len(data) // 2
+        return size.to_bytes(4) + data[4 : 4 + size] if number == 24 else data
+
+    path = remux(base, tmp_path / "a.mp4", edit=halved)
+    assert damaged_positions(path, indexed(path), base) == list(range(24, 30))
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "ts"])
+def test_lost_packets_are_a_loss_and_smear_what_follows(tmp_path, base, suffix):
+    path = remux(base, tmp_path / f"a.{suffix}", edit=lambda n, data: None if 23 <= n < 26 else data)
+    index = indexed(path)
+    assert index.losses == (Loss(2_300_000, 2_600_000, "frames are missing"),)
+    assert damaged_positions(path, index, base) == [22, 26, 27, 28, 29]
+
+
+def test_a_hole_that_ends_at_a_keyframe_is_a_loss(tmp_path, base):
+    path = remux(base, tmp_path / "a.mp4", edit=lambda n, data: None if 15 <= n < 40 else data)
+    index = indexed(path)
+    assert index.losses == (Loss(1_500_000, 4_000_000, "frames are missing"),)
+    assert damaged_positions(path, index, base) == []
+
+
+def test_a_start_without_a_keyframe_is_a_loss(tmp_path):
+    whole = write_video(tmp_path / "whole.ts", scene(), g=10, bf=0)
+    path = tmp_path / "a.ts"
+    path.write_bytes(whole.read_bytes()[indexed(whole).frames["byte"][4] :])
+    index = indexed(path)
+    assert index.losses == (Loss(0, 600_000, "the file starts without a keyframe"),)
+    assert contents(path, index) == contents(whole, indexed(whole), range(10, 60))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mp4", {"x264_params": OPEN_GOP}),
+        ("a.ts", {"x264_params": OPEN_GOP}),
+        ("a.mkv", {"g": 10}),
+        ("a.h264", {"g": 10}),
+        ("a.mp4", {"x264_params": "intra-refresh=1:keyint=10:bframes=0"}),
+        ("a.ts", {"codec": "libx265", "x265_params": HEVC}),
+        ("a.avi", {"codec": "mpeg4", "g": 10, "bf": 2}),
+    ],
+)
+def test_random_damage_gives_the_same_verdicts_to_any_subset(tmp_path, capfd, name, options):
+    path = write_video(tmp_path / name, scene(), **options)
+    whole = path.read_bytes()
+    capfd.readouterr()
+    for seed in range(5):
+        random, data = np.random.default_rng(seed), bytearray(whole)
+        at = random.integers(len(data) - 300)
+        data[at : at + 300] = random.bytes(300) if seed % 2 else bytes(300)
+        path.write_bytes(data)
+        index = indexed(path)
+        assert len(index) or index.losses
+        assert (np.diff(index.frames["offset"]) > 0).all()
+        assert_any_subset_agrees(path, index, contents(path, index))
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_file_that_changes_or_goes_after_indexing_gives_no_pictures(tmp_path):
+    path = write_video(tmp_path / "a.mp4", scene(), g=10)
+    index = indexed(path)
+    write_video(path, scene()[::-1], g=10)
+    assert pictures(path, index, [3, 30]) == [Damaged("the file has changed since it was indexed")] * 2
+    path.unlink()
+    assert pictures(path, index, [3]) == [Damaged("the file is gone")]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "ts"])
+@pytest.mark.parametrize("sound_part", [0, 0.7])
+def test_failing_storage_is_not_damage(tmp_path, monkeypatch, suffix, sound_part):
+    path = write_video(tmp_path / f"a.{suffix}", scene(), g=10)
+    index, data = indexed(path), path.read_bytes()
+
+    class BadDisk(io.BytesIO):
+        def read(self, size):
+            if self.tell() >= sound_part * len(data):
+                raise OSError(errno.EIO, "Input/output error")
+            return super().read(min(size, 2000))
+
+    monkeypatch.setattr(Location, "open", lambda self: BadDisk(data))
+    with pytest.raises(OSError, match="Input/output"):
+        indexed(path)
+    with pytest.raises(OSError, match="Input/output"):
+        pictures(path, index)
+
+
+def test_on_s3_a_missing_object_is_a_loss_but_a_missing_bucket_raises(s3, tmp_path):
+    path = write_video(tmp_path / "a.ts", scene(), g=10)
+    url = f"{s3}/a [1].ts"
+    Location.parse(url).write(path.read_bytes())
+    assert_any_subset_agrees(url, indexed(url), contents(path, indexed(path)))
+    assert indexed(f"{s3}/b.ts").losses[0].cause == "the file is gone"
+    with pytest.raises(OSError):
+        indexed("s3://no-such-bucket/a.ts")
