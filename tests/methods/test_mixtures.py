@@ -59,11 +59,12 @@ def reference(name, p, series):
         modes = [[w / total, mean, variance] for w, mean, variance in modes]
 
 
-def flicker(channels, frames=120, pixels=35):
+def flicker(channels, frames=150, pixels=35):
     """Each pixel visits six colours of its own, some far more often than others."""
     random = np.random.default_rng(1)
     colours = random.uniform(10, 245, (6, pixels, channels))
     chosen = random.choice(6, (frames, pixels), p=[0.45, 0.25, 0.15, 0.05, 0.05, 0.05])
+    chosen[:34] = 0  # new modes made at rates of 1 / t would tie exactly, and either may be evicted
     values = colours[chosen, np.arange(pixels)] + random.normal(0, 2, (frames, pixels, channels))
     return np.ascontiguousarray(values.round().clip(0, 255).astype(np.uint8).transpose(0, 2, 1)[:, :, None])
 
@@ -73,16 +74,14 @@ def flicker(channels, frames=120, pixels=35):
     [*((name, channels, {}) for name in NAMES for channels in (1, 3)), ("mog", 1, {"update": "literal"})],
 )
 def test_agrees_with_the_reference(name, channels, parameters):
-    method, tile = registry.create(name, {"rate": 0.03, "min_variance": 1, **parameters}), flicker(channels)
+    method, tile = registry.create(name, {"rate": 0.03, **parameters}), flicker(channels)
     output, state = step_through(method, tile)
     pixels = [list(reference(name, method, series.tolist())) for series in tile[:, :, 0].transpose(2, 0, 1)]
     score = np.array([[score for score, _ in pixel] for pixel in pixels]).T
     background = np.array([[mean for _, mean in pixel] for pixel in pixels]).transpose(1, 2, 0)
-    # Exact ties in rank, which rates of 1 / t produce, may fall either way.
-    least = 0.97 if name == "mog-kb" else 0.999
-    assert np.mean(np.isclose(output.score[:, 0], score, rtol=1e-2, atol=1e-2)) >= least
-    assert np.mean(output.mask[:, 0] == (score >= method.threshold)) >= least
-    assert np.mean(np.abs(output.background[:, :, 0] - background) < 0.51) >= least
+    assert np.mean(np.isclose(output.score[:, 0], score, rtol=1e-2, atol=1e-2)) >= 0.999
+    assert np.mean(output.mask[:, 0] == (score >= method.threshold)) >= 0.999
+    assert np.mean(np.abs(output.background[:, :, 0] - background) < 0.51) >= 0.999
     assert 0.05 < output.mask.mean() < 0.8
     np.testing.assert_allclose(state["modes"][:, :, 0].sum(axis=1), 1, rtol=1e-5)
 
