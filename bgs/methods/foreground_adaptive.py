@@ -12,6 +12,7 @@ from bgs.methods.kde.strips import from_strips, strip_major, to_strips
 from bgs.numerics.jit import inline, kernel
 from bgs.numerics.picture import read_only
 
+ONE = np.uint64(1)  # unsigned indices spare Numba its test for negative ones
 RADIUS = 3  # of the foreground model's 7x7 window
 PEAK = 1 << 25  # kernels are added and taken away in fixed point, which is exact; 48 of them fit an int32
 
@@ -103,7 +104,14 @@ class ForegroundAdaptive(OnlineMethod):
 
 @inline
 def _spread(
-    support: np.ndarray, count: np.ndarray, image: np.ndarray, kernels: np.ndarray, y: int, x: int, sign: int
+    support: np.ndarray,
+    count: np.ndarray,
+    stale: np.ndarray,
+    image: np.ndarray,
+    kernels: np.ndarray,
+    y: int,
+    x: int,
+    sign: int,
 ) -> None:
     """Add pixel (y, x) to the foreground models around it, or take it away."""
     channels, height, width = image.shape
@@ -115,9 +123,21 @@ def _spread(
             squared = colour * squared + (r - image[0, row, column]) ** 2
             support[row, column] += sign * kernels[np.uint64(min(squared, len(kernels) - 1))]
             count[row, column] += sign
+            stale[row + ONE, column + ONE] = True
     # A pixel that supported itself would confirm every false alarm.
     support[y, x] -= sign * PEAK
     count[y, x] -= sign
+
+
+@inline
+def _flip(spins: np.ndarray, stale: np.ndarray, flipped: np.ndarray, flips: int, y: int, x: int) -> int:
+    """Change a label, note it in `flipped`, and return the new count of flips."""
+    spins[y + 1, x + 1] *= -1
+    for row in range(3):
+        for column in range(3):
+            stale[y + row, x + column] = True
+    flipped[flips, 0], flipped[flips, 1] = y, x
+    return flips + 1
 
 
 @inline
@@ -147,26 +167,30 @@ def _relabel(
     uniform = 256.0**-channels
     spins = np.zeros((height + 2, width + 2), np.int8)
     support, count = np.zeros((height, width), np.int32), np.zeros((height, width), np.int8)
+    stale = np.zeros((height + 2, width + 2), np.bool_)  # pixels whose neighbourhood has changed
+    flipped, flips = np.empty((height * width, 2), np.int32), 0
+    spins[1:-1, 1:-1] = -1
     for y in range(height):
         for x in range(width):
-            spins[y + 1, x + 1] = 1 if density[y, x] < threshold * uniform else -1
-    mask[:] = 0  # until the end, the labels that the foreground models hold
+            if density[y, x] < threshold * uniform:
+                flips = _flip(spins, stale, flipped, flips, y, x)
     for _ in range(iterations):
-        for y in range(height if foreground_model else 0):
-            for x in range(width):
-                if mask[y, x] != (spins[y + 1, x + 1] > 0):
-                    mask[y, x] ^= 1
-                    _spread(support, count, image, kernels, y, x, spins[y + 1, x + 1])
+        if flips == 0:
+            break
+        for n in range(flips if foreground_model else 0):
+            y, x = flipped[n, 0], flipped[n, 1]
+            _spread(support, count, stale, image, kernels, y, x, spins[y + 1, x + 1])
         flips = 0
         for parity in range(4):
             for y in range((parity // 2 + first_row) % 2, height, 2):
                 for x in range(parity % 2, width, 2):
+                    if not stale[y + 1, x + 1]:
+                        continue
+                    stale[y + 1, x + 1] = False
                     likelihood = (uniform + unit * support[y, x]) * prior[_vote(spins, y, x)]
-                    spin = 1 if density[y, x] * (1 + count[y, x]) < threshold * likelihood else -1
-                    flips += spin != spins[y + 1, x + 1]
-                    spins[y + 1, x + 1] = spin
-        if flips == 0:
-            break
+                    foreground = density[y, x] * (1 + count[y, x]) < threshold * likelihood
+                    if foreground != (spins[y + 1, x + 1] > 0):
+                        flips = _flip(spins, stale, flipped, flips, y, x)
     odds = np.empty((height if want_odds else 0, width))
     for y in range(len(odds)):
         for x in range(width):

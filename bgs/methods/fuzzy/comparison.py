@@ -23,7 +23,7 @@ class Comparison:
         self.background = background.reshape(channels, -1)
         self._similarities = np.empty((3, height * width), np.float32)
         self._value, self._smoothed = np.empty((2, height, width), np.float32)
-        self._greys = np.empty((2, height + 2, width + 2), np.uint8)
+        self._grey, self._new, self._old = np.empty((3, height + 2, width + 2), np.uint8)
         # Grey has no chroma to compare, so its level stands for every colour feature.
         self._space = "rgb" if channels == 1 else method.space
 
@@ -38,12 +38,11 @@ class Comparison:
             space = kernels.LINEAR_SPACES[self._space].astype(np.float32)
             kernels.linear_similarities(frame, self.background, space, offset, colours)
         if method.texture != "none":
-            kernels.padded_grey(frame, self._greys[0])
-            kernels.padded_grey(self.background, self._greys[1])
+            for source, patterns in ((frame, self._new), (self.background, self._old)):
+                kernels.padded_grey(source, self._grey)
+                kernels.binary_patterns(self._grey, np.uint8(method.texture_margin), patterns)
             out = self._similarities[0].reshape(self._value.shape)
-            kernels.texture_similarity(
-                *self._greys, np.uint8(method.texture_margin), method.texture == "ratio", out
-            )
+            kernels.texture_similarity(self._new, self._old, method.texture == "ratio", out)
         return self._similarities
 
     def value(self, image: np.ndarray, measure: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from bgs.numerics.jit import inline, kernel
 
 f32 = np.float32
+PATTERN_RUN = 8192  # pixels that stay in the cache for all eight neighbours
 
 # Rows of weights on (R, G, B, 1). Signed features are centred on 128, since ratios need positive values.
 LUMA = np.array([0.299, 0.587, 0.114, 0])
@@ -84,40 +85,33 @@ def padded_grey(image: np.ndarray, out: np.ndarray) -> None:
         out[0, x], out[height + 1, x] = out[1, x], out[height, x]
 
 
-@inline
-def _pattern(grey: np.ndarray, y: int, x: int, margin: np.uint8) -> np.uint8:
-    """The local binary pattern, clockwise from the top left."""
-    level = np.uint8(max(grey[y + 1, x + 1], margin) - margin)
-    return np.uint8(
-        (grey[y, x] >= level)
-        | (grey[y, x + 1] >= level) << 1
-        | (grey[y, x + 2] >= level) << 2
-        | (grey[y + 1, x + 2] >= level) << 3
-        | (grey[y + 2, x + 2] >= level) << 4
-        | (grey[y + 2, x + 1] >= level) << 5
-        | (grey[y + 2, x] >= level) << 6
-        | (grey[y + 1, x] >= level) << 7
-    )
+@kernel
+def binary_patterns(grey: np.ndarray, margin: np.uint8, out: np.ndarray) -> None:
+    """Local binary patterns of a padded image, clockwise from the top left. Padding gets stray values."""
+    width = grey.shape[1]
+    flat, codes = grey.reshape(-1), out.reshape(-1)
+    inside = len(flat) - 2 * (width + 1)
+    for first in range(width + 1, width + 1 + inside, PATTERN_RUN):
+        count = min(PATTERN_RUN, width + 1 + inside - first)
+        centre, code = flat[first : first + count], codes[first : first + count]
+        for offset in (-1, width - 1, width, width + 1, 1, 1 - width, -width, -1 - width):
+            neighbour = flat[first + offset : first + offset + count]
+            for i in range(count):
+                level = np.uint8(max(centre[i], margin) - margin)
+                code[i] = np.uint8(code[i] + code[i]) + np.uint8(neighbour[i] >= level)
 
 
 @kernel
-def texture_similarity(
-    new: np.ndarray, old: np.ndarray, margin: np.uint8, ratio: bool, out: np.ndarray
-) -> None:
-    """Of two padded grey images: the share of equal pattern bits, or the ratio of the codes."""
+def texture_similarity(new: np.ndarray, old: np.ndarray, ratio: bool, out: np.ndarray) -> None:
+    """Of two padded images of patterns: the share of equal bits, or the ratio of the codes."""
     height, width = out.shape
-    codes, old_codes = np.empty(width, np.uint8), np.empty(width, np.uint8)
     for y in range(height):
-        for x in range(width):
-            codes[x] = _pattern(new, y, x, margin)
-        for x in range(width):
-            old_codes[x] = _pattern(old, y, x, margin)
         if ratio:
             for x in range(width):
-                out[y, x] = _ratio(f32(codes[x]), f32(old_codes[x]), f32(1e-6))
+                out[y, x] = _ratio(f32(new[y + 1, x + 1]), f32(old[y + 1, x + 1]), f32(1e-6))
         else:
             for x in range(width):
-                bits = np.uint8(codes[x] ^ old_codes[x])
+                bits = np.uint8(new[y + 1, x + 1] ^ old[y + 1, x + 1])
                 bits = np.uint8(bits - (bits >> 1 & 0x55))
                 bits = np.uint8((bits & 0x33) + (bits >> 2 & 0x33))
                 out[y, x] = f32(1) - f32(np.uint8((bits & 0x0F) + (bits >> 4))) / f32(8)

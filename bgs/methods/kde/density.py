@@ -1,6 +1,6 @@
 """Sums of Gaussian kernels, a strip at a time.
 
-A polynomial in vector registers takes the place of the paper's lookup table, which cannot be vectorised.
+A rough exponential in vector registers takes the place of the paper's lookup table.
 """
 
 from __future__ import annotations
@@ -20,12 +20,8 @@ VALUE, SCALE, TOTAL, PEAK, NEEDED = 0, 3, 6, 7, 8  # rows of a strip's workspace
 
 @inline
 def _half_power(bits: np.float32) -> np.float32:
-    """2^-bits within 0.02%, and no less than 2^-100."""
-    exponent = f32(127) - min(bits, f32(100))
-    whole = np.floor(exponent)
-    part = exponent - whole
-    mantissa = f32(1) + part * (f32(0.695424) + part * (f32(0.226308) + part * f32(0.078024)))
-    return mantissa * np.int32(np.int32(whole) << 23).view(np.float32)
+    """2^-bits within 3%, and no less than 2^-101: the exponent is written straight into a float's bits."""
+    return np.int32((f32(126.957) - min(bits, f32(100))) * f32(1 << 23)).view(np.float32)
 
 
 @inline

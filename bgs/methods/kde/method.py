@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from bgs.errors import BgsError
 from bgs.methods.base import Output, Place, Save, State, Trainable
 from bgs.methods.kde.density import DENSITY_FLOOR, clear_explained, densities, shadows
-from bgs.methods.kde.displacement import clear_displaced
+from bgs.methods.kde.displacement import without_displaced
 from bgs.methods.kde.samples import (
     MAX_BANDWIDTH,
     bandwidths,
@@ -29,6 +29,7 @@ from bgs.numerics.picture import read_only
 
 THRESHOLDS = {1: 5e-4, 3: 1e-7}  # by channels
 LEAST_THRESHOLD = 1e-25
+NEIGHBOURS = np.ones((3, 3), np.uint8)
 LOG_DENSITIES = np.linspace(np.log(DENSITY_FLOOR), 0, 1 << 13)  # the bins of a calibration
 
 
@@ -36,7 +37,7 @@ class Kde(Trainable):
     """Kernel density over each pixel's recent samples (Elgammal, Harwood and Davis 2000).
 
     It assumes no shape for a pixel's distribution, so it suits foliage, water and shake. It keeps `samples`
-    bytes for each channel of each pixel, and as many again with `long_term`. Whatever is in the first frames
+    bytes for each channel of each pixel, and `long_samples` more. Whatever is in the first frames
     counts as background. Unlike the paper, bandwidths have a higher floor, the long-term model needs a share
     of its samples to agree, and a pixel's say in component displacement is bounded.
     """
@@ -61,6 +62,7 @@ class Kde(Trainable):
     window: int = Field(100, ge=2, le=10**7, description="frames that the short-term samples span")
     selective: bool = Field(True, description="the short-term model samples only background")
     long_term: bool = Field(True, description="add the blind long-term model, which releases stuck pixels")
+    long_samples: int = Field(20, ge=2, le=254, multiple_of=2, description="samples in the long-term model")
     long_window: int = Field(1000, ge=2, le=10**7, description="frames that the long-term samples span")
     long_share: float = Field(
         0.2, ge=0, le=1, description="share of the long-term samples that must agree; the paper has 0"
@@ -88,7 +90,7 @@ class Kde(Trainable):
         return self.samples + (self.held_out if self.false_positive_rate else 0)
 
     def bytes_per_pixel(self, channels: int) -> int:
-        return (1 + self.long_term) * (self.samples * channels + 1) + 5 * channels + 1
+        return (self.samples + self.long_term * self.long_samples + 5) * channels + 3
 
     def train(self, frames: Blocked) -> State:
         held_out = min(self.held_out, frames.frames // 2) if self.false_positive_rate else 0
@@ -117,7 +119,10 @@ class Kde(Trainable):
             "previous_clear": to_strips(np.zeros(pixels[1:], bool)),
         }
         if self.long_term:
-            state |= {"long_samples": samples.copy(), "long_oldest": state["oldest"].copy()}
+            state["long_samples"] = samples.take(
+                np.arange(self.long_samples) * self.samples // self.long_samples, 1
+            )
+            state["long_oldest"] = state["oldest"].copy()
         return state
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
@@ -140,13 +145,14 @@ class Kde(Trainable):
         samples, bandwidth, threshold = state["samples"], state["bandwidth"], float(state["threshold"])
         flags = np.ones(frame.shape[1:], bool)
         clear_explained(flags, samples, bandwidth, frame, threshold, 0.0)
-        detected = from_strips(flags, shape)
         if self.long_term:
             core = flags.copy()
             clear_explained(core, state["long_samples"], bandwidth, frame, threshold, self.long_share)
-            detected &= cv2.dilate(from_strips(core, shape).view(np.uint8), np.ones((3, 3))).view(bool)
+            flags &= to_strips(cv2.dilate(from_strips(core, shape).view(np.uint8), NEIGHBOURS)).view(bool)
         if self.displacement:
-            clear_displaced(detected, samples, bandwidth, frame, threshold)
+            flags = to_strips(
+                without_displaced(from_strips(flags, shape), samples, bandwidth, frame, threshold)
+            )
         labels = flags.view(np.uint8)
         if self.shadows and len(frame) == 3:
             gate = self.shadow_darkest, self.shadow_brightest
@@ -159,7 +165,7 @@ class Kde(Trainable):
             queues.append(("long_", self.long_window, False))
         remember = False
         for prefix, window, selective in queues:
-            interval = max(2, round(2 * window / self.samples))
+            interval = max(2, round(2 * window / state[f"{prefix}samples"].shape[1]))
             remember |= starts_pair(number, interval, self.seed)
             if starts_pair(number - 1, interval, self.seed):
                 accept = state["previous_clear"] & (labels == 0) if selective else np.ones(labels.shape, bool)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from hashlib import blake2b
+
 import numpy as np
 
 from bgs.methods.kde.density import clear_explained
@@ -25,7 +27,8 @@ def starts_pair(frame: int, interval: int, seed: int) -> bool:
     The draw depends on the interval's number alone, so every band and every retry makes the same one.
     """
     number, position = divmod(frame, interval)
-    return frame >= 0 and position == np.random.default_rng([seed, interval, number]).integers(interval - 1)
+    draw = int.from_bytes(blake2b(f"{seed} {number}".encode(), digest_size=8).digest())
+    return frame >= 0 and position == draw % (interval - 1)
 
 
 def drop_passers_by(samples: np.ndarray, bandwidth: np.ndarray, share: float) -> None:
@@ -50,7 +53,7 @@ def drop_passers_by(samples: np.ndarray, bandwidth: np.ndarray, share: float) ->
 def mean_sample(samples: np.ndarray) -> np.ndarray:
     """uint8 (channel, strip, lane)."""
     count = samples.shape[1]
-    return ((samples.sum(axis=1, dtype=np.uint16) + count // 2) // count).astype(np.uint8).swapaxes(0, 1)
+    return ((samples.sum(axis=1, dtype=np.uint16) + count // 2) // count).astype(u8).swapaxes(0, 1)
 
 
 @kernel

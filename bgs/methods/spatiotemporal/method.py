@@ -154,7 +154,8 @@ class StGaussian(SpatioTemporal):
         self.score(state, z, scores)
         if rate:
             limit = f32(state.get("influence", 1e9))
-            kernels.learn(state["gaussian"], z, f32(rate) * limit / np.maximum(scores, limit))
+            capped = np.maximum(scores, limit)
+            kernels.learn(state["gaussian"], z, np.divide(f32(rate) * limit, capped, out=capped))
 
 
 class StFlow(StGaussian):
