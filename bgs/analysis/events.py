@@ -11,18 +11,27 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis import footprints, tracks
-from bgs.analysis.geometry import Polygon, checked_polygon, corners, parse_region, region_mask, rescaled
-from bgs.analysis.linking import PATIENCE
+from bgs.analysis.geometry import (
+    Polygon,
+    boxes_from,
+    checked_polygon,
+    corners,
+    enclosing,
+    parse_region,
+    region_mask,
+    rescaled,
+)
+from bgs.analysis.linking import PATIENCE, dashed
 from bgs.analysis.schemas import (
     BOXES,
     SECOND,
     TRACKS,
-    array,
     column,
     column_bytes,
     column_offsets,
     concatenate,
     group_starts,
+    table,
     take,
 )
 from bgs.errors import UsageError
@@ -34,9 +43,9 @@ EVENTS = pa.schema(
     TRACKS.field(name)
     for name in ("start", "end", "box", "peak_area", "peak_time", "peak_box", "source_size", "pieces")
 )
+EVENT_BOXES = BOXES.set(1, pa.field("event", pa.int64()))  # an event is its row in the table of events
 
-MIN_SEEN = SECOND // 2
-DASH = 0.25  # of the picture; by default, anything briefer has to cross this much
+MIN_SEEN = SECOND // 2  # by default, anything briefer has to dash across the picture
 SMALL = 3e-4  # of the picture; by default, anything smaller has to travel
 TRAVEL = 3  # times its own size
 TRAVEL_FRAMES = 4  # fewer can line up by chance
@@ -95,14 +104,23 @@ def find_events(days: Iterable[Mapping[str, pa.Table]], query: EventQuery) -> pa
 
 
 def event_boxes(events: pa.Table, boxes: Iterable[pa.Table | None]) -> pa.Table:
-    """The rows of segments' `boxes` tables that belong to these events, with `event`: its row in `events`."""
+    """The `EVENT_BOXES` of these events, in order of time, from the `boxes` tables of their segments."""
     rows = concatenate(BOXES, boxes)
     pieces = column(events, "pieces")
     owners = np.repeat(np.arange(len(events)), np.diff(column_offsets(events, "pieces")))
     rows = take(rows, np.flatnonzero(np.isin(column(rows, "piece"), pieces)))
     order = np.argsort(pieces)
     numbers = owners[order[np.searchsorted(pieces[order], column(rows, "piece"))]]
-    return rows.drop_columns("piece").add_column(1, "event", array(numbers, pa.int64()))
+    order = np.lexsort((numbers, column(rows, "time")))
+    rows, numbers = take(rows, order), numbers[order]
+    firsts = group_starts(column(rows, "time"), numbers)
+    merged = {
+        "time": column(rows, "time")[firsts],
+        "event": numbers[firsts],
+        "box": boxes_from(enclosing(corners(column(rows, "box")), firsts)),
+        "area": np.add.reduceat(column(rows, "area"), firsts),
+    }
+    return table(EVENT_BOXES, merged)
 
 
 def _matching(
@@ -133,9 +151,8 @@ def _matching(
 
 
 def _dashed(events: pa.Table) -> np.ndarray:
-    shift = abs(corners(column(events, "last_box")) - corners(column(events, "first_box")))
-    crossed = np.minimum(shift[:, :2], shift[:, 2:]) / column(events, "source_size")  # by both opposite sides
-    return (crossed.max(axis=1) >= DASH) & (column(events, "frames") >= TRAVEL_FRAMES)
+    first, last = (corners(column(events, name)) for name in ("first_box", "last_box"))
+    return dashed(first, last, column(events, "source_size")) & (column(events, "frames") >= TRAVEL_FRAMES)
 
 
 def _travelled(events: pa.Table) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 `link` follows objects through time. Its items are the objects of single frames, the pieces of a day's
 segments or the events either side of midnight, so one rule holds at every scale. Fragments are reunited by
-`fold` where one frame is evidence enough, and by `gather` where it takes their whole tracks.
+`fold` where one frame is evidence enough, by `gather` where it takes their whole tracks, and by `adopt` where
+the evidence is on both sides of a segment's border.
 """
 
 from __future__ import annotations
@@ -22,6 +23,8 @@ SIZE_RATIO = 4.0  # between the areas of boxes that are linked though they do no
 SMOOTHING = 0.3  # seconds over which velocity is averaged
 NEAR = 0.25  # the widest gap between fragments, over the side of a square as large as the larger one's box
 BRIEF = SECOND
+DASH = 0.25  # of the picture; what crosses this much is an object of its own, however brief
+MOMENT = SECOND // 4
 CHIP = 0.1  # of a near neighbour's area; anything smaller is a part of it
 
 # Columns of an item. Times are microseconds; boxes are corners, as fractions of the picture.
@@ -167,7 +170,7 @@ def _inherit(items: np.ndarray, old: int, new: int) -> None:
 def fold(frames: np.ndarray, corners: np.ndarray, areas: np.ndarray) -> np.ndarray:
     """The row that each row is a part of: itself, or an object in its frame that it is a chip of or lies in.
 
-    Rows are in order of frames, and largest first in a frame.
+    Rows are in order of frames, and can only be part of an earlier row.
     """
     hosts = np.arange(len(frames))
     _fold(np.searchsorted(frames, frames), corners.astype(np.float64, "C"), areas.astype(np.float64), hosts)
@@ -177,17 +180,18 @@ def fold(frames: np.ndarray, corners: np.ndarray, areas: np.ndarray) -> np.ndarr
 @kernel
 def _fold(frame_starts: np.ndarray, corners: np.ndarray, areas: np.ndarray, hosts: np.ndarray) -> None:
     for row in range(len(hosts)):
-        x, y = (corners[row, 0] + corners[row, 2]) / 2, (corners[row, 1] + corners[row, 3]) / 2
         for host in range(frame_starts[row], row):
             if hosts[host] != host:
                 continue
-            inside = corners[host, 0] < x < corners[host, 2] and corners[host, 1] < y < corners[host, 3]
+            inside = _lies_in(corners, row, corners, host)
             if inside or (areas[row] < CHIP * areas[host] and _closeness(corners, row, host) > 0):
                 hosts[row] = host
                 break
 
 
-def gather(tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: np.ndarray) -> np.ndarray:
+def gather(
+    tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: np.ndarray, size: np.ndarray
+) -> np.ndarray:
     """Joins tracks that are fragments of one object. Each row is an object in a frame, in order of frames.
 
     A track joins an older one that is beside it both when their time together begins and when it ends.
@@ -197,13 +201,55 @@ def gather(tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: n
     rows = np.arange(len(tracks))
     lasts = np.zeros(len(tracks), np.int64)
     np.maximum.at(lasts, tracks, rows)
-    brief = np.bincount(tracks, spans, len(tracks)) < BRIEF
+    brief = (np.bincount(tracks, spans, len(tracks)) < BRIEF) & ~dashed(corners, corners[lasts], size)
     hosts = rows.copy()
     frame_rows = np.column_stack([np.searchsorted(frames, frames, side) for side in ("left", "right")])
-    _find_hosts(tracks, lasts, brief, frame_rows, corners.astype(np.float64, "C"), hosts)
+    corners = corners.astype(np.float64, "C")
+    _find_hosts(tracks, lasts, brief, frame_rows, corners, _swept(tracks, frames, corners, spans), hosts)
     while (hosts[hosts] != hosts).any():
         hosts = hosts[hosts]
     return hosts[tracks]
+
+
+def dashed(first: np.ndarray, last: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Whether boxes came a long way between these corners. Both opposite sides must, or they only grew."""
+    shift = abs(last - first)
+    return (np.minimum(shift[:, :2], shift[:, 2:]) >= DASH * size).any(axis=1)
+
+
+def _swept(tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Each box around its track's boxes a moment before and after, so that it holds what just broke off."""
+    order = np.argsort(tracks, kind="stable")
+    steps = (np.diff(tracks[order]) == 0) & (np.diff(frames[order]) == 1) & (spans[order[:-1]] <= MOMENT)
+    earlier, later = order[:-1][steps], order[1:][steps]
+    swept = corners.copy()
+    for rows, neighbours in ((earlier, later), (later, earlier)):
+        swept[rows, :2] = np.minimum(swept[rows, :2], corners[neighbours, :2])
+        swept[rows, 2:] = np.maximum(swept[rows, 2:], corners[neighbours, 2:])
+    return swept
+
+
+def adopt(tracks: np.ndarray, seen: np.ndarray, times: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Gives a brief track to a longer one that it breaks from, or runs into, at the border of a segment.
+
+    `seen` is for each item, and `times` and `corners` are for all the items' starts, then all their ends.
+    """
+    areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1)
+    brief = np.bincount(tracks, seen) < BRIEF
+    owners = np.tile(tracks, 2)
+    order = np.lexsort((-areas, brief[owners], times))
+    owners = owners[order]
+    hosts = owners[fold(times[order], corners[order], areas[order])]
+    adopted = brief[owners] & ~brief[hosts]
+    parents = np.arange(len(brief))
+    parents[owners[adopted]] = hosts[adopted]
+    return parents[tracks]
+
+
+@kernel
+def _lies_in(corners: np.ndarray, row: int, outer: np.ndarray, outer_row: int) -> bool:
+    x, y = (corners[row, 0] + corners[row, 2]) / 2, (corners[row, 1] + corners[row, 3]) / 2
+    return outer[outer_row, 0] < x < outer[outer_row, 2] and outer[outer_row, 1] < y < outer[outer_row, 3]
 
 
 @kernel
@@ -228,6 +274,7 @@ def _find_hosts(
     brief: np.ndarray,
     frame_rows: np.ndarray,
     corners: np.ndarray,
+    swept: np.ndarray,
     hosts: np.ndarray,
 ) -> None:
     for track in range(len(tracks)):
@@ -240,14 +287,17 @@ def _find_hosts(
                 host = tracks[row]
                 if host >= track:
                     continue
-                closeness = _closeness(corners, own, row)
+                broke_off = _lies_in(corners, own, swept, row)
+                closeness = math.inf if broke_off else _closeness(corners, own, row)
                 if closeness <= best:
                     continue
-                together = brief[track] and not brief[host]
+                together = brief[track] and (broke_off or not brief[host])
                 parting = min(lasts[track], lasts[host])
                 survivor = host if parting == lasts[track] else track
                 for other in range(frame_rows[parting, 0], frame_rows[parting, 1]):
-                    if tracks[other] == survivor and _closeness(corners, parting, other) > 0:
-                        together = True
+                    if tracks[other] == survivor:
+                        together |= _closeness(corners, parting, other) > 0 or _lies_in(
+                            corners, parting, swept, other
+                        )
                 if together:
                     best, hosts[track] = closeness, host

@@ -67,7 +67,7 @@ def follow(
         fractions,
         np.zeros((len(frames), 2)),
     )
-    tracks = linking.gather(tracks, frames, wholes.places, spans[frames])
+    tracks = linking.gather(tracks, frames, wholes.places, spans[frames], source_size)
 
     # From here on a row is a track in a frame: its fragments together, moving as the largest does.
     (frames, places, pixels), row_of_whole, largest = wholes.merged(tracks * len(times) + frames)
@@ -126,18 +126,23 @@ def join(tracks: pa.Table) -> pa.Table:
     if not len(tracks):
         return tracks
     tracks = take(tracks, np.argsort(column(tracks, "start"), kind="stable"))
+    start, end, seen = (column(tracks, name) for name in ("start", "end", "seen"))
     scale = np.tile(column(tracks, "source_size"), 2)
-    chains, velocity = linking.link(
-        (column(tracks, "start"), column(tracks, "end"), column(tracks, "last_time"), column(tracks, "seen")),
+    first, last = (corners(column(tracks, name)) / scale for name in ("first_box", "last_box"))
+    linked, velocity = linking.link(
+        (start, end, column(tracks, "last_time"), seen),
         column(tracks, "frames"),
-        corners(column(tracks, "first_box")) / scale,
-        corners(column(tracks, "last_box")) / scale,
+        first,
+        last,
         column(tracks, "velocity"),
     )
-    order = np.argsort(chains, kind="stable")
+    chains = linking.adopt(linked, seen, np.append(start, end), np.vstack([first, last]))
+    counted = chains == linked  # an adopted fragment's frames are its host's too
+    _, earliest, chains = np.unique(chains, return_index=True, return_inverse=True)
+    order = np.argsort(earliest[chains], kind="stable")
     tracks, firsts = take(tracks, order), group_starts(chains[order])
     bounds = np.append(firsts, len(tracks))
-    lasts, peaks = bounds[1:] - 1, _peaks(column(tracks, "peak_area"), firsts)
+    lasts, peaks = _peaks(end[order], firsts), _peaks(column(tracks, "peak_area"), firsts)
     chains = np.repeat(np.arange(len(firsts)), np.diff(bounds))
     sizes = column(tracks, "source_size")
 
@@ -148,7 +153,10 @@ def join(tracks: pa.Table) -> pa.Table:
         **{name: column(tracks, name)[firsts] for name in ("start", "first_box", "source_size", "mask_size")},
         **{name: column(tracks, name)[lasts] for name in ("end", "last_time")},
         **{name: column(tracks, name)[peaks] for name in ("peak_area", "peak_time", "peak_box")},
-        **{name: np.add.reduceat(column(tracks, name), firsts) for name in ("seen", "frames")},
+        **{
+            name: np.add.reduceat(column(tracks, name) * counted[order], firsts)
+            for name in ("seen", "frames")
+        },
         "box": boxes_from(enclosing(in_first_size("box"), firsts)),
         "last_box": boxes_from(in_first_size("last_box")[lasts]),
         "velocity": velocity[order[lasts]],
@@ -158,10 +166,10 @@ def join(tracks: pa.Table) -> pa.Table:
     return table(TRACKS, joined)
 
 
-def _peaks(areas: np.ndarray, firsts: np.ndarray) -> np.ndarray:
-    """The first row of greatest area in each group."""
-    greatest = np.repeat(np.maximum.reduceat(areas, firsts), np.diff(firsts, append=len(areas)))
-    rows = np.flatnonzero(areas == greatest)
+def _peaks(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """The first row of greatest value in each group."""
+    greatest = np.repeat(np.maximum.reduceat(values, firsts), np.diff(firsts, append=len(values)))
+    rows = np.flatnonzero(values == greatest)
     return rows[np.searchsorted(rows, firsts)]
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.generated_index import DAY, generated_day
 from bgs.analysis import footprints
-from bgs.analysis.events import EventQuery, find_events, parse_region, region_mask
+from bgs.analysis.events import EventQuery, event_boxes, find_events, parse_region, region_mask
 from bgs.analysis.objects import Observer
 from bgs.analysis.schemas import SECOND, column_bytes
 from bgs.analysis.tables import segment_tables
@@ -82,6 +82,22 @@ def test_a_person_who_fragments_stands_and_is_lost_is_one_event(length):
     assert spans(events(film(visitor, 12), length=length)) == [(0, 12)]
 
 
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize("length", [*CUTS, 30])
+def test_a_leg_that_breaks_off_in_the_doorway_is_the_same_person(length, backwards):
+    def leaving(t):
+        t = 5.9 - t if backwards else t
+        if t < 2.95:
+            return [(200, 20, 60, 200)]
+        return [(200, 20, 60, 50), (200, 170, 40, 50)] * (t < 3.75)
+
+    day_segments = segments(film(leaving, 6), length=length)
+    found = find_events([day(day_segments)], EventQuery())
+    assert spans(found.to_pylist()) == [(2.2, 6) if backwards else (0, 3.8)]
+    boxes = event_boxes(found, [tables.get("boxes") for tables in day_segments])
+    assert boxes["box"].to_pylist() == [[200, 20, 60, 200]] * 38
+
+
 def test_a_return_after_a_while_is_another_event():
     assert spans(events(film(lambda t: [(9, 9, 40, 40)] * (not 3 <= t < 6), 8))) == [(0, 3), (6, 8)]
 
@@ -99,6 +115,13 @@ def road(t):
 def test_a_busy_road_yields_vehicles(fps, scale, length):
     found = events([mask[::scale, ::scale] for mask in film(road, 21, fps)], fps, length)
     assert [end for _, end in spans(found)] == pytest.approx([6 + 2 * vehicle for vehicle in range(8)])
+
+
+def test_fast_vehicles_that_touch_as_they_enter_are_two():
+    def pair(t):
+        return [(130 + side * (20 + 60 * t) - 10 * side, 300 * t - 30, 30, 30) for side in (-1, 1)]
+
+    assert len(events(film(pair, 1, 25), 25)) == 2
 
 
 def test_objects_that_pass_each_other_stay_two():
