@@ -20,9 +20,9 @@ class DualRate(OnlineMethod):
     Made for cameras of hundreds of frames a second. Every frame is labelled, all pixels learn `full_updates`
     times a second, and between those only two kinds learn: shadows, and foreground that a neighbour's model
     explains. So it follows a deepening shadow and moving leaves without absorbing objects. Below 45 frames a
-    second every update is a full one, and it is a plain mixture with a shadow test. An object that is a darker
-    shade of its ground is taken for a shadow, which in grey is any slightly darker object. The structure is the
-    authors'; every formula and number is ours.
+    second every update is a full one, and it is a plain mixture with a shadow test. Neighbours are asked in
+    turn, not all in each frame. An object that is a darker shade of its ground is taken for a shadow, which
+    in grey is any slightly darker object. The structure is the authors'; every formula and number is ours.
     """
 
     modes: int = Field(5, ge=1, le=8, description="most Gaussians at a pixel")
@@ -86,5 +86,5 @@ def _neighbours(update: int, period: int) -> np.ndarray:
 
 def _heaviest_colour(modes: np.ndarray) -> np.ndarray:
     """The heaviest mode's mean, as (channel, pixel) RGB."""
-    hsv = modes[:, 0, MEAN:VARIANCE].transpose(0, 2, 1) * np.float32([360 / 256, 1 / 255, 1])
+    hsv = modes[:, 0, MEAN:VARIANCE].transpose(0, 2, 1) * np.array([360 / 256, 1 / 255, 1], np.float32)
     return np.rint(cv2.cvtColor(np.ascontiguousarray(hsv), cv2.COLOR_HSV2RGB)).reshape(-1, 3).T

@@ -22,14 +22,16 @@ WEIGHT, MEAN, VARIANCE, FIELDS = 0, 1, 4, 7
 HUE, SATURATION, VALUE, LIKELIHOOD, SHADED, RATE, OWNER, OWNER_RANK, TOTAL, WORK_RUNS = range(10)
 VECTOR = 16
 
-ZERO, HALF, ONE = np.float32([0, 0.5, 1])
+ZERO, HALF, ONE = np.array([0, 0.5, 1], np.float32)
 TURN = np.float32(256)  # of hue
 ESTABLISHED = np.float32(0.05)  # lighter modes explain nothing
 PRUNING = np.float32(0.05)
 MATCH_GATE = np.float32(14.2)
 LEAST_SATURATION = np.float32(25)  # below which hue is noise
-SHADOW_SATURATION, SHADOW_HUE = np.float32([30, 20])
-LEAST_LIKELIHOOD, LEAST_MEAN = np.float32([1e-30, 1e-3])  # keep clear of log(0) and of slow denormals
+SHADOW_SATURATION, SHADOW_HUE = np.array([30, 20], np.float32)
+LEAST_LIKELIHOOD, LEAST_MEAN = np.array(
+    [1e-30, 1e-3], np.float32
+)  # keep clear of log(0) and of slow denormals
 
 
 class Settings(NamedTuple):
@@ -122,7 +124,7 @@ def _next_span(words: np.ndarray, block: int, after: int) -> Span:
 
 @kernel
 def _weigh(state: np.ndarray, heaviest: int, shift: int, span: Span, s: Settings, work: np.ndarray) -> None:
-    """Under the models `shift` further along: the likelihood, and how many modes a pixel may be a shadow on."""
+    """Under the models `shift` further on: a pixel's likelihood, and how many modes it may shade."""
     for mode in range(heaviest, heaviest + s.modes * FIELDS, FIELDS):
         established = np.int32(0)
         for i in _pixels(span):

@@ -13,7 +13,9 @@ from bgs.numerics.jit import inline, kernel
 
 THREE_SIGMA = {1: 9.0, 3: 14.2}  # the squared distance that 99.73% of Gaussian noise stays within
 ONE = np.float32(1)
-LEAST_MEAN, LEAST_COVARIANCE = np.float32([1e-3, 1e-12])  # keep decaying values away from slow denormals
+LEAST_MEAN, LEAST_COVARIANCE = np.array(
+    [1e-3, 1e-12], np.float32
+)  # keep decaying values away from slow denormals
 
 
 class Settings(NamedTuple):
@@ -28,8 +30,8 @@ class Gaussian(OnlineMethod):
     """A single Gaussian with a full colour covariance at each pixel (Wren et al. 1997).
 
     Adapts its tolerance to each pixel's noise, and to the direction in which its colour varies. Assumes one
-    background colour. Objects that it learns from widen the Gaussian until others pass, so by default it learns
-    foreground pixels much more slowly than the rest; `foreground_share=1` learns all alike.
+    background colour. Objects that it learns from widen the Gaussian until others pass, so by default it
+    learns foreground pixels much more slowly than the rest; `foreground_share=1` learns all alike.
     """
 
     rate: float = Field(0.01, ge=0, lt=1, description="learning rate for each frame")
@@ -63,7 +65,8 @@ class Gaussian(OnlineMethod):
         self, state: State, tile: np.ndarray, rates: np.ndarray, slowing: float, save: Save
     ) -> Output:
         moments = state["moments"] = aligned(state["moments"])
-        settings = Settings(*np.float32([self.threshold or THREE_SIGMA[tile.shape[1]], self.ridge, slowing]))
+        threshold = self.threshold or THREE_SIGMA[tile.shape[1]]
+        settings = Settings(*map(np.float32, (threshold, self.ridge, slowing)))
         output, flat = empty_output(tile, save)
         _step(moments, flat_pixels(tile), rates.astype(np.float32), settings, *flat)
         return output

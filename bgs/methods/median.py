@@ -16,9 +16,9 @@ from bgs.numerics.jit import kernel
 class Median(BackgroundImage):
     """Each channel's median over recent samples (Cucchiara et al. 2003).
 
-    Passing objects leave no trace as long as the ground shows in over half of the samples. An object that stops
-    joins the background after samples x stride / 2 frames. Costs a byte for each sample and channel. The paper
-    takes the colour sample nearest to all others; this takes the channels separately.
+    Passing objects leave no trace as long as the ground shows in over half of the samples. An object that
+    stops joins the background after samples x stride / 2 frames. Costs a byte for each sample and channel.
+    The paper takes the colour sample nearest to all others; this takes the channels separately.
     """
 
     samples: int = Field(51, ge=1, le=255, description="frames kept")

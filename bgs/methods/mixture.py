@@ -112,7 +112,7 @@ class MogKB(Mixture):
 
     The rate is 1 / frames seen until it falls to `rate`, so ghosts of the first frame go quickly, but so do
     slow objects early on. Unmatched means stay where they are; the paper's printed rule drags them to zero.
-    Its shadow test is left out.
+    Its shadow test is left out, and the limits on the variance are ours.
     """
 
     rate: Rate = 0.005
@@ -162,7 +162,7 @@ class UncertainMean(Mixture):
     `mog` with another match test: the gap H between the logarithms of an upper and a lower membership must be
     under `threshold` x the deviation. H has no unit, so the tolerance in deviations grows with the deviation:
     busy pixels forgive more, which suits jitter and foliage and costs low-contrast objects there. Pooling the
-    channels by the root mean square of H is our choice.
+    channels by the root mean square of H and bounding the variance are our choices.
     """
 
     rate: Rate = 0.005
@@ -182,7 +182,7 @@ class UncertainVariance(Mixture):
     """Type-2 fuzzy mixture whose variances are uncertain (El Baf, Bouwmans and Vachon 2008).
 
     As `t2fmog-um`, with the memberships taken from a range of deviations. Its tolerance is wider still, so it
-    finds only objects of high contrast where the background is busy.
+    gives fewer false alarms and misses more of an object of low contrast. The variance's bounds are ours.
     """
 
     rate: Rate = 0.005

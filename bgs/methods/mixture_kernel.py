@@ -19,10 +19,10 @@ from bgs.numerics.jit import inline, kernel
 WEIGHT, VARIANCE, MEAN = range(3)  # a mode's fields; MEAN is followed by the other channels' means
 MAHALANOBIS, UNCERTAIN_MEAN, UNCERTAIN_VARIANCE = range(3)
 
-ZERO, HALF, ONE, TWO = np.float32([0, 0.5, 1, 2])
+ZERO, HALF, ONE, TWO = np.array([0, 0.5, 1, 2], np.float32)
 HUGE = np.float32(1e30)
 # Floors that keep decaying values away from denormals, which are a hundred times slower on some CPUs.
-LEAST_WEIGHT, LEAST_MEAN = np.float32([1e-12, 1e-3])
+LEAST_WEIGHT, LEAST_MEAN = np.array([1e-12, 1e-3], np.float32)
 
 
 class Form(NamedTuple):
@@ -65,13 +65,16 @@ def _gap(error: float, variance: float, test: int, uncertainty: float) -> float:
     if test == UNCERTAIN_VARIANCE:
         return uncertainty * error * error
     size, reach = abs(error), uncertainty * np.sqrt(variance)
-    return TWO * size * reach if size > reach else HALF * (size + reach) * (size + reach)
+    inside = max(reach - size, ZERO)  # both cases of the paper's formula in one
+    return TWO * size * reach + HALF * inside * inside
 
 
 @inline
-def _distance(errors: tuple, variance: float, test: int, uncertainty: float) -> tuple[float, float]:
-    """Numerator and denominator of D^2, or of the sum over channels of (H / s)^2. Unused channels are last."""
-    first, second, third, colour = errors
+def _distance(
+    errors: tuple, colour: bool, variance: float, test: int, uncertainty: float
+) -> tuple[float, float]:
+    """Numerator and denominator of D^2, or of the sum over channels of (H / s)^2."""
+    first, second, third = errors
     if test != MAHALANOBIS:
         first = _gap(first, variance, test, uncertainty)
         second = _gap(second, variance, test, uncertainty)
@@ -96,7 +99,7 @@ def stepper(form: Form) -> Any:
     """The kernel that labels and learns from a (time, channel, pixel) tile, at one rate for each frame."""
     modes, channels, test, rank_by_weight, literal_rate = form
     fields, colour = MEAN + channels, channels > 1
-    middle, last = channels // 2, channels - 1
+    middle, last = channels // 2, channels - 1  # grey reads its one channel three times
 
     def step(state: np.ndarray, tile: np.ndarray, rates: np.ndarray, s: Settings, mask: np.ndarray) -> None:
         for index in range(len(state)):
@@ -111,6 +114,7 @@ def stepper(form: Form) -> Any:
                         np.float32(tile[t, last, pixel]),
                     )
 
+                    # The best-ranked mode that may learn, the best that is close enough, and the worst.
                     match_rank = close_rank = match_weight = match_square = match_variance = ZERO
                     match = weakest = ZERO
                     weakest_rank = HUGE
@@ -121,15 +125,12 @@ def stepper(form: Form) -> Any:
                             x[0] - block[at(mode + MEAN, i)],
                             x[1] - block[at(mode + MEAN + middle, i)],
                             x[2] - block[at(mode + MEAN + last, i)],
-                            colour,
                         )
                         rank = _rank(weight, variance, rank_by_weight)
-                        far, scale = _distance(errors, variance, test, s.uncertainty)
+                        far, scale = _distance(errors, colour, variance, test, s.uncertainty)
                         close_rank = max(close_rank, rank if far < s.background_gate * scale else ZERO)
                         better = (far < s.match_gate * scale) & (rank > match_rank)
-                        square = (
-                            errors[0] ** 2 + errors[1] ** 2 + errors[2] ** 2 if colour else errors[0] ** 2
-                        )
+                        square, _ = _distance(errors, colour, variance, MAHALANOBIS, ZERO)
                         match = np.float32(k) if better else match
                         match_rank = rank if better else match_rank
                         match_weight = weight if better else match_weight
@@ -151,7 +152,7 @@ def stepper(form: Form) -> Any:
                     moved = match_variance + pull * (s.variance_share * match_square - match_variance)
                     moved = min(max(moved, s.min_variance), s.max_variance) if matched else s.new_variance
 
-                    ahead = total = ZERO
+                    ahead = total = ZERO  # `ahead` is the weight that outranks the close mode
                     for k in range(modes):
                         mode = k * fields
                         weight, variance = block[at(mode + WEIGHT, i)], block[at(mode + VARIANCE, i)]
@@ -204,9 +205,8 @@ def describe(
                     np.float32(first[i]) - mode[MEAN, i],
                     np.float32(second[i]) - mode[MEAN + middle, i],
                     np.float32(third[i]) - mode[MEAN + last, i],
-                    form.channels > 1,
                 )
-                far, scale = _distance(errors, mode[VARIANCE, i], form.test, s.uncertainty)
+                far, scale = _distance(errors, form.channels > 1, mode[VARIANCE, i], form.test, s.uncertainty)
                 least[i] = min(least[i], far / scale if ahead[i] <= s.background_weight else HUGE)
             for c in range(form.channels):
                 image, mean = background[c][start:], mode[MEAN + c]

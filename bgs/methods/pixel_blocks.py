@@ -1,8 +1,8 @@
 """State kept in short runs of pixels, so that a run stays in cache for all of a tile's frames.
 
-Inside a block, each field lies a constant distance from the next. The compiler can then see that fields do not
-overlap, and vectorises a loop that updates many of them. Kernels compile `BLOCK` and `at` in: clear Numba's
-cache after changing either.
+Inside a block, each field lies a constant distance from the next. The compiler can then see that fields do
+not overlap, and vectorises a loop that updates many of them. Kernels compile `BLOCK` and `at` in: clear
+Numba's cache after changing either.
 """
 
 import numpy as np
@@ -34,7 +34,7 @@ def flat_pixels(tile: np.ndarray) -> np.ndarray:
 
 
 def empty_output(tile: np.ndarray, save: Save) -> tuple[Output, list[np.ndarray]]:
-    """An unfilled output, and its three arrays with flat pixels for a kernel. An unwanted one has no frames."""
+    """An unfilled output, and its three arrays with flat pixels for a kernel. Unwanted ones are empty."""
     frames, channels, height, width = tile.shape
     mask = np.empty((frames, height, width), np.uint8)
     score = np.empty((frames * save.score, height, width), np.float32)

@@ -55,7 +55,7 @@ def _majority(found: np.ndarray, side: int) -> np.ndarray:
 
 def _without_specks(found: np.ndarray, min_area: int) -> np.ndarray:
     pixels = np.flatnonzero(found.view(bool))
-    objects = cv2.connectedComponents(found, connectivity=8)[1].ravel()[pixels]
+    objects: np.ndarray = cv2.connectedComponents(found, connectivity=8)[1].ravel()[pixels]
     kept = found.copy()
     kept.ravel()[pixels[np.bincount(objects)[objects] < min_area]] = 0
     return kept
