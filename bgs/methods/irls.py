@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from pydantic import Field
 
-from bgs.methods.base import State
-from bgs.methods.low_rank import LowRankMethod, outcome
+from bgs.methods.low_rank import LowRankMethod
 from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.rpca.irls import fitted, irls
 
@@ -27,15 +26,15 @@ class Irls(LowRankMethod):
     def bytes_per_pixel(self, channels: int) -> int:
         return self.window_bytes(channels, 2) + 24 * self.planes(channels) * self.rank**2
 
-    def solve(self, frames: Blocked) -> State:
-        frames.map(_prepare, self, frames.pixels)
+    def decompose(self, frames: Blocked) -> tuple[bool, int]:
+        frames.map(_prepare, self)
         loadings, iterations, converged = irls(frames, self.rank, self.tol, self.max_iterations)
         frames.map(_finish, self, loadings)
-        return outcome(converged, iterations)
+        return converged, iterations
 
 
-def _prepare(block: Block, method: Irls, frame_pixels: int) -> None:
-    block.work["planes"] = method.prepare(block, frame_pixels)
+def _prepare(block: Block, method: Irls) -> None:
+    block.work["planes"] = method.matrix_part(block)
 
 
 def _finish(block: Block, method: Irls, loadings: np.ndarray) -> None:

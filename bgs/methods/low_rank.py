@@ -5,52 +5,62 @@ Spatial filters here stop at a block's edge, which only shifts weights a little 
 
 from __future__ import annotations
 
+from abc import abstractmethod
+
 import cv2
 import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import BatchMethod, Output, Save, State
-from bgs.numerics.blocked import Block
+from bgs.numerics.blocked import Block, Blocked
 
 SAMPLES = 48  # frames of a window from which its centre and its noise are estimated
 CALM_SHARE = 0.125  # of the samples; any that are nearly as calm as these count too
 CALM_RATIO, CALM_MARGIN = 1.25, 0.25
 REGION_SHARE = 0.1  # side of the region in which motion is averaged, as a share of the frame's
+FLICKER_STEPS = 8  # histogram bins in one level
+SENSOR_FACTOR = 2
 DARK = 32  # added to both sides of a colour ratio, so that noise in dark pixels does not tint them
 
 
 class LowRankMethod(BatchMethod):
-    """A subclass's `solve` calls `prepare` and then `keep_background` on each block."""
-
     centre: bool = Field(True, description="subtract the median of the calmest frames before decomposing")
     all_channels: bool = Field(
         False, description="decompose red, green and blue, at three times the cost of brightness alone"
     )
     threshold: float = Field(20, gt=0, le=255, description="least difference from the background, in levels")
-    noise_factor: float = Field(
-        5, ge=0, le=100, description="a difference must also be this many times the pixel's flicker"
+    flicker_factor: float = Field(
+        9, ge=0, le=100, description="raises the threshold where a pixel flickers more than the sensor"
     )
-    clean_median: int = Field(9, ge=0, le=99, description="side of a median filter on the mask; 0 is off")
-    clean_close: int = Field(9, ge=0, le=99, description="side of a morphological closing; 0 is off")
+    clean_median: int = Field(7, ge=0, le=99, description="side of a median filter on the mask; 0 is off")
+    clean_close: int = Field(7, ge=0, le=99, description="side of a morphological closing; 0 is off")
 
     def planes(self, channels: int) -> int:
         return channels if self.all_channels else 1
 
     def window_bytes(self, channels: int, solving: float) -> int:
         """The peak for a pixel, given the solver's bytes for each matrix entry."""
-        held = self.window * (
-            channels + max(solving * self.planes(channels), 2 * self.planes(channels) + channels)
+        planes = self.planes(channels)
+        surveying = min(self.window, SAMPLES) * 10
+        finishing = self.window * (2 * planes + channels)
+        return int(
+            (self.window + 32) * channels + 32 + max(surveying, self.window * planes * solving, finishing)
         )
-        return int(held + min(self.window, SAMPLES) * 8 + 64 * channels)
 
-    def prepare(self, block: Block, frame_pixels: int) -> np.ndarray:
-        """The block's part of the matrix, as int16 (frames, planes, rows, columns)."""
-        tile = block.data
-        samples = np.unique(np.linspace(0, max(0, len(tile) - 2), SAMPLES).round().astype(int))
-        changes = np.stack([_difference(tile[at], tile[min(at + 1, len(tile) - 1)]) for at in samples])
-        side = int(REGION_SHARE * frame_pixels**0.5) | 1
-        block.work["centre"] = centre = _calm_median(tile, samples, changes, side)
-        block.work["limit"] = np.maximum(self.noise_factor * _flicker(changes), self.threshold)
+    def solve(self, frames: Blocked) -> State:
+        counts = frames.sum(_survey, int(REGION_SHARE * frames.pixels**0.5) | 1).cumsum()
+        sensor_noise = np.searchsorted(counts, counts[-1] / 4) / FLICKER_STEPS
+        converged, iterations = self.decompose(frames)
+        found = {"sensor_noise": sensor_noise, "converged": converged, "iterations": iterations}
+        return {name: np.array(value) for name, value in found.items()}
+
+    @abstractmethod
+    def decompose(self, frames: Blocked) -> tuple[bool, int]:
+        """Take each block from `matrix_part` to `keep_background`. Returns (converged, iterations)."""
+
+    def matrix_part(self, block: Block) -> np.ndarray:
+        """The block's part of D, as int16 (frames, planes, rows, columns)."""
+        tile, centre = block.data, block.work["centre"]
         origin = self._matrix_planes(centre) * self.centre
         planes = np.empty((len(tile), *origin.shape), np.int16)
         for frame, out in zip(tile, planes, strict=True):
@@ -58,16 +68,17 @@ class LowRankMethod(BatchMethod):
         return planes
 
     def keep_background(self, block: Block, low_rank: np.ndarray) -> None:
-        """Turn L, shaped as `prepare` gave it, into frames. Brightness alone scales the centre's colours."""
+        """Turn L, shaped as `matrix_part` gave it, into frames. Brightness alone scales the centre's colours."""
         centre = block.work.pop("centre").astype(np.float32)
         planes = self._matrix_planes(centre)
         gain = (centre + DARK) / (planes + DARK)
         origin = centre if self.centre else centre - gain * planes
-        block.work["background"] = background = np.empty_like(block.data)
-        for change, out in zip(low_rank, background, strict=True):
+        # Single frames fit into the memory that the solver has freed, where one large array would not.
+        block.work["background"] = background = []
+        for change in low_rank:
             frame = gain * change
             frame += origin
-            out[:] = np.rint(frame, out=frame).clip(0, 255, out=frame)
+            background.append(np.rint(frame, out=frame).clip(0, 255, out=frame).astype(np.uint8))
 
     def _matrix_planes(self, frame: np.ndarray) -> np.ndarray:
         if self.planes(len(frame)) == len(frame):
@@ -75,7 +86,10 @@ class LowRankMethod(BatchMethod):
         return cv2.cvtColor(cv2.merge(list(frame)), cv2.COLOR_RGB2GRAY)[None]
 
     def label(self, block: Block, solution: State, frames: range, save: Save) -> Output:
-        background, limit = block.work["background"], block.work["limit"]
+        background, noise = block.work["background"], float(solution["sensor_noise"])
+        # Sensor noise is scattered, and the median filter removes it. Leaves and shaking edges are not.
+        limit = SENSOR_FACTOR * noise + self.flicker_factor * (block.work["flicker"] - noise)
+        limit = np.maximum(limit, self.threshold)
         mask = np.empty((len(frames), *limit.shape), np.uint8)
         score = np.empty(mask.shape, np.float32) if save.score else None
         for position, frame in enumerate(frames):
@@ -83,11 +97,21 @@ class LowRankMethod(BatchMethod):
             np.greater(ratio, 1, out=mask[position].view(bool))
             if score is not None:
                 score[position] = ratio
-        return Output(mask, score, background[frames.start : frames.stop].copy() if save.background else None)
+        return Output(
+            mask, score, np.array(background[frames.start : frames.stop]) if save.background else None
+        )
 
 
-def outcome(converged: bool, iterations: int) -> State:
-    return {"converged": np.array(converged), "iterations": np.array(iterations)}
+def _survey(block: Block, side: int) -> np.ndarray:
+    """Keep each pixel's centre, and its flicker: its mean change between calm frames. Counts the flickers."""
+    tile = block.data
+    samples = np.unique(np.linspace(0, max(0, len(tile) - 2), SAMPLES).round().astype(int))
+    changes = np.stack([_difference(tile[at], tile[min(at + 1, len(tile) - 1)]) for at in samples])
+    calm = _calm(changes, side)
+    block.work["centre"] = _median(tile, samples, calm)
+    flicker = (changes * calm).sum(axis=0, dtype=np.float32) / calm.sum(axis=0, dtype=np.float32)
+    block.work["flicker"] = flicker = cv2.blur(flicker, (5, 5))
+    return np.bincount((flicker * FLICKER_STEPS).astype(int).ravel(), minlength=256 * FLICKER_STEPS)
 
 
 def _difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -95,32 +119,23 @@ def _difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (np.maximum(first, second) - np.minimum(first, second)).max(axis=0)
 
 
-def _sorted_in_time(images: np.ndarray) -> np.ndarray:
-    """(pixels, time), increasing along time."""
-    series = np.ascontiguousarray(images.reshape(len(images), -1).T, np.result_type(images.dtype, np.int32))
-    series.sort()
-    return series
-
-
-def _flicker(changes: np.ndarray) -> np.ndarray:
-    """How much each pixel changes from frame to frame when nothing passes: the lower quartile."""
-    smooth = np.stack([cv2.blur(change, (3, 3)) for change in changes])
-    quartile = _sorted_in_time(smooth)[:, len(changes) // 4].reshape(changes.shape[1:])
-    return cv2.blur(quartile.astype(np.float32), (5, 5))
-
-
-def _calm_median(tile: np.ndarray, samples: np.ndarray, changes: np.ndarray, side: int) -> np.ndarray:
-    """Each pixel's median over the samples in which its surroundings moved least."""
+def _calm(changes: np.ndarray, side: int) -> np.ndarray:
+    """For each pixel, the samples in which its surroundings moved least."""
     motion = np.empty(changes.shape, np.float32)
     for change, out in zip(changes, motion, strict=True):
         cv2.boxFilter(change, cv2.CV_32F, (side, side), out)
-    level = np.partition(motion, int(CALM_SHARE * len(samples)), axis=0)[int(CALM_SHARE * len(samples))]
-    busy = motion > CALM_RATIO * level + CALM_MARGIN
-    del motion
-    middle = ((len(samples) - busy.sum(axis=0) - 1) // 2).ravel()
-    last = busy * np.uint8(255)  # sorts the busy samples after the calm ones
-    medians = [
-        _sorted_in_time(tile[samples, channel] | last)[np.arange(len(middle)), middle]
-        for channel in range(tile.shape[1])
-    ]
-    return np.array(medians, np.uint8).reshape(tile.shape[1:])
+    series = np.ascontiguousarray(motion.transpose(1, 2, 0))
+    series.sort()
+    return motion <= CALM_RATIO * series[..., int(CALM_SHARE * len(changes))] + CALM_MARGIN
+
+
+def _median(tile: np.ndarray, samples: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Each pixel's lower median over its chosen samples, found a bit at a time."""
+    position = (chosen.sum(axis=0, dtype=np.uint8) - 1) // 2
+    values = tile[samples]
+    values |= (~chosen * np.uint8(255))[:, None]
+    median = np.zeros(tile.shape[1:], np.uint8)
+    for bit in np.uint8(128) >> np.arange(8, dtype=np.uint8):
+        below = (values < (median | bit)).view(np.uint8).sum(axis=0, dtype=np.uint8)
+        median |= (below <= position) * bit
+    return median

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from functools import partial
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from bgs.methods.base import State
-from bgs.methods.low_rank import LowRankMethod, outcome
+from bgs.methods.low_rank import LowRankMethod
 from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.rpca import Solver, SolverName, Svd, decompose, find_solver
 from bgs.numerics.rpca.ialm import ialm
@@ -24,7 +23,9 @@ class Pursuit(LowRankMethod):
         0.4, gt=0, le=100, description="cost of S, in 1/sqrt(pixels); more moves more into the background"
     )
     svd: Svd = Field("full", description="full, or partial: only as many singular values as the rank needs")
-    tol: float = Field(0.01, ge=1e-5, lt=1, description="stop when |D - L - S| is this share of |D|")
+    tol: float = Field(
+        0.01, ge=1e-5, lt=1, description="stop when |D - L - S| is this share of |D|; 0.03 for dual"
+    )
     max_iterations: int = Field(0, ge=0, description="give up after this many; 0 is the solver's own limit")
 
     @abstractmethod
@@ -38,13 +39,13 @@ class Pursuit(LowRankMethod):
     def bytes_per_pixel(self, channels: int) -> int:
         return self.window_bytes(channels, 2 + 4 * self.algorithm().arrays)
 
-    def solve(self, frames: Blocked) -> State:
-        frames.map(_cut, self, frames.pixels)
+    def decompose(self, frames: Blocked) -> tuple[bool, int]:
+        frames.map(_cut, self)
         problem = Problem(frames, np.dtype(np.float32), tol=self.tol, partial=self.svd == "partial")
         problem.weight *= self.weight
         progress, split = decompose(problem, self.algorithm(), self.max_iterations)
         frames.map(_finish, self, split)
-        return outcome(progress.converged, progress.iteration)
+        return progress.converged, progress.iteration
 
 
 class Pcp(Pursuit):
@@ -57,6 +58,12 @@ class Pcp(Pursuit):
     """
 
     solver: SolverName = Field("ialm", description="it, dual, apg, ealm, ialm, ladmap or lsadm")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _loosen_dual(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """On footage the dual method stalls just above the others' tolerance."""
+        return {"tol": 0.03} | values if values.get("solver") == "dual" else values
 
     def algorithm(self) -> Solver:
         return find_solver(self.solver, self.svd)
@@ -81,8 +88,8 @@ class BlockPcp(Pursuit):
         return Solver(partial(ialm, patches=True), arrays=1)
 
 
-def _cut(block: Block, method: Pursuit, frame_pixels: int) -> None:
-    cut_tile(block, method.prepare(block, frame_pixels))
+def _cut(block: Block, method: Pursuit) -> None:
+    cut_tile(block, method.matrix_part(block))
 
 
 def _finish(block: Block, method: Pursuit, split: Split) -> None:

@@ -30,7 +30,8 @@ def dual(problem: Problem) -> Iterator[Step]:
     steps = deque([0.1 / problem.peak], maxlen=7)
     residual = 1.0
     while True:
-        rank, error = _project(problem, spectrum, edge, max(problem.tol / 30, residual / 3000))
+        # A step gains the square of the residual, so the projection must be finer than that.
+        rank, error = _project(problem, spectrum, edge, min(residual, 0.03) ** 2 / 100)
         residual = problem.relative(error)
         yield Step(residual, rank, residual < problem.tol)
         step = 1.3 * median(steps)

@@ -2,7 +2,7 @@
 
 The state is X = D - S + Y/mu, the matrix whose singular values are cut next. Then L = svt(X), and the
 multiplier's update Y + mu (D - L - S) is just mu (X - L). With T = D - L + Y/mu, the next S is shrink(T) and
-the next X is L + T - S. So L, S and Y are never stored, and the residual measured is that of L and the next S.
+the next X is L + T - S. So L, S and Y are never stored, and the residual is that of L and the next S.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """A low-rank factorisation in the L1 norm, by reweighted least squares with a spatial constraint.
 
-A block's `work["planes"]` is (frames, planes, rows, columns). It is fitted by `loadings @ work["basis"]`, where
+A block's `work["planes"]` is (frames, planes, rows, columns). It is fitted by `loadings @ work["basis"]`:
 the loadings (frames, rank) travel and the basis (rank, pixels) stays.
 """
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import exp
+from math import exp, sqrt
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def ealm(problem: Problem) -> Iterator[Step]:
             svt = problem.thresholding(summary, 1 / mu)
             error, *changes, summary = problem.sum(_ealm_inner, svt, mu, problem.weight, exact)
             residual = problem.relative(error)
-            settled = problem.relative(max(changes)) < 10 * problem.tol
+            settled = problem.relative(max(changes)) < min(10 * problem.tol, max(problem.tol / 10, 1e-6))
             yield Step(residual, svt.rank, settled and residual < problem.tol)
         step, mu = mu, min(6 * mu, most)
 
@@ -112,8 +112,8 @@ def lsadm(problem: Problem) -> Iterator[Step]:
     Smoothing leaves L of full rank and S without exact zeros; the rank reported is of the values above it.
     """
     problem.sum(_start, False, 0.0)
-    smoothing = min(1e-6, 10 * problem.tol) * problem.norm / np.sqrt(problem.columns * problem.matrix.frames)
-    smoothing, nu = float(smoothing), problem.spectral_norm / 1.25
+    smoothing = min(1e-6, 10 * problem.tol) * problem.norm / sqrt(problem.columns * problem.matrix.frames)
+    nu = problem.spectral_norm / 1.25
     spectrum = problem.spectrum
     while True:
         gains = 1 - nu / np.maximum(spectrum.values, nu + smoothing)
