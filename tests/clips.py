@@ -38,13 +38,14 @@ def write_video(
     rate = Fraction(fps).limit_denominator(1001)
     with av.open(f"file:{path}", "w", format=container, container_options=muxer or {}) as output:
         stream = output.add_stream(codec, rate=rate, options=QUIET_ENCODERS.get(codec, {}) | options)
-        stream.pix_fmt, stream.thread_count = pix_fmt, 1
+        encoder = stream.codec_context
+        encoder.pix_fmt, encoder.thread_count = pix_fmt, 1
         if rotation:
             stream.set_display_rotation(rotation)
         reformatter = av.video.reformatter.VideoReformatter()
         for number, pixels in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                encoder.height, encoder.width = pixels.shape[:2]
             layout = "rgb24" if pixels.ndim == 3 else "gray16le" if pixels.dtype == np.uint16 else "gray"
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), layout)
             limited = {"dst_color_range": "MPEG"} if pix_fmt.startswith("yuv4") else {}

@@ -251,3 +251,9 @@ def test_a_reader_may_move_between_threads_and_closes_its_file(tmp_path, monkeyp
     reader.close()
     assert [file.closed for file in opened] == [True]
     assert list(map(content, items)) == contents(path, index, range(15))
+
+
+def test_tags_in_a_legacy_encoding_do_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.mkv", scene(3))
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "监控".encode("gbk")))
+    assert len(indexed(path)) == 3

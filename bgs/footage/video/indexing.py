@@ -189,7 +189,12 @@ class _Indexer:
         if self.container.startswith(("mov", "avi", "mpeg")) or len(byte) < 2 or byte.min() < 0:
             return np.zeros(len(byte), bool)
         between = byte[1:] - byte[:-1] - size[:-1]
-        return np.r_[False, between > 256 + 2 * np.percentile(between, 95)]
+        usual = np.percentile(between, 95)
+        if len(self.source.container.streams) > 1:  # sound goes on while the picture pauses
+            steps = np.nan_to_num(abs(np.diff(self.times)))
+            waits = np.lib.stride_tricks.sliding_window_view(np.pad(steps, 4), 9).max(axis=1)
+            usual = np.maximum(usual, waits * between.sum() / max(np.ptp(np.nan_to_num(self.times)), 1))
+        return np.r_[False, between > 256 + 2 * usual]
 
     def roles(self, start: np.ndarray, leading: np.ndarray, breaks: np.ndarray) -> np.ndarray:
         disposable = self.has(Trait.DISPOSABLE) & (not self.has(Trait.IRREGULAR).any())

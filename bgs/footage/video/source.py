@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO
+from typing import IO, Any
 
 import av
 from av.container import InputContainer
@@ -30,6 +30,8 @@ _OPTIONS = {
     "correct_ts_overflow": "0",
 }
 _GLANCE = {"analyzeduration": "1", "fpsprobesize": "0"}
+# Recorders write tags in legacy encodings, which PyAV takes in its stride only from version 19.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _MOST_ERRORS_IN_A_ROW = 100
 _SHORT_READ = 256 << 10
 
@@ -64,7 +66,8 @@ class _Guarded:
 
 def _importance(stream: av.VideoStream) -> tuple[bool, bool, int]:
     """Thumbnails are not always marked as such, and may be larger than the video."""
-    return stream.frames != 1, stream.name not in ("mjpeg", "png"), stream.width * stream.height
+    context = stream.codec_context
+    return stream.frames != 1, context.name not in ("mjpeg", "png"), context.width * context.height
 
 
 class Source:
@@ -144,7 +147,7 @@ class Source:
         self._close_container()
         self.file.seek(0)
         try:
-            self.container = av.open(self._guarded, "r", container_options=options, metadata_errors="replace")
+            self.container = av.open(self._guarded, "r", container_options=options, **_ANY_TAGS)
         except av.FFmpegError:
             self._guarded.check()
             if self.read_at(4, 4) == b"ftyp":
