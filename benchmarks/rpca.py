@@ -39,7 +39,7 @@ FRAMES = 200
 # Lin and Ma's error, nonzeros and iterations; the rank is 50 throughout. They list no LADMAP or LSADM.
 TABLE: list[tuple[str, int, dict[str, Any], str]] = [
     ("it", 200, {"svd": "partial", "tol": 1e-5}, "5.99e-06, 101268, 8550"),
-    ("dual", 1000, {"tol": 2e-5}, "8.65e-06, 100024, 822"),
+    ("dual", 1000, {"tol": 1e-6}, "8.65e-06, 100024, 822"),
     ("apg", 1000, {"max_iterations": 134}, "5.85e-06, 100347, 134"),
     ("apg", 1000, {"svd": "partial", "max_iterations": 134}, "5.91e-06, 100347, 134"),
     ("apg", 1000, {"svd": "partial"}, ""),

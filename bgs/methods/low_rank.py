@@ -68,7 +68,7 @@ class LowRankMethod(BatchMethod):
         return planes
 
     def keep_background(self, block: Block, low_rank: np.ndarray) -> None:
-        """Turn L, shaped as `matrix_part` gave it, into frames. Brightness alone scales the centre's colours."""
+        """Turn L, shaped like `matrix_part`, into frames. Brightness alone scales the centre's colours."""
         centre = block.work.pop("centre").astype(np.float32)
         planes = self._matrix_planes(centre)
         gain = (centre + DARK) / (planes + DARK)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -23,9 +23,7 @@ class Pursuit(LowRankMethod):
         0.4, gt=0, le=100, description="cost of S, in 1/sqrt(pixels); more moves more into the background"
     )
     svd: Svd = Field("full", description="full, or partial: only as many singular values as the rank needs")
-    tol: float = Field(
-        0.01, ge=1e-5, lt=1, description="stop when |D - L - S| is this share of |D|; 0.03 for dual"
-    )
+    tol: float = Field(0.01, ge=1e-5, lt=1, description="stop when |D - L - S| is this share of |D|")
     max_iterations: int = Field(0, ge=0, description="give up after this many; 0 is the solver's own limit")
 
     @abstractmethod
@@ -58,12 +56,6 @@ class Pcp(Pursuit):
     """
 
     solver: SolverName = Field("ialm", description="it, dual, apg, ealm, ialm, ladmap or lsadm")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _loosen_dual(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """On footage the dual method stalls just above the others' tolerance."""
-        return {"tol": 0.03} | values if values.get("solver") == "dual" else values
 
     def algorithm(self) -> Solver:
         return find_solver(self.solver, self.svd)

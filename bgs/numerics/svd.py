@@ -51,7 +51,7 @@ class Triangle:
     matrix: np.ndarray
 
     def __add__(self, other: Triangle) -> Triangle:
-        return Triangle(np.linalg.qr(np.vstack([self.matrix, other.matrix]), mode="r"))
+        return Triangle(on_host(np.linalg.qr(np.vstack([self.matrix, other.matrix]), mode="r")))
 
     def spectrum(self, count: int | None = None) -> Spectrum:
         _, found, vectors = np.linalg.svd(self.matrix)
@@ -64,7 +64,7 @@ Summary = Gram | Triangle
 
 def on_host(array: Any) -> np.ndarray:
     """A small result as a NumPy array, wherever its block lives."""
-    return array if isinstance(array, np.ndarray | np.generic) else array.get()  # type: ignore[return-value]
+    return array if isinstance(array, np.ndarray) else array.get()
 
 
 def summarise(columns: np.ndarray, exact: bool = False) -> Summary:

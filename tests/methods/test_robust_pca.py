@@ -112,4 +112,5 @@ def test_declared_memory_covers_the_peak(form, grey):
     matrix.map(method.label, solution, range(32), Save())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak <= method.bytes_per_pixel(tile.shape[1]) * matrix.pixels <= 2.5 * peak
+    # The figure allows for every block being worked on at once; here the four take turns.
+    assert peak <= method.bytes_per_pixel(tile.shape[1]) * matrix.pixels <= 3.5 * peak

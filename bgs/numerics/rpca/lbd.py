@@ -44,7 +44,7 @@ def lbd(problem: Problem, kappa: float, share: float, unit: float) -> Iterator[S
         error = data - low - sparse
         residual = float(np.sqrt(energy(error) / size))
         parts = [Filter(((part @ inverse).astype(problem.dtype),), svt.rank) for part in (low, sparse)]
-        yield Step(residual, svt.rank, residual < problem.tol, partial(_split, *parts))
+        yield Step(residual, svt.rank, residual < problem.tol, partial(_split, parts[0], parts[1]))
         y, mu = y + mu * error, 1.1 * mu
 
 

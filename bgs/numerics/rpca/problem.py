@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import sqrt
+from math import sqrt, ulp
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,7 +70,7 @@ class Problem:
 
     def needs_tsqr(self, threshold: float) -> bool:
         """Whether a Gram matrix's rounding would show in L when singular values are cut at `threshold`."""
-        return 4 * np.finfo(np.float64).eps * self.spectral_norm > self.tol * threshold
+        return 4 * ulp(1.0) * self.spectral_norm > self.tol * threshold
 
     def thresholding(self, summary: Summary, threshold: float) -> Filter:
         """Singular value thresholding. A partial SVD looks as far as the last rank suggests."""
