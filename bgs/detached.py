@@ -10,7 +10,7 @@ import sys
 import threading
 from typing import Any
 
-from distributed import Client, Security
+from distributed import Client
 
 from bgs.engine.connection import dial
 from bgs.engine.driver import execute
@@ -62,7 +62,7 @@ class _Launcher(Watcher):
         self.answer("")
 
 
-def _drive(job: Job, address: str, security: Security) -> None:
+def _drive(job: Job, address: str, security: Any) -> None:
     # Under TLS it is known by the scheduler's certificate, as the user's stays with the user.
     security.tls_client_cert, security.tls_client_key = (
         security.tls_scheduler_cert,

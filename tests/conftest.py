@@ -42,3 +42,49 @@ def s3(moto):
     bucket = Location.parse(f"s3://bucket-{uuid.uuid4().hex}")
     bucket.fs.mkdir(bucket.path)
     return bucket.url
+
+
+@pytest.fixture(scope="session")
+def client():
+    """Two workers that exchange their data over sockets, as separate machines would."""
+    from distributed import Client, LocalCluster
+
+    addresses = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, processes=False, memory_limit=0, **addresses
+        ) as cluster,
+        Client(cluster, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+@pytest.fixture
+def run(client):
+    """`bgs.run` on the shared cluster, with a quick method unless another is named."""
+    import bgs
+
+    def run(source, out, **options):
+        method = {} if {"kind", "model"} & options.keys() else {"method": "zivkovic"}
+        return bgs.run(source, out, client=client, progress=False, **method | options)
+
+    return run
+
+
+@pytest.fixture
+def cli(capsys):
+    """The command line in this process: gives its exit status, standard output and standard error."""
+    from bgs.cli import invoke
+
+    def call(*arguments):
+        capsys.readouterr()
+        status = invoke([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the demo's footage out of the home folder."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -53,4 +54,7 @@ def invoke(arguments: list[str] | None = None) -> int:
 
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine shares out the cores
-    sys.exit(invoke())
+    gc.set_threshold(100_000)  # at the default, collecting while the libraries load doubles the start-up
+    status = invoke()
+    gc.freeze()  # and spares a last search of them at exit
+    sys.exit(status)

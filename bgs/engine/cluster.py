@@ -195,7 +195,7 @@ class Crew:
             return await client.gather(list(futures), asynchronous=True)
 
         # A blocking gather would wait for ever for a result whose pinned worker has just died.
-        gathering = asyncio.run_coroutine_threadsafe(gather(), client.loop.asyncio_loop)
+        gathering = asyncio.run_coroutine_threadsafe(gather(), client.loop.asyncio_loop)  # type: ignore[union-attr]
         try:
             while not wait([gathering], timeout=POLL_S).done:
                 self._check()

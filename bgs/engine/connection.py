@@ -10,6 +10,7 @@ import dask
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
+from bgs.engine import lazy_dashboard
 from bgs.engine.cluster import Cluster
 from bgs.engine.preflight import check_scheduler
 from bgs.errors import BgsError, UsageError
@@ -51,12 +52,13 @@ def embedded(cores: int | None) -> Iterator[Client]:
             protocol="tcp://",
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
-            worker_dashboard_address=None,
+            scheduler_kwargs={"dashboard": False},
             memory_limit=0,
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
+        lazy_dashboard.install(cluster.scheduler)
         yield client
 
 

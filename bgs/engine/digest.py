@@ -53,7 +53,7 @@ class Sink:
 
     def inherited(self) -> dict[int, tuple[Segment, int]]:
         """For each frame that an earlier segment holds intact: that segment, and its position there."""
-        found = {}
+        found: dict[int, tuple[Segment, int]] = {}
         for old in self.earlier:
             lost = old.damage()
             _, here, there = np.intersect1d(self.times, old.times(), return_indices=True)

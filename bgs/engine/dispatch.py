@@ -129,7 +129,7 @@ class Dispatcher:
         settings = plan.settings
         if settings.method is None or settings.name is None:
             return
-        model = settings.model and settings.model.read(TILE_SHAPE)
+        model = settings.model.read(TILE_SHAPE) if settings.model else None
         for segment in {
             (span.segment.shape, span.segment.space): span.segment for span in plan.spans
         }.values():

@@ -39,7 +39,8 @@ class Estimate:
 
 def estimate(job: Job) -> Estimate:
     found = survey(job)
-    rows, gaps = [], []
+    rows: list[dict[str, Any]] = []
+    gaps = []
     for name, settings in found.settings.items():
         camera = CameraJob(found, name)
         listings = [

@@ -65,7 +65,7 @@ def _tile(band: Band, items: Items) -> Any:
 
 
 def _new_band(band: Band, settings: Settings, training: Items) -> Band:
-    band.model = settings.model and settings.model.read()
+    band.model = settings.model.read() if settings.model else None
     if (tile := _tile(band, training)) is not None:
         band.start(tile)
     return band

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -168,8 +167,10 @@ class TileSource(CameraSource):
 
 def demo_footage() -> Location:
     """The demo archive, written where it is found again."""
+    from platformdirs import user_cache_path
+
     from bgs.footage.demo import write_demo
 
-    folder = Path.home() / ".cache/bgs/demo"
+    folder = user_cache_path("bgs") / "demo"
     write_demo(folder)
     return Location.parse(folder)

@@ -59,7 +59,7 @@ def survey(job: Job) -> Survey:
     period = Period.parse(job.start, job.end, found["timezone"] or job.timezone or "UTC")
     chosen = period.select({name: camera.dated for name, camera in cameras.items()}, job.camera)
     settings = {name: resolve(job, name) for name in chosen}
-    about = found | {"source": source.url, "settings": shared.describe()}
+    about: dict[str, Any] = found | {"source": source.url, "settings": shared.describe()}
     if stored:
         refuse_changes(out, stored["settings"], about["settings"])
         refuse_changes(out, {"layout": stored["layout"]}, about)

@@ -22,7 +22,8 @@ from bgs.store.tiles import Tiles
 
 def store_pictures(tiles: Tiles, first: int, items: Iterable[Picture | Damaged]) -> dict[int, str]:
     """Write from the start of a chunk on, and give the causes for the frames that were damaged."""
-    damage, remaining = {}, iter(items)
+    damage: dict[int, str] = {}
+    remaining = iter(items)
     while run := list(islice(remaining, tiles.chunk_frames)):
         tiles.write(first, [item if isinstance(item, Picture) else None for item in run])
         damage |= {frame: item.cause for frame, item in enumerate(run, first) if isinstance(item, Damaged)}

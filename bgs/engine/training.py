@@ -143,7 +143,7 @@ def _find_labels(found: Survey, camera: str, given: str | None) -> Labels | None
     )
     if given and truth is None:
         raise UsageError(f"{place} holds no labels for camera {camera!r}")
-    return truth and TruthLabels(truth)
+    return TruthLabels(truth) if truth else None
 
 
 def _train(cluster: Cluster, found: Survey, name: str, method: Trainable, labels: Labels | None) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from bgs.footage.listing import locate
 from bgs.location import Location
 
 NAME_PRECISION = 1_000_000  # recorders cut the times in their file names down to whole seconds
+_PIECE_NUMBER = re.compile(r"_\d{1,3}(?=\.\w+$)")
 
 SCHEMA = pa.schema(
     [
@@ -125,7 +127,7 @@ def placed(recordings: Sequence[Recording]) -> list[Recording]:
         start = recording.named_start
         if recording.gone:
             start = recording.start
-        elif start is None:
+        elif start is None or (result and _continues(recording, result[-1])):
             start = end or 0
         elif end is not None and 0 < end - start < NAME_PRECISION:
             start = end
@@ -133,3 +135,9 @@ def placed(recordings: Sequence[Recording]) -> list[Recording]:
         if recording.frames:
             end = result[-1].end if end is None else max(end, result[-1].end)
     return result
+
+
+def _continues(recording: Recording, previous: Recording) -> bool:
+    """An export cut into NAME, NAME_1, NAME_2 gives every piece the time of the first."""
+    whole, before = (_PIECE_NUMBER.sub("", file.name) for file in (recording, previous))
+    return recording.named_start == previous.named_start and whole == before

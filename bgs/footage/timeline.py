@@ -157,9 +157,11 @@ class Timeline:
                     stop = recording.start + typical if recording.named_start is not None else start
                     stop = min(stop, following.start) if following else stop
                 lost.append(Stretch(start, max(start, stop), recording, loss.cause))
-        for piece, next_start in zip(self.pieces, [*self._starts[1:].tolist(), None], strict=False):
+        for piece, next_start in zip(
+            self.pieces, [*self._starts[1:].tolist(), *self._ends[-1:].tolist()], strict=False
+        ):
             recording, end = piece.recording, piece.recording.end
-            joined = next_start is not None and next_start - end < NAME_PRECISION and not recording.losses
+            joined = next_start - end < NAME_PRECISION and not recording.losses
             recorded.append(Stretch(piece.start, next_start if joined else end, recording))
             for loss in recording.losses:
                 start = max(piece.start, recording.start + loss.start)
