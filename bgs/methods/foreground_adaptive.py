@@ -95,10 +95,11 @@ class ForegroundAdaptive(OnlineMethod):
         return Output(mask, score, background)
 
     def _accepted(self, age: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        """The pixels to sample. `age` counts the samples that each has been refused in a row."""
-        accept = to_strips(mask == 0) | (age >= (self.patience // self.stride if self.selective else 0))
-        age += 1
-        age *= ~accept
+        """The pixels to sample. `age` counts the sampled frames in a row in which each was foreground."""
+        foreground, limit = to_strips(mask).view(bool), self.patience // self.stride if self.selective else 0
+        accept = ~foreground | (age >= limit)
+        age += age < limit
+        age *= foreground
         return accept
 
 

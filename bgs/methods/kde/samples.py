@@ -53,7 +53,7 @@ def drop_passers_by(samples: np.ndarray, bandwidth: np.ndarray, share: float) ->
 def mean_sample(samples: np.ndarray) -> np.ndarray:
     """uint8 (channel, strip, lane)."""
     count = samples.shape[1]
-    return ((samples.sum(axis=1, dtype=np.uint16) + count // 2) // count).astype(u8).swapaxes(0, 1)
+    return ((samples.sum(axis=1, dtype=np.uint16) + count // 2) // count).astype(np.uint8).swapaxes(0, 1)
 
 
 @kernel

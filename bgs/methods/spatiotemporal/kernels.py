@@ -151,7 +151,7 @@ def assign(
 ) -> None:
     """Score against the established modes, reweigh, and turn `distances` into each mode's rate for `learn`.
 
-    The nearest mode within the threshold learns, or in a cascade the first. Failing that, the lightest restarts.
+    The nearest mode within the threshold learns, or in a cascade the first. Else the lightest restarts.
     """
     modes, height, width = distances.shape
     best, lightest = np.empty(width, np.float32), np.empty(width, np.float32)
