@@ -168,3 +168,13 @@ def test_on_s3_a_missing_object_is_a_loss_but_a_missing_bucket_raises(s3, tmp_pa
     assert indexed(f"{s3}/b.ts").losses[0].cause == "the file is gone"
     with pytest.raises(OSError):
         indexed("s3://no-such-bucket/a.ts")
+
+
+def test_bytes_that_the_demuxer_skips_are_a_loss(tmp_path, base):
+    path = remux(base, tmp_path / "a.mkv", muxer={"cluster_time_limit": "450"})
+    data, at = bytearray(path.read_bytes()), indexed(path).frames["byte"][30]
+    data[at - 3 : at + 20] = bytes(23)
+    path.write_bytes(data)
+    index = indexed(path)
+    assert [(loss.start, loss.cause) for loss in index.losses] == [(3_000_000, "frames are missing")]
+    assert damaged_positions(path, index, base) == [29, *range(index.losses[0].stop // 100_000, 40)]

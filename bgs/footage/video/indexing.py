@@ -188,13 +188,8 @@ class _Indexer:
         byte, size = self.packets["byte"], self.packets["size"]
         if self.container.startswith(("mov", "avi", "mpeg")) or len(byte) < 2 or byte.min() < 0:
             return np.zeros(len(byte), bool)
-        between = byte[1:] - byte[:-1] - size[:-1]
-        usual = np.percentile(between, 95)
-        if len(self.source.container.streams) > 1:  # sound goes on while the picture pauses
-            steps = np.nan_to_num(abs(np.diff(self.times)))
-            waits = np.lib.stride_tricks.sliding_window_view(np.pad(steps, 4), 9).max(axis=1)
-            usual = np.maximum(usual, waits * between.sum() / max(np.ptp(np.nan_to_num(self.times)), 1))
-        return np.r_[False, between > 256 + 2 * usual]
+        between = (np.diff(byte - self.packets["other_bytes"]) - size[:-1]).clip(0)
+        return np.r_[False, between > 256 + 2 * np.percentile(between, 95)]
 
     def roles(self, start: np.ndarray, leading: np.ndarray, breaks: np.ndarray) -> np.ndarray:
         disposable = self.has(Trait.DISPOSABLE) & (not self.has(Trait.IRREGULAR).any())

@@ -19,12 +19,8 @@ from bgs.footage.video.source import Source
 from bgs.footage.video.syntax import BROKEN, KEY, REFRESH, Syntax
 
 MISSING = -(1 << 62)
-_PACKET = np.dtype(
-    [
-        (name, np.int64)
-        for name in ("pts", "dts", "byte", "size", "crc", "traits", "format", "hidden", "corrupt")
-    ]
-)
+_FIELDS = ("pts", "dts", "byte", "size", "crc", "traits", "format", "hidden", "corrupt", "other_bytes")
+_PACKET = np.dtype([(name, np.int64) for name in _FIELDS])
 _LONGEST_PACKET_HEADER = 32
 _MOST_FAILED_TRIES = 50  # at one header, so that an encrypted file is not decoded to its end
 
@@ -69,6 +65,7 @@ def scan(source: Source) -> Scan:
                 probe.current,
                 packet.is_discard,
                 packet.is_corrupt,
+                source.other_bytes,
             )
         )
     if not probe.formats:

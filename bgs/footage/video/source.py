@@ -33,6 +33,7 @@ _GLANCE = {"analyzeduration": "1", "fpsprobesize": "0"}
 # Recorders write tags in legacy encodings, which PyAV takes in its stride only from version 19.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _MOST_ERRORS_IN_A_ROW = 100
+_PACKET_OVERHEAD = 16
 _SHORT_READ = 256 << 10
 
 
@@ -85,6 +86,7 @@ class Source:
                 self.file = location.open()
         self.size = self.file.seek(0, os.SEEK_END)
         self.demuxing = False
+        self.other_bytes = 0  # of sound and data passed so far
         self.gave_up = False  # the demuxer stopped at an error, not at the end
         self._guarded = _Guarded(self.file)
 
@@ -131,13 +133,16 @@ class Source:
         errors = 0
         while errors < _MOST_ERRORS_IN_A_ROW:
             try:
-                for packet in self.container.demux(self.stream):
+                for packet in self.container.demux():
                     self._guarded.check()
-                    if packet.size:
+                    if not packet.size:
+                        if packet.dts is None and packet.pts is None:
+                            return
+                    elif packet.stream is self.stream:
                         errors = 0
                         yield packet
-                    elif packet.dts is None and packet.pts is None:
-                        return
+                    else:
+                        self.other_bytes += packet.size + _PACKET_OVERHEAD
             except av.FFmpegError:
                 self._guarded.check()
             errors += 1
