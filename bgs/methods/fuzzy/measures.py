@@ -6,6 +6,7 @@ A measure is 8 values indexed by subset: bit i of the index says whether criteri
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -51,14 +52,11 @@ def fit_measure(error: Callable[[np.ndarray], float], initial: np.ndarray) -> np
     monotone = {"type": "ineq", "fun": lambda free: complete(free)[larger] - complete(free)[smaller]}
     # The integrals are float32, so the default step of the numerical gradient would be lost in rounding.
     options = {"eps": 1e-3, "ftol": 1e-8}
-    best = minimize(
-        lambda free: error(complete(free)),
-        initial[1:-1],
-        method="SLSQP",
-        constraints=monotone,
-        options=options,
-    )
-    measure = complete(best.x.clip(0, 1))
+    # Sugeno's error is flat in any value that never wins its maximum, so each criterion also gets to lead.
+    starts = [initial, *(additive_measure(weights) for weights in 0.1 + 0.7 * np.eye(3))]
+    search = partial(minimize, method="SLSQP", constraints=monotone, options=options)
+    fits = [search(lambda free: error(complete(free)), start[1:-1]) for start in starts]
+    measure = complete(min(fits, key=lambda fit: fit.fun).x.clip(0, 1))
     for subset, superset in NESTED:
         measure[superset] = max(measure[superset], measure[subset])
     return measure
