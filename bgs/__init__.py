@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bgs.review.compare import compare
     from bgs.review.evaluate import evaluate
     from bgs.review.export import export
+    from bgs.review.page.report import report
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "fit",
     "ingest",
     "open",
+    "report",
     "rpca",
     "run",
     "submit",
@@ -40,6 +42,7 @@ _HOMES = {
     "compare": "review.compare",
     "evaluate": "review.evaluate",
     "export": "review.export",
+    "report": "review.page.report",
     "BgsError": "errors",
     "UsageError": "errors",
 }

@@ -12,6 +12,7 @@ from bgs.engine.progress import Watcher, Watchers
 from bgs.errors import BgsError, blaming
 from bgs.location import Location
 from bgs.review.console import Console
+from bgs.review.page.watcher import PageWatcher
 from bgs.review.results import Results
 from bgs.store.lease import HEARTBEAT_S, request_cancel
 
@@ -128,4 +129,5 @@ def demo(out: Place | None = None, **options: Any) -> Results:
 
 
 def _watcher(progress: bool) -> Watcher:
-    return Watchers([Console()] * progress)
+    console = Console() if progress else Watcher()
+    return Watchers([console, PageWatcher(console.note)])

@@ -19,6 +19,7 @@ from bgs.engine.preflight import check_scheduler
 from bgs.engine.progress import Watcher, Watchers
 from bgs.engine.survey import survey
 from bgs.errors import BgsError, UsageError
+from bgs.review.page.watcher import PageWatcher
 
 
 def launch(job: Job) -> str:
@@ -71,7 +72,7 @@ def _drive(job: Job, address: str, security: Any) -> None:
     launcher = _Launcher()
     try:
         with Client(address, security=security, set_as_default=False) as client:
-            execute(job, client, Watchers([launcher]))
+            execute(job, client, Watchers([PageWatcher(launcher.note), launcher]))
     except BgsError as error:
         launcher.answer(str(error))
     else:

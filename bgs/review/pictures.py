@@ -5,6 +5,7 @@ Pictures are uint8 RGB arrays (row, column, 3). Where footage cannot be read any
 
 from __future__ import annotations
 
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -80,7 +81,7 @@ def mask_layer(mask: np.ndarray, shape: Shape) -> np.ndarray:
     palette = np.zeros((256, 4), np.uint8)
     for label, (colour, opacity) in TINTS.items():
         palette[label] = (*colour, round(255 * opacity))
-    labels = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    labels: np.ndarray = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     layer = palette.view(np.uint32).take(labels).view(np.uint8).reshape(*shape, 4)
     inside = (labels == FOREGROUND).view(np.uint8)
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -133,7 +134,7 @@ def background(camera: CameraResults, period: Period = ALL_TIME, longest: int = 
 
 
 def _scenes(camera: CameraResults, period: Period) -> Iterator[Segment]:
-    """A segment from the middle of the last analysed day, then its last: recorders delete the oldest first."""
+    """The middle segment of the last analysed day, then its last: recorders delete the oldest first."""
     for day in reversed(camera.days(period)):
         segments = [s for s in camera.ledger.day(day).finished() if period.overlaps(s.start, s.stop)]
         if segments:
@@ -163,7 +164,7 @@ def _emptied(camera: CameraResults, segment: Segment, shape: Shape) -> Backgroun
 
 
 def heat(camera: CameraResults, period: Period = ALL_TIME) -> np.ndarray:
-    """The seconds for which each cell of the picture was covered, over the whole days that hold the period."""
+    """Seconds for which each cell of the picture was covered, over the whole days that hold the period."""
     return heat_map(tables["heat"] for tables in camera.each_day(["heat"], period))
 
 
@@ -184,3 +185,9 @@ def encoded(picture: np.ndarray, suffix: str = ".jpg") -> bytes:
     order = cv2.COLOR_RGBA2BGRA if picture.shape[2] == 4 else cv2.COLOR_RGB2BGR
     options = [cv2.IMWRITE_JPEG_QUALITY, 85] if suffix == ".jpg" else []
     return cv2.imencode(suffix, cv2.cvtColor(picture, order), options)[1].tobytes()
+
+
+def data_url(picture: np.ndarray) -> str:
+    """For a page: JPEG, or PNG for a layer."""
+    suffix, kind = (".png", "png") if picture.shape[2] == 4 else (".jpg", "jpeg")
+    return f"data:image/{kind};base64,{b64encode(encoded(picture, suffix)).decode()}"

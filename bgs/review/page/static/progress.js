@@ -1,0 +1,85 @@
+// The tables at the top: jobs, the chosen job's cameras, and what it could not read.
+
+import { ask } from "./api.js";
+import { SECOND, duration } from "./clock.js";
+import { count, element, fillPager, fillTable, plural } from "./dom.js";
+
+function paceColumns(isRunning) {
+  const left = (row) => (row.seconds_left == null ? "?" : duration(Math.max(0, row.seconds_left)));
+  const unreadable = (row) => element("span", { className: row.unreadable ? "bad" : "" }, count(row.unreadable));
+  return [
+    ["Progress", "bar", (row) => element("progress", { max: row.total || 1, value: row.frames ?? 0 })],
+    ["Frames", "number", (row) => (row.total ? `${count(row.frames)} of ${count(row.total)}` : "–")],
+    ["Frames/s", "number", (row) => (row.fps ? row.fps.toLocaleString("en") : "–")],
+    ["Time left", "number", (row) => (isRunning(row) && row.frames < row.total ? left(row) : "–")],
+    ["Unreadable", "number", unreadable],
+  ];
+}
+
+let shown = "";
+
+export function showJobs(jobs, chosen, choose) {
+  const latest = JSON.stringify([jobs, chosen?.id]);
+  if (latest === shown) return; // redrawing would take the focus away
+  shown = latest;
+  const name = (job) => {
+    const properties = { className: "link", title: job.out ?? "", ariaCurrent: String(job === chosen) };
+    const trouble = job.trouble ? element("div", { className: "bad" }, job.trouble) : null;
+    return element("div", {}, element("button", { ...properties, onclick: () => choose(job.id) }, job.name), trouble);
+  };
+  const state = (job) => {
+    const badge = element("span", { className: "state" }, job.state);
+    badge.dataset.state = job.state;
+    return badge;
+  };
+  const columns = [["Job", "name", name], ["State", "", state], ...paceColumns((job) => job.state === "running")];
+  fillTable(document.querySelector("#jobs"), columns, jobs);
+
+  const details = document.querySelector("#camera-progress");
+  const running = chosen?.state === "running";
+  if (details.hidden && running) details.open = true;
+  details.hidden = !chosen?.cameras.length;
+  const cameraColumns = [["Camera", "name", (camera) => camera.name], ...paceColumns(() => running)];
+  fillTable(details.querySelector("table"), cameraColumns, chosen?.cameras ?? []);
+}
+
+export class UnreadableList {
+  details = document.querySelector("#unreadable");
+  page = 0;
+
+  constructor(onChoose) {
+    this.onChoose = onChoose;
+  }
+
+  clear() {
+    this.job = null;
+    this.details.hidden = true;
+  }
+
+  /** `cameras` maps ids to cameras. */
+  async show(job, cameras) {
+    this.job = job;
+    const found = await ask("unreadable", { job, page: this.page });
+    if (job !== this.job) return;
+    const camera = (row) => cameras.get(row.camera);
+    const when = (row) => {
+      const onclick = () => this.onChoose(camera(row), row.start, row.stop);
+      return element("button", { className: "link", onclick }, camera(row).clock.full(row.start));
+    };
+    const length = (row) => (row.stop > row.start ? duration((row.stop - row.start) / SECOND) : "unknown");
+    const columns = [
+      ["Camera", "name", (row) => camera(row).name],
+      ["From", "", when],
+      ["Length", "number", length],
+      ["File", "name", (row) => row.file],
+      ["Cause", "", (row) => row.cause],
+    ];
+    this.details.hidden = !found.total;
+    this.details.querySelector("summary").textContent = `Unreadable footage, in ${plural(found.total, "place")}`;
+    fillTable(this.details.querySelector("table"), columns, found.rows.filter(camera));
+    fillPager(this.details.querySelector(".pager"), found, (page) => {
+      this.page = page;
+      this.show(job, cameras);
+    });
+  }
+}
