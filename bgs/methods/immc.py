@@ -22,13 +22,16 @@ class Immc(Tracking, MaximumMargin):
     """Incremental maximum margin criterion: `mmc` that goes on learning from its own masks.
 
     Yan et al. 2004. Without labels it takes the training frames' median for background, so each pixel must be
-    clear in half of them. It costs a rewrite of the basis at each frame, and fails on foliage and water,
-    whose changes are not of low rank. By default it solves a small eigenproblem at each frame instead of
-    taking Yan's power step, which converges slowly. Foreground slowly enters the mean, so that ghosts fade.
+    clear in half of them. It fails on foliage and water. Rewriting the basis is the main cost, so we do that
+    every `stride` frames, by default from a small eigenproblem, which unlike Yan's power step needs no shift.
+    Foreground slowly enters the mean, so that ghosts fade.
     """
 
     update: Literal["span", "recursion"] = Field(
         "span", description="span: solve in the span of the basis and the frame; recursion: Yan's power steps"
+    )
+    stride: int = Field(
+        3, ge=1, le=1000, description="the basis learns one frame in this many; the mean, all"
     )
     memory: int = Field(200, ge=2, description="frames that the model averages over, at most")
     absorb: float = Field(
@@ -67,7 +70,8 @@ class Immc(Tracking, MaximumMargin):
             increment = np.diag([1.0, -1.0])
         else:
             increment = self._literal_increment(state, bool(lesson.mask.any()))
-        update_basis(state, increment, rate, self.update)
+        if state["learned"] % self.stride == 0:
+            update_basis(state, increment, 1 - (1 - rate) ** self.stride, self.update)
 
     def _literal_increment(self, state: State, occupied: bool) -> np.ndarray:
         """This frame's share of Sb - Sw = 2 Sb - covariance, as a quadratic form in (u, f, gap)."""

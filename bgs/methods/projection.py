@@ -118,7 +118,13 @@ def _combine(mean: np.ndarray, basis: np.ndarray, weights: np.ndarray, start: in
     level = mean[start:]
     for i in range(len(out)):
         out[i] = level[i] if len(mean) else np.float32(0)
-    for j in range(len(basis)):
+    fours = len(basis) - len(basis) % 4
+    for j in range(0, fours, 4):  # four at a time spares most loads and stores of `out`
+        a, b, c, d = basis[j, start:], basis[j + 1, start:], basis[j + 2, start:], basis[j + 3, start:]
+        wa, wb, wc, wd = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        for i in range(len(out)):
+            out[i] += (wa * a[i] + wb * b[i]) + (wc * c[i] + wd * d[i])
+    for j in range(fours, len(basis)):
         vector, weight = basis[j, start:], weights[j]
         for i in range(len(out)):
             out[i] += weight * vector[i]

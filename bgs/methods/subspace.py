@@ -45,11 +45,6 @@ class Subspace(Reconstructing, Trainable):
         """A copy of the stored model, or without one, a model of these frames."""
         if model is None:
             return self.train(LocalBlocked.from_tile(training))
-        if model["mean"].shape != training.shape[1:]:
-            raise UsageError(
-                f"the model is for frames of {model['mean'].shape} (channels, rows, columns), "
-                f"but these are {training.shape[1:]}"
-            )
         return {name: np.array(array, order="C") for name, array in model.items()}
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:

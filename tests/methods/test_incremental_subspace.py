@@ -140,7 +140,7 @@ def test_literal_immc_finds_the_gap_between_the_classes():
     video = ground(300)
     video[20::2, :6, :6] = 250
     tile = film(video)
-    run = Run("immc", tile[:20], mode="literal", training=20, absorb=0, threshold=10)
+    run = Run("immc", tile[:20], mode="literal", stride=1, training=20, absorb=0, threshold=10)
     run.step(tile[:24])
     gap = run.state["vectors"][-1].ravel()
     np.testing.assert_allclose(gap, (video[20] - video[0]).ravel(), atol=4)

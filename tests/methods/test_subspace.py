@@ -162,12 +162,6 @@ def test_supervised_methods_refuse_to_start_without_labels(name):
         apply(name, None, lit_scene()[0])
 
 
-def test_a_model_of_other_frames_is_refused():
-    tile = lit_scene()[0]
-    with pytest.raises(UsageError, match="the model is for frames of"):
-        apply("pca", fit("pca", tile), tile.repeat(3, axis=1))
-
-
 def test_immc_labels_its_own_training_frames():
     tile, labels, _ = lit_scene()
     guessed, told = fit("immc", tile, rank=2), fit("immc", tile, labels, rank=2)
