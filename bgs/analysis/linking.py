@@ -21,6 +21,7 @@ MAX_JUMP = 0.5  # pictures
 SLACK = 0.015  # pictures, by which any object may miss its predicted place
 SIZE_RATIO = 4.0  # between the areas of boxes that are linked though they do not overlap
 SMOOTHING = 0.3  # seconds over which velocity is averaged
+SIZE_MEMORY = 3.0  # seconds
 NEAR = 0.25  # the widest gap between fragments, over the side of a square as large as the larger one's box
 BRIEF = SECOND
 DASH = 0.25  # of the picture; what crosses this much is an object of its own, however brief
@@ -28,9 +29,9 @@ MOMENT = SECOND // 4
 CHIP = 0.1  # of a near neighbour's area; anything smaller is a part of it
 
 # Columns of an item. Times are microseconds; boxes are corners, as fractions of the picture.
-START, END, LAST_TIME, CREDIT, FRAMES, VX, VY, FIRST_BOX, LAST_BOX = 0, 1, 2, 3, 4, 5, 6, 7, 11
+START, END, LAST_TIME, CREDIT, FRAMES, VX, VY, FIRST_BOX, LAST_BOX, SIZE = 0, 1, 2, 3, 4, 5, 6, 7, 11, 15
 # For the last item of an open track: how far it should have come by now, and by how much it may miss.
-STEP_X, STEP_Y, REACH, BEST_OFFER = range(15, 19)
+STEP_X, STEP_Y, REACH, BEST_OFFER = range(16, 20)
 
 
 def link(
@@ -47,8 +48,9 @@ def link(
     start, end, last_time, seen = times
     # A lost object is awaited for twice its credit: the time it was seen, less the time it was missing.
     credit = np.maximum(2 * seen - (end - start), end - last_time)
+    size = np.sqrt((last_corners[:, 2:] - last_corners[:, :2]).prod(axis=1))
     items = np.zeros((len(start), BEST_OFFER + 1))
-    columns = [start, end, last_time, credit, frames, *velocity.T, *first_corners.T, *last_corners.T]
+    columns = [start, end, last_time, credit, frames, *velocity.T, *first_corners.T, *last_corners.T, size]
     np.stack(columns, axis=1, out=items[:, :STEP_X])
     tracks = np.arange(len(items))
     _link(items, tracks, *np.zeros((4, len(items)), np.int64))
@@ -119,12 +121,8 @@ def _predict(items: np.ndarray, old: int, now: float) -> None:
     doubt = math.sqrt(step_x * step_x + step_y * step_y) / 2
     if items[old, FRAMES] == 1 and now - items[old, END] < items[old, CREDIT] / 2:
         doubt = MAX_SPEED * elapsed
-    width, height = (
-        items[old, LAST_BOX + 2] - items[old, LAST_BOX],
-        items[old, LAST_BOX + 3] - items[old, LAST_BOX + 1],
-    )
     items[old, STEP_X], items[old, STEP_Y] = step_x, step_y
-    items[old, REACH] = SLACK + 0.75 * math.sqrt(width * height) + min(doubt, MAX_JUMP)
+    items[old, REACH] = SLACK + items[old, SIZE] + min(doubt, MAX_JUMP)
 
 
 @kernel
@@ -148,7 +146,7 @@ def _affinity(items: np.ndarray, old: int, new: int) -> float:
         return 0.0
     if shared > 0:
         return 1 + shared / (old_area + new_area - shared) / lateness
-    if old_area > SIZE_RATIO * new_area or new_area > SIZE_RATIO * old_area:
+    if old_area > SIZE_RATIO * new_area or new_area > SIZE_RATIO * items[old, SIZE] * items[old, SIZE]:
         return 0.0
     nearness = max(0.0, 1 - math.sqrt(miss) / items[old, REACH]) / lateness
     return nearness / 2 if items[old, FRAMES] == 1 else nearness
@@ -158,6 +156,8 @@ def _affinity(items: np.ndarray, old: int, new: int) -> float:
 def _inherit(items: np.ndarray, old: int, new: int) -> None:
     if items[new, FRAMES] == 1:  # a longer item knows its own velocity
         elapsed = (items[new, START] - items[old, LAST_TIME]) / SECOND
+        # What slips behind a pillar dwindles first, so its size is remembered for a while.
+        items[new, SIZE] = max(items[new, SIZE], items[old, SIZE] * (1 - elapsed / SIZE_MEMORY))
         weight = max(elapsed / (elapsed + SMOOTHING), 1 / items[old, FRAMES])
         for axis in range(2):
             step = (items[new, FIRST_BOX + axis] + items[new, FIRST_BOX + axis + 2]) / 2

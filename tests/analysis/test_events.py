@@ -98,6 +98,14 @@ def test_a_leg_that_breaks_off_in_the_doorway_is_the_same_person(length, backwar
     assert boxes["box"].to_pylist() == [[200, 20, 60, 200]] * 38
 
 
+@pytest.mark.parametrize("fps", [5, 10, 25])
+def test_an_object_that_passes_behind_a_pillar_is_one_event(fps):
+    masks = film(crossing(40), 6, fps)
+    for mask in masks:
+        mask[:, 150:196] = 0
+    assert spans(events(masks, fps)) == [(1, 5)]
+
+
 def test_a_return_after_a_while_is_another_event():
     assert spans(events(film(lambda t: [(9, 9, 40, 40)] * (not 3 <= t < 6), 8))) == [(0, 3), (6, 8)]
 
