@@ -1,52 +1,64 @@
-"""The parameters, and the order of the stages."""
+"""The method as the engine sees it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
-from pydantic import Field
 
 from bgs.methods.base import Clip, Output, Save, State, WindowMethod
+from bgs.methods.hindsight.grid import Grid
+from bgs.methods.hindsight.labelling import Labeller
+from bgs.methods.hindsight.model import fit
+from bgs.methods.hindsight.settings import Settings
 from bgs.numerics.labels import NOT_ANALYSED
-from bgs.numerics.picture import Picture, to_tile
+
+LONGEST_WINDOW_S = 120
 
 
-class Hindsight(WindowMethod):
-    """Learns the empty scene from the footage before and after each frame."""
+class Hindsight(Settings, WindowMethod):
+    """Learns the empty scene from the footage before and after each frame.
 
-    hold_s: float = Field(90, ge=1, le=3600, description="seconds that a stopped object stays foreground")
+    It assumes a fixed camera, and that each part of the scene is uncovered for a tenth of the time. A quiet
+    frame costs a test of cell means; pixels are scored only around cells that changed. It fails on pans and
+    zooms, and takes headlight pools, reflections and black shadows for objects. Pictures of more than half a
+    megapixel are analysed at half size.
+    """
 
     @property
     def window_s(self) -> float:
-        return 120
+        return min(self.hold_s, LONGEST_WINDOW_S)
 
     @property
     def context_s(self) -> float:
-        return self.hold_s
+        # A little more than the hold, to see the place empty before an object stopped there.
+        return 1.3 * self.hold_s
+
+    @property
+    def halo(self) -> None:
+        return None
 
     def bytes_per_pixel(self, channels: int) -> int:
-        return 200
+        return 2 * self.samples + 30
 
     def fit(self, clip: Clip, window: range) -> State:
-        keys = np.flatnonzero(clip.keyframes)
-        keys = keys if len(keys) >= 9 else np.arange(len(clip.seconds))
-        chosen = np.unique(keys[np.linspace(0, len(keys) - 1, 15).astype(int)])
-        seen = [picture.planes for picture in clip.read(chosen) if picture is not None]
-        return {
-            str(n): np.sort(planes, axis=0)[len(seen) // 2]
-            for n, planes in enumerate(zip(*seen, strict=True))
-        }
+        return fit(clip, window, self._grid(clip), self)
 
     def label(self, model: State, clip: Clip, frames: range, save: Save) -> Iterator[Output]:
-        background = None
-        if save.background and model:
-            background = to_tile([Picture(tuple(model.values()), clip.space)], self.colour_for(clip.space))
-        for picture in clip.read(frames):
-            if picture is None or not model:
-                yield Output(np.full((1, *clip.shape), NOT_ANALYSED, np.uint8))
-                continue
-            score = cv2.blur(cv2.absdiff(picture.planes[0], model["0"]), (3, 3))
-            mask = (score > 25).view(np.uint8)
-            yield Output(mask[None], score[None].astype(np.float32) if save.score else None, background)
+        grid = self._grid(clip)
+        labeller = Labeller(model, grid, self, save) if model else None
+        seconds = clip.seconds[frames.start : frames.stop].tolist()
+        for picture, second in zip(clip.read(frames), seconds, strict=True):
+            yield labeller(picture, second) if labeller and picture else _not_analysed(grid, save)
+
+    def _grid(self, clip: Clip) -> Grid:
+        return Grid(clip.shape, clip.space, self.colour_for(clip.space))
+
+
+def _not_analysed(grid: Grid, save: Save) -> Output:
+    channels = 1 if grid.colour == "grey" else 3
+    return Output(
+        np.full((1, *grid.source), NOT_ANALYSED, np.uint8),
+        np.zeros((1, *grid.source), np.float32) if save.score else None,
+        np.zeros((1, channels, *grid.source), np.uint8) if save.background else None,
+    )

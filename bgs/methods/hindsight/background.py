@@ -1,0 +1,151 @@
+"""The empty scene and its noise, from samples in which any part may be covered most of the time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bgs.methods.hindsight import ghosts
+from bgs.methods.hindsight.grid import CELL, contrast, enlarged, gap, grown, shrunk, to_cells
+from bgs.numerics.jit import kernel
+
+# In levels of a picture with full contrast; `unit` scales them for any other.
+DIFFERENT = 14  # between two cells that show different things
+ALIKE = 4
+WIDEST_NOISE = 12
+PIXEL_FLOOR = (3.0, 1.5)  # the least deviation of luma and of chroma
+CELL_FLOOR = (2.0, 1.2)
+BRIGHT = (0.02, 0.01)  # more of it for each level of brightness
+
+EDGE = 0.03  # and for each level of contrast, since edges shimmer
+SEEN_SHARE = 0.1  # of the samples, in which a cell must be uncovered
+WIDEN = 4.5
+SWAY = 0.055  # of the picture's shorter side: how far leaves and ripples stray
+TAIL = 4  # and how much more than the samples' variance
+LEAST_UNIT = 0.45
+
+
+class Plate(NamedTuple):
+    """A background at one size."""
+
+    mean: np.ndarray  # uint8 (Y Cb Cr, row, column)
+    variance: np.ndarray  # float32 (luma and chroma, row, column)
+
+
+class Background(NamedTuple):
+    pixels: Plate
+    cells: Plate
+    bounds: np.ndarray  # uint8 (least and most, Y Cb Cr, row, column): all that can sway into each cell
+
+
+def learn(pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts: bool) -> Background:
+    """From each sample's pixels, and the same as uint8 (sample, channel, row, column) cells."""
+    # A patch's support is the product of its cells', which a person who sways cannot match.
+    votes = [cv2.blur(shrunk(np.log(each + np.float32(0.1)), 1), (5, 5)) for each in support(cells)]
+    empty = np.take_along_axis(cells, np.argmax(votes, axis=0)[None, None], axis=0)[0]
+    level = unit(empty[0], black)
+    if remove_ghosts:
+        ghosts.remove(empty, cells, round(level * DIFFERENT))
+    sway = max(3, round(SWAY * min(empty.shape[1:])))
+    for _ in range(2):
+        uncovered = _uncovered(cells, empty, level, sway)
+        empty, cell_variance = _moments(cells, uncovered)
+    mean, variance = _moments(pixels, (enlarged(each, CELL) for each in uncovered))
+
+    for kind in range(2):
+        variance[kind] = cv2.blur(variance[kind], (3, 3)) + _floor(mean[kind], level * PIXEL_FLOOR[kind])
+        variance[kind] += np.square(mean[0] * np.float32(level * BRIGHT[kind]))
+        wide = np.maximum(cell_variance[kind], cv2.blur(cell_variance[kind], (2 * sway + 1, 2 * sway + 1)))
+        cell_variance[kind] = TAIL * wide + _floor(empty[kind], level * CELL_FLOOR[kind])
+
+    seen = np.where(uncovered[:, None], cells, empty)
+    least, most = _spread(seen.min(axis=0), seen.max(axis=0), sway)
+    margin = round(level * DIFFERENT)
+    bounds = np.stack([np.maximum(least, margin) - margin, np.minimum(most, 255 - margin) + margin])
+    return Background(Plate(mean, variance), Plate(to_cells(mean), cell_variance), bounds)
+
+
+def support(cells: np.ndarray) -> np.ndarray:
+    """For each sample and cell of uint8 (sample, channel, ...), a soft count of the samples that match it."""
+    votes = np.zeros((len(cells), cells[0, 0].size), np.float32)
+    _vote(cells.reshape(len(cells), 3, -1), votes)
+    return votes.reshape(len(cells), *cells.shape[2:])
+
+
+def unit(luma: np.ndarray, black: int) -> float:
+    """Below 1 for a dark or flat picture, in which a few levels mean more."""
+    low, high = np.percentile(luma, [2, 98])
+    return float(np.clip((high - low + (high - black) / 3) / 250, LEAST_UNIT, 1))
+
+
+def _floor(plane: np.ndarray, deviation: float) -> np.ndarray:
+    return np.square(contrast(plane) * np.float32(EDGE)) + np.float32(deviation**2)
+
+
+def _spread(least: np.ndarray, most: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.stack([shrunk(plane, reach) for plane in least]), np.stack(
+        [grown(plane, reach) for plane in most]
+    )
+
+
+def _uncovered(cells: np.ndarray, empty: np.ndarray, level: float, sway: int) -> np.ndarray:
+    """1 where a sample shows the scene.
+
+    The closest few samples set the limit, so it is wide only where all differ, as in a tree. Even there, a
+    colour that is found nowhere near is an object's.
+    """
+    by_channel, scene = cells.swapaxes(0, 1), empty[:, None]
+    gaps = gap(by_channel, scene)
+    around = np.stack([cv2.boxFilter(each, cv2.CV_16U, (3, 3), normalize=False) for each in gaps])
+    ranked = np.sort(around, axis=0)
+    tight = ranked[min(len(cells) - 1, max(2, int(len(cells) * SEEN_SHARE)))] / np.float32(9)
+    limit = level * ALIKE + WIDEN * np.minimum(tight, level * WIDEST_NOISE)
+    least, most = _spread(empty, empty, sway)
+    foreign = gap(by_channel, np.minimum(np.maximum(by_channel, least[:, None]), most[:, None]))
+    close = (around <= (9 * limit).astype(np.uint16)) & (
+        gaps <= np.minimum(2.5 * limit, 255).astype(np.uint8)
+    )
+    close &= foreign <= (0.7 * limit + level * ALIKE).astype(np.uint8)
+    return (close | (around == ranked[0])).view(np.uint8)
+
+
+def _moments(samples: Sequence[np.ndarray] | np.ndarray, weights: Iterable[np.ndarray]) -> Plate:
+    sums = np.zeros((6, *samples[0].shape[1:]), np.float32)
+    for sample, weight in zip(samples, weights, strict=True):
+        _accumulate(sample.reshape(3, -1), weight.ravel(), sums.reshape(6, -1))
+    sums[1:] /= sums[0]
+    mean, variance = sums[1:4], sums[4:]
+    variance[0] -= np.square(mean[0])
+    variance[1] = (variance[1] - np.square(mean[1]) - np.square(mean[2])) / 2
+    return Plate(np.rint(mean).astype(np.uint8), np.maximum(variance, 0))
+
+
+@kernel
+def _accumulate(sample: np.ndarray, weight: np.ndarray, sums: np.ndarray) -> None:
+    f = np.float32
+    for at in range(len(weight)):
+        w = f(weight[at])
+        y, u, v = w * f(sample[0, at]), w * f(sample[1, at]), w * f(sample[2, at])
+        sums[0, at] += w
+        sums[1, at] += y
+        sums[2, at] += u
+        sums[3, at] += v
+        sums[4, at] += y * y
+        sums[5, at] += u * u + v * v
+
+
+@kernel
+def _vote(cells: np.ndarray, votes: np.ndarray) -> None:
+    f = np.float32
+    for one in range(len(cells)):
+        for other in range(one):
+            a, b, mine, theirs = cells[one], cells[other], votes[one], votes[other]
+            for at in range(len(mine)):
+                chroma = abs(f(a[1, at]) - f(b[1, at])) + abs(f(a[2, at]) - f(b[2, at]))
+                apart = abs(f(a[0, at]) - f(b[0, at])) + f(2) * chroma
+                vote = f(25) / (f(25) + apart * apart)
+                mine[at] += vote
+                theirs[at] += vote

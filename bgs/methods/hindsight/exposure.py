@@ -1,0 +1,109 @@
+"""Changes of light over the whole picture: a robust gain and offset for each channel."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from bgs.methods.hindsight.grid import NEUTRAL
+from bgs.numerics.jit import kernel
+
+PROBES = 600
+GUESSES = 24
+TOLERANCE = 4.0
+
+
+def probes(cells: np.ndarray) -> np.ndarray:
+    """Cells on a coarse lattice, as float32 (..., channel, probe)."""
+    step = max(1, round((cells.shape[-2] * cells.shape[-1] / PROBES) ** 0.5))
+    lattice = cells[..., step // 2 :: step, step // 2 :: step] if min(cells.shape[-2:]) > step else cells
+    return lattice.astype(np.float32, order="C").reshape(*cells.shape[:-2], -1)
+
+
+def unchanged() -> np.ndarray:
+    return np.array([[1, 0]] * 3, np.float32)
+
+
+def measure(before: np.ndarray, after: np.ndarray, black: int) -> tuple[np.ndarray, float]:
+    """The (channel, gain and offset) that turn one set of probes into the other, and the share that agree."""
+    light = unchanged()
+    agree = np.ones(before.shape[1], np.bool_)
+    for channel, origin in enumerate((black, NEUTRAL, NEUTRAL)):
+        light[channel] = _fit_line(before[channel], after[channel], origin, channel == 0, agree)
+    return light, np.count_nonzero(agree) / len(agree)
+
+
+def apply(light: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    out = np.empty_like(pixels)
+    for plane, (gain, offset), target in zip(pixels, light.tolist(), out, strict=True):
+        cv2.addWeighted(plane, gain, plane, 0, offset, target)
+    return out
+
+
+def inverse(light: np.ndarray) -> np.ndarray:
+    return np.stack([1 / light[:, 0], -light[:, 1] / light[:, 0]], axis=1)
+
+
+def size(light: np.ndarray, levels: np.ndarray) -> float:
+    """How far the light moves a picture, in levels, given the (channel, mean and deviation) of its values."""
+    return max(
+        abs((gain - 1) * mean + offset) + abs(gain - 1) * deviation
+        for (gain, offset), (mean, deviation) in zip(light.tolist(), levels.tolist(), strict=True)
+    )
+
+
+@kernel
+def _fit_line(
+    before: np.ndarray, after: np.ndarray, origin: int, luma: bool, agree: np.ndarray
+) -> tuple[float, float]:
+    """The line through most of the points that still `agree`. Those off it no longer do."""
+    count = len(before)
+    best, gain, offset = -1.0, 1.0, 0.0
+    for guess in range(GUESSES):
+        one, other = guess * 7919 % count, (guess * 104729 + count // 2) % count
+        run = before[one] - before[other]
+        if guess == 0:
+            slope = 1.0
+        elif guess % 2 and abs(run) > 8:
+            slope = (after[one] - after[other]) / run
+            if not (0.4 if luma else -0.1) < slope < 4:
+                continue
+        elif luma:
+            slope = (abs(after[one] - origin) + 1) / (abs(before[one] - origin) + 1)
+        else:
+            slope = 1.0
+        a, b = np.float32(slope), np.float32(after[one] - slope * before[one] if guess else 0)
+        votes = near = 0
+        for at in range(count):
+            miss = abs(after[at] - min(a * before[at] + b, np.float32(255)))
+            votes += (
+                np.int32(max(np.float32(4 * TOLERANCE) - np.float32(4) * miss, np.float32(0))) * agree[at]
+            )
+            near += miss < np.float32(2 * TOLERANCE)
+        # An object can fill most of the picture, so a change needs a majority and a clear lead.
+        merit = votes * (1.0 if guess else 1.25)
+        if merit > best and (guess == 0 or 2 * near > count):
+            best, gain, offset = merit, np.float64(a), np.float64(b)
+        if guess == 0 and votes > 0.75 * 4 * TOLERANCE * count:
+            break
+    for last in range(2):
+        n, x, y, xx, xy = 1e-3, 0.0, 0.0, 0.0, 0.0
+        for at in range(count):
+            expected = gain * before[at] + offset
+            miss = after[at] - expected
+            if agree[at] and abs(miss) < TOLERANCE + 0.1 * abs(expected - before[at]):
+                n, x, y, xx, xy = (
+                    n + 1,
+                    x + before[at],
+                    y + miss,
+                    xx + before[at] ** 2,
+                    xy + before[at] * miss,
+                )
+            elif last and abs(after[at] - min(expected, 255)) > 2 * TOLERANCE + 0.1 * abs(
+                expected - before[at]
+            ):
+                agree[at] = False
+        if n > count / 8:
+            tilt = (xy - x * y / n) / (xx - x * x / n + 4 * n)
+            gain, offset = gain + tilt, offset + (y - tilt * x) / n
+    return gain, offset

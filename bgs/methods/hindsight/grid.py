@@ -1,0 +1,196 @@
+"""The two sizes at which frames are compared: working pixels, and cells of 4x4 of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bgs.numerics.jit import kernel
+from bgs.numerics.picture import Colour, Picture, Space, read_only
+
+CELL = 4
+NEUTRAL = 128
+MOST_NATIVE_PIXELS = 500_000
+MOST_REDUCED_PIXELS = 1_300_000
+_BYTES = {2: np.uint16(0x0101), 4: np.uint32(0x01010101), 8: np.uint64(0x0101010101010101)}
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @property
+    def area(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def filled(self, outline: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """1 inside an outline, over the part of the box that lies in a picture of this shape."""
+        inside = np.zeros(
+            (min(self.height, shape[0] - self.top), min(self.width, shape[1] - self.left)), np.uint8
+        )
+        return cv2.fillPoly(inside, [outline], (1,), offset=(-self.left, -self.top))
+
+    def scaled(self, factor: int) -> Box:
+        return Box(self.left * factor, self.top * factor, self.width * factor, self.height * factor)
+
+    def joined(self, other: Box) -> Box:
+        left, top = min(self.left, other.left), min(self.top, other.top)
+        right = max(self.left + self.width, other.left + other.width)
+        return Box(left, top, right - left, max(self.top + self.height, other.top + other.height) - top)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """How a clip's pictures become uint8 (Y Cb Cr, row, column) arrays of whole cells.
+
+    Large pictures are halved, which puts luma on the grid that video already has for chroma.
+    """
+
+    source: tuple[int, int]
+    space: Space
+    colour: Colour
+
+    @cached_property
+    def scale(self) -> int:
+        """Source pixels along the side of a working pixel."""
+        pixels = self.source[0] * self.source[1]
+        scale = 1 if pixels <= MOST_NATIVE_PIXELS else 2
+        while pixels > MOST_REDUCED_PIXELS * scale**2:
+            scale *= 2
+        return scale
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        height, width = (-(-side // (CELL * self.scale)) * CELL for side in self.source)
+        return height, width
+
+    @property
+    def black(self) -> int:
+        return 16 if self.space == "yuv420" else 0
+
+    def blank(self) -> np.ndarray:
+        return np.full((3, *self.shape), NEUTRAL, np.uint8)
+
+    def load(self, picture: Picture, out: np.ndarray) -> np.ndarray:
+        """Fill `out`, which came from `blank`."""
+        if self.space == "rgb":
+            planes = (_fitted(plane, self.scale, self.shape) for plane in picture.planes)
+            _to_ycbcr(*(read_only(plane).ravel() for plane in planes), out.reshape(3, -1))
+            if self.colour == "grey":
+                out[1:] = NEUTRAL
+            return out
+        _fitted(picture.planes[0], self.scale, self.shape, out[0])
+        if self.colour == "grey":
+            return out
+        for plane, target in zip(picture.planes[1:], out[1:], strict=True):
+            if self.scale == 1:
+                cv2.pyrUp(_fitted(plane, 1, (self.shape[0] // 2, self.shape[1] // 2)), target)
+            else:
+                _fitted(plane, self.scale // 2, self.shape, target)
+        return out
+
+    def picture(self, pixels: np.ndarray) -> Picture:
+        """Working pixels as a picture of the source's size."""
+        luma = self.full_size(pixels[0])
+        if self.space == "grey":
+            return Picture((luma,), "grey")
+        chroma = (self.full_size(plane)[::2, ::2] for plane in pixels[1:])
+        return Picture((luma, *chroma), "yuvj420" if self.space == "rgb" else self.space)
+
+    def paint(self, labels: np.ndarray, box: Box, mask: np.ndarray) -> None:
+        """Copy the labels of a box of working pixels into a mask of the source's size."""
+        target = mask[box.scaled(self.scale).area]
+        target[:] = enlarged(labels, self.scale)[: target.shape[0], : target.shape[1]]
+
+    def in_source(self, cells: Box) -> Box:
+        left, top, width, height = cells.scaled(CELL * self.scale)
+        return Box(left, top, min(width, self.source[1] - left), min(height, self.source[0] - top))
+
+    def full_size(self, plane: np.ndarray) -> np.ndarray:
+        return cv2.resize(plane, None, fx=self.scale, fy=self.scale)[: self.source[0], : self.source[1]]
+
+
+def to_cells(pixels: np.ndarray) -> np.ndarray:
+    """The mean of each cell, for uint8 (..., row, column)."""
+    *others, height, width = pixels.shape
+    return halved(halved(pixels.reshape(-1, width))).reshape(*others, height // CELL, width // CELL)
+
+
+def enlarged(plane: np.ndarray, factor: int) -> np.ndarray:
+    """Each value of a uint8 plane repeated over a square whose side is 1, 2, 4 or 8."""
+    # A wider integer with the value in each byte repeats it along the row at memory speed.
+    return (plane * _BYTES[factor]).view(np.uint8).repeat(factor, axis=0) if factor > 1 else plane
+
+
+def gap(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """How far apart two uint8 (channel, row, column) arrays are, in levels of luma. Chroma counts double."""
+    luma, cb, cr = np.maximum(one, other) - np.minimum(one, other)
+    return np.maximum(luma, np.minimum(np.maximum(cb, cr), 127) * np.uint8(2))
+
+
+def grown(plane: np.ndarray, radius: int) -> np.ndarray:
+    """The greatest value in the square around each pixel."""
+    return cv2.dilate(plane, _square(radius))
+
+
+def shrunk(plane: np.ndarray, radius: int) -> np.ndarray:
+    """The least value in the square around each pixel."""
+    return cv2.erode(plane, _square(radius))
+
+
+def closed(mask: np.ndarray, radius: int) -> np.ndarray:
+    return shrunk(grown(mask, radius), radius)
+
+
+def contrast(plane: np.ndarray) -> np.ndarray:
+    """The range of values in each 3x3 neighbourhood."""
+    return cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, _square(1))
+
+
+def outlines(mask: np.ndarray) -> Sequence[np.ndarray]:
+    """The outer contour of each shape."""
+    return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
+@cache
+def _square(radius: int) -> np.ndarray:
+    return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
+
+
+def halved(plane: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    # OpenCV vectorises area means only for a factor of exactly two.
+    return cv2.resize(plane, (plane.shape[1] // 2, plane.shape[0] // 2), out, interpolation=cv2.INTER_AREA)
+
+
+def _fitted(
+    plane: np.ndarray, scale: int, shape: tuple[int, int], out: np.ndarray | None = None
+) -> np.ndarray:
+    """The plane padded to `scale` times `shape`, then reduced to `shape`."""
+    below, right = shape[0] * scale - plane.shape[0], shape[1] * scale - plane.shape[1]
+    if below or right:
+        plane = cv2.copyMakeBorder(plane, 0, below, 0, right, cv2.BORDER_REPLICATE)
+    while len(plane) > 2 * shape[0]:
+        plane = halved(plane)
+    if scale > 1:
+        return halved(plane, out)
+    if out is not None:
+        out[:] = plane
+    return plane
+
+
+@kernel
+def _to_ycbcr(red: np.ndarray, green: np.ndarray, blue: np.ndarray, out: np.ndarray) -> None:
+    luma, cb, cr = out[0], out[1], out[2]
+    for at in range(len(red)):
+        r, g, b = np.float32(red[at]), np.float32(green[at]), np.float32(blue[at])
+        y = np.float32(0.299) * r + np.float32(0.587) * g + np.float32(0.114) * b
+        luma[at] = np.int32(y + np.float32(0.5))
+        cb[at] = np.int32(np.float32(0.564) * (b - y) + np.float32(128.49))
+        cr[at] = np.int32(np.float32(0.713) * (r - y) + np.float32(128.49))

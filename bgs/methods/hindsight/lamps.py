@@ -1,0 +1,98 @@
+"""Changes of light over part of the picture: lamps, clouds and broad shadows."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from bgs.methods.hindsight.evidence import FLARE
+from bgs.methods.hindsight.grid import NEUTRAL, grown, shrunk
+from bgs.numerics.jit import kernel
+
+FEWEST_CELLS = 24
+ROUGH = 0.03  # relative difference between a cell and the mean of its neighbours
+KEPT_TEXTURE = 0.3  # light leaves less than this share of the texture's energy unexplained
+SOFT_RIM = 0.6  # or fades out along this share of its rim
+REACH = 2  # cells
+
+
+def leeway(seen: np.ndarray, expected: np.ndarray, changed: np.ndarray, black: int) -> np.ndarray | None:
+    """The least and the most by which light alone has scaled each cell; None if it has changed no patch.
+
+    A patch is light if it varies smoothly, and either keeps the background's texture or has no outline.
+    """
+    if cv2.countNonZero(changed) < FEWEST_CELLS:
+        return None
+    factor, change, texture = np.empty((3, *changed.shape), np.float32)
+    smooth = _smoothness(seen.copy(), expected, black - FLARE, factor, change, texture)
+    if cv2.countNonZero(candidates := smooth & changed) < FEWEST_CELLS:
+        return None
+    count, patches = cv2.connectedComponents(candidates, connectivity=4)
+    light = _judge(patches, count, smooth, change, texture)
+    if not light.any():
+        return None
+    factor[~light[patches]] = 1
+    return np.stack([np.minimum(shrunk(factor, REACH), 1), np.maximum(grown(factor, REACH), 1)])
+
+
+@kernel
+def _smoothness(
+    seen: np.ndarray,
+    expected: np.ndarray,
+    zero: int,
+    factor: np.ndarray,
+    change: np.ndarray,
+    texture: np.ndarray,
+) -> np.ndarray:
+    """1 where the two keep an even ratio and their hue. Fills the ratio, its relief, and the ground's."""
+    f = np.float32
+    height, width = factor.shape
+    smooth = np.empty((height, width), np.uint8)
+    ground = np.empty((height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            ground[y, x] = max(f(expected[0, y, x]) - f(zero), f(FLARE))
+            factor[y, x] = max(f(seen[0, y, x]) - f(zero), f(FLARE)) / ground[y, x]
+    for y in range(height):
+        up, down = max(y - 1, 0), min(y + 1, height - 1)
+        for x in range(width):
+            left, right = max(x - 1, 0), min(x + 1, width - 1)
+            ratio, level = factor[y, x], ground[y, x]
+            change[y, x] = (factor[up, x] + factor[down, x] + factor[y, left] + factor[y, right]) / (
+                f(4) * ratio
+            ) - f(1)
+            texture[y, x] = (ground[up, x] + ground[down, x] + ground[y, left] + ground[y, right]) / (
+                f(4) * level
+            ) - f(1)
+            cb = abs(f(seen[1, y, x]) - f(NEUTRAL) - ratio * (f(expected[1, y, x]) - f(NEUTRAL)))
+            cr = abs(f(seen[2, y, x]) - f(NEUTRAL) - ratio * (f(expected[2, y, x]) - f(NEUTRAL)))
+            rough = f(ROUGH) + f(0.2) * abs(texture[y, x]) + f(0.7) / (level * min(ratio, f(1)))
+            smooth[y, x] = (abs(change[y, x]) < rough) & (
+                max(cb, cr) < f(4) + f(0.2) * level * abs(ratio - f(1))
+            )
+    return smooth
+
+
+@kernel
+def _judge(
+    patches: np.ndarray, count: int, smooth: np.ndarray, change: np.ndarray, texture: np.ndarray
+) -> np.ndarray:
+    """Whether each numbered patch is light."""
+    sums = np.zeros((count, 5))
+    height, width = patches.shape
+    for y in range(height):
+        for x in range(width):
+            patch = patches[y, x]
+            if patch:
+                sums[patch, 0] += 1
+                sums[patch, 1] += min(change[y, x] ** 2, 4 * ROUGH**2) + (ROUGH / 10) ** 2
+                sums[patch, 2] += min(texture[y, x] ** 2, 16 * ROUGH**2)
+                for v, u in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
+                    if 0 <= v < height and 0 <= u < width and patches[v, u] != patch:
+                        sums[patch, 3] += 1
+                        sums[patch, 4] += smooth[v, u]
+    light = np.empty(count, np.bool_)
+    for patch in range(count):
+        cells, unexplained, there, rim, soft = sums[patch]
+        light[patch] = cells >= FEWEST_CELLS and (unexplained < KEPT_TEXTURE * there or soft > SOFT_RIM * rim)
+    return light

@@ -1,0 +1,84 @@
+"""Fitting a window: one scene for each view that the camera had during it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bgs.methods.base import Clip, State
+from bgs.methods.hindsight import background, clock, sampling, shadows, stopped, views
+from bgs.methods.hindsight.grid import Grid, to_cells
+from bgs.methods.hindsight.sampling import Samples
+from bgs.methods.hindsight.settings import Settings
+
+
+class Scene(NamedTuple):
+    mean: np.ndarray
+    variance: np.ndarray
+    cell_mean: np.ndarray
+    cell_variance: np.ndarray
+    bounds: np.ndarray
+    probes: np.ndarray
+    levels: np.ndarray
+    landmarks: np.ndarray
+    standing: np.ndarray  # `mean` with the objects that have stopped in it
+    due: np.ndarray  # for each cell, the time from which `standing` is background too
+    clocks: np.ndarray  # boxes of cells
+    darkest_shadow: np.ndarray
+
+
+class Change(NamedTuple):
+    """The view changed at some time between two samples."""
+
+    after: float
+    by: float
+    view: float  # the number of the new one
+    moved: float  # 1 if the camera moved, 0 if only the light changed
+
+
+def fit(clip: Clip, window: range, grid: Grid, settings: Settings) -> State:
+    samples = sampling.take(clip, window, grid, settings.samples)
+    if not samples.pixels:
+        return {}
+    found = views.sort(samples, grid.black, settings)
+    span = float(clip.seconds[window[0]]), float(clip.seconds[window[-1]])
+    first, last = np.searchsorted(samples.seconds, span)
+    state: State = {}
+    for number in np.unique(found.view_of[max(0, first - 1) : last + 1]):
+        own = samples.only(np.flatnonzero(found.view_of == number))
+        scene = _learn(views.normalised(own, found.views[number], grid.black, settings), span, grid, settings)
+        state |= {f"{name}.{number}": array for name, array in scene._asdict().items()}
+
+    before = np.flatnonzero(np.diff(found.view_of))
+    old, new = found.view_of[before], found.view_of[before + 1]
+    moved = np.take(found.moved, old) | np.take(found.moved, new)
+    state["changes"] = np.stack([samples.seconds[before], samples.seconds[before + 1], new, moved], axis=1)
+    return state
+
+
+def scenes(state: State) -> dict[int, Scene]:
+    numbers = sorted(int(key.removeprefix("mean.")) for key in state if key.startswith("mean."))
+    return {number: Scene(*(state[f"{name}.{number}"] for name in Scene._fields)) for number in numbers}
+
+
+def changes(state: State) -> list[Change]:
+    return [Change(*row) for row in state["changes"].tolist()]
+
+
+def _learn(samples: Samples, span: tuple[float, float], grid: Grid, settings: Settings) -> Scene:
+    cells = np.stack([to_cells(pixels) for pixels in samples.pixels])
+    learnt = background.learn(samples.pixels, cells, grid.black, settings.ghosts)
+    clocks = clock.find([pixels[0] for pixels in samples.pixels]) if settings.clocks else []
+    darkest = shadows.NONE
+    if settings.shadows:
+        darkest = shadows.darkest(samples.pixels, cells, learnt, grid.black)
+    return Scene(
+        *learnt.pixels,
+        *learnt.cells,
+        learnt.bounds,
+        *views.View.of(learnt.pixels.mean)[1:],
+        *stopped.find(samples, cells, learnt.cells.mean, span, settings.hold_s),
+        np.array(clocks, np.int64).reshape(-1, 4),
+        np.array(darkest),
+    )

@@ -1,0 +1,76 @@
+"""Which frames to learn from, at a small cost in decoding."""
+
+from __future__ import annotations
+
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bgs.methods.base import Clip
+from bgs.methods.hindsight.grid import Grid, gap, to_cells
+
+MOMENTS = 12  # fewer separate moments than this cannot tell the scene from what passes through it
+DECODED_SHARE = 0.05  # of the window's frames
+DECODED_PIXELS = 6e7  # so little work that it need not be saved
+PAST, FUTURE = 0.7, 0.35  # samples a second in the context, against the window's
+GOLDEN = 0.6180339887
+QUIET_GAP = 12
+
+
+class Samples(NamedTuple):
+    pixels: list[np.ndarray]  # in order of time
+    seconds: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> Samples:
+        return Samples([self.pixels[at] for at in chosen], self.seconds[chosen])
+
+
+def take(clip: Clip, window: range, grid: Grid, most: int) -> Samples:
+    """Read the chosen frames; only a third of them if the footage is large and those show a quiet scene."""
+    chosen = choose(clip, window, most)
+    groups = np.unique(np.cumsum(clip.keyframes)[chosen], return_inverse=True)[1]
+    first = groups % 3 == 0 if grid.scale > 1 and groups[-1] + 1 >= 2 * MOMENTS else groups >= 0
+    seen = _read(clip, grid, chosen[first])
+    if not first.all() and not _quiet(list(seen.values())):
+        seen |= _read(clip, grid, chosen[~first])
+    if not seen:
+        seen = _read(clip, grid, np.array(window), most)
+    return Samples([seen[frame] for frame in sorted(seen)], clip.seconds[sorted(seen)])
+
+
+def choose(clip: Clip, window: range, most: int) -> np.ndarray:
+    """At most `most` increasing positions, spread over the clip, each at or soon after a keyframe."""
+    seconds = clip.seconds
+    frames = np.arange(len(seconds))
+    keys = np.union1d([0], np.flatnonzero(clip.keyframes))
+    group = np.searchsorted(keys, frames, side="right") - 1
+    budget = max(DECODED_SHARE * len(window), DECODED_PIXELS / np.prod(clip.shape))
+    needed = np.diff(keys, append=len(frames)) * (1 - (len(keys) - 1) / MOMENTS)
+    cheap = frames[frames - keys[group] <= np.maximum(budget / min(len(keys), most), needed)[group]]
+    if len(cheap) <= most:
+        return cheap
+
+    density = np.select([frames < window.start, frames >= window.stop], [PAST, FUTURE], 1)
+    progress = np.cumsum(density)
+    # Uneven steps, so that nothing periodic, such as a clock's last digit, looks constant.
+    steps = np.arange(most)
+    wanted = progress[-1] * (steps + steps * GOLDEN % 1 / 2) / (most - 1)
+    return np.unique(cheap[np.rint(np.interp(wanted, progress[cheap], np.arange(len(cheap)))).astype(int)])
+
+
+def _read(clip: Clip, grid: Grid, frames: np.ndarray, most: int | None = None) -> dict[int, np.ndarray]:
+    pictures = zip(frames.tolist(), clip.read(frames), strict=True)
+    return dict(islice(((at, grid.load(p, grid.blank())) for at, p in pictures if p is not None), most))
+
+
+def _quiet(samples: list[np.ndarray]) -> bool:
+    """Whether little changes from one sample to the next, and nothing in them stays for long."""
+    if len(samples) < MOMENTS * 2 / 3:
+        return False
+    cells = [to_cells(sample) for sample in samples]
+    changed = np.array([gap(one, other) > QUIET_GAP for one, other in pairwise(cells)])
+    drifted = gap(cells[0], cells[-1]) > QUIET_GAP
+    return bool(
+        changed.mean() < 0.02 and (changed.mean(axis=0) > 0.3).mean() < 0.005 and drifted.mean() < 0.005
+    )

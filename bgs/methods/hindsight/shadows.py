@@ -1,0 +1,104 @@
+"""Shadows: how dark this scene's are, and which parts of a shape are one."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from bgs.methods.hindsight.background import DIFFERENT, Background
+from bgs.methods.hindsight.evidence import FLARE, SAME_HUE
+from bgs.methods.hindsight.grid import (
+    CELL,
+    NEUTRAL,
+    contrast,
+    enlarged,
+    gap,
+    grown,
+    halved,
+    outlines,
+    shrunk,
+)
+from bgs.numerics.labels import SHADOW
+
+FAINT = 0.12  # the share of light that any object may take from its surroundings
+FAINT_SHARE = 0.25  # but no more than this share of its own contrast
+FAINT_REACH = 6  # cells
+NONE = 100  # the darkest shadow of a scene without any
+BINS = 20
+MOST_CELLS = 8000
+COMMON = 0.03  # the least share of darkened cells at a brightness
+TEXTURE_KEPT = 0.3
+LEAST_TEXTURE = 1000  # levels squared: with less than this to go on, nothing is shadow
+DEEPER = 1.12  # than the bin that was found, for the spread of single pixels
+DETAIL = 0.45  # of a shadow's depth: a larger step inside a shape is part of an object
+CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+
+
+def faint(distance: np.ndarray, brightness: np.ndarray, black: int) -> np.ndarray:
+    """The least light that each cell may get for being near an object, which dims the floor and walls."""
+    nearby = grown(distance, FAINT_REACH) * np.float32(FAINT_SHARE)
+    return 1 - np.minimum(nearby / (np.maximum(brightness, black) - np.float32(black - FLARE)), FAINT)
+
+
+def darkest(pixels: list[np.ndarray], cells: np.ndarray, background: Background, black: int) -> int:
+    """The brightness of this scene's darkest cast shadows, in hundredths of the ground's.
+
+    A shadow keeps the ground's texture and an object hides it. One pixel is too noisy to tell, but over all
+    samples the share of texture that survives at each brightness is the share of those pixels in shadow.
+    """
+    empty = background.cells.mean
+    covered = [cv2.erode((gap(sample, empty) > DIFFERENT).view(np.uint8), CROSS) for sample in cells]
+    inside = np.flatnonzero(np.stack(covered).view(bool))
+    which, row, column = np.unravel_index(inside[:: 1 + len(inside) // (3 * MOST_CELLS)], cells[:, 0].shape)
+    ground, seen = empty[:, row, column].astype(np.float32), cells[which, :, row, column].T.astype(np.float32)
+    ratio = (seen[0] - black + FLARE) / np.maximum(ground[0] - black + FLARE, 1)
+    hue = np.hypot(*(seen[1:] - NEUTRAL - ratio * (ground[1:] - NEUTRAL)))
+    chosen = np.flatnonzero((ratio > 0) & (ratio < 1 - FAINT) & (hue < SAME_HUE))
+    chosen = chosen[:: 1 + len(chosen) // MOST_CELLS]
+    which, row, column, ratio = which[chosen], row[chosen], column[chosen], ratio[chosen]
+
+    old = _texture(background.pixels.mean[0], row, column) * ratio[:, None]
+    new = np.concatenate(
+        [_texture(p[0], row[which == at], column[which == at]) for at, p in enumerate(pixels)]
+    )
+    # Clipped, so that a few strong edges do not decide.
+    weight, bins = np.clip(old, -3, 3), (ratio * BINS).astype(int)
+    kept, there = (np.bincount(bins, (weight * np.clip(t, -6, 6)).sum(axis=1), BINS) for t in (new, old))
+    common = np.bincount(bins, minlength=BINS) > COMMON * len(bins)
+    shadowy = np.flatnonzero(common & (kept > TEXTURE_KEPT * (there + LEAST_TEXTURE)))
+    return round(100 - DEEPER * 100 * (1 - shadowy[0] / BINS)) if len(shadowy) else NONE
+
+
+def mark_cast(shapes: np.ndarray, shade: np.ndarray, darkest: int) -> None:
+    """Label as SHADOW what is as dark as one and lies outside the hull of everything else in its shape."""
+    solid, tone = halved(shapes), halved(shade)
+    like = solid & (tone >= darkest) & (tone <= 105)
+    if not cv2.countNonZero(shrunk(like, 1)):
+        return
+    detail = (contrast(tone) > int(DETAIL * (100 - darkest))) & shrunk(solid, 1)
+    # A closing and then an opening, which drops the rim of blurred pixels round a shadow.
+    objects = grown(shrunk(grown(solid - like | detail, 1), 2), 1)
+    for outline in outlines(objects):
+        cv2.fillConvexPoly(objects, cv2.convexHull(outline), (1,))
+    for outline in outlines(solid):
+        left, top, width, height = cv2.boundingRect(outline)
+        in_view = left > 0 and top > 0 and left + width < solid.shape[1] and top + height < solid.shape[0]
+        # A shadow needs something to cast it, so a grey object alone stays an object.
+        if in_view and not cv2.countNonZero(objects[top : top + height, left : left + width]):
+            cv2.fillPoly(objects, [outline], (1,))
+    shadow = grown(shrunk(like & ~objects, 1), 2) & ~objects
+    shapes <<= enlarged(shadow, 2)  # FOREGROUND becomes SHADOW
+
+
+def mark_dimmed(labels: np.ndarray, shade: np.ndarray, least: np.ndarray) -> None:
+    """Label as SHADOW the dark background in cells whose light is known to have dimmed."""
+    dimmed = enlarged((least < 1 - FAINT).view(np.uint8), CELL)
+    dark = cv2.medianBlur((shade < round(100 * (1 - FAINT))).view(np.uint8), 3)
+    labels += (dimmed & dark & (labels == 0)) * np.uint8(SHADOW)
+
+
+def _texture(luma: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """The pixels of these cells, less each cell's mean."""
+    blocks = luma.reshape(-1, CELL, luma.shape[1] // CELL, CELL)[row, :, column]
+    values = blocks.reshape(-1, CELL * CELL).astype(np.float32)
+    return values - values.mean(axis=1, keepdims=True)

@@ -1,0 +1,152 @@
+"""Sorting samples into views: a moved camera, a lamp or an infrared switch starts a new one."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bgs.methods.hindsight import exposure, shake
+from bgs.methods.hindsight.background import DIFFERENT, support
+from bgs.methods.hindsight.ghosts import same_texture
+from bgs.methods.hindsight.grid import gap, to_cells
+from bgs.methods.hindsight.sampling import Samples
+from bgs.methods.hindsight.settings import Settings
+
+MOST_VIEWS = 4
+STEADY_SAMPLES, STEADY_S = 2, 2.0
+SAME_SHARE = 0.75
+SAME_LIGHT = 25  # levels
+MOVED_SHARE = 0.45
+DRIFT = 0.02  # of the picture's longer side
+
+
+class Match(NamedTuple):
+    """How a frame lies against a view."""
+
+    light: np.ndarray
+    down: int
+    right: int
+    flat: float  # the share of the picture that agrees
+    edges: float  # and of the landmarks
+    relit: float  # how far `light` moves the picture, in levels
+
+    @property
+    def shifted(self) -> bool:
+        return bool(self.down or self.right)
+
+    @property
+    def merit(self) -> float:
+        """Higher for a view that agrees more, and with less correction."""
+        return self.flat + self.edges - self.relit / 200 - 0.2 * self.shifted
+
+
+class View(NamedTuple):
+    """Enough of a picture to recognise it in another light or slightly shifted."""
+
+    pixels: np.ndarray
+    probes: np.ndarray
+    levels: np.ndarray
+    landmarks: np.ndarray
+
+    @classmethod
+    def of(cls, pixels: np.ndarray) -> View:
+        probes = exposure.probes(to_cells(pixels))
+        levels = np.stack([probes.mean(axis=1), probes.std(axis=1)], axis=1)
+        return cls(pixels, probes, levels, shake.landmarks(pixels[0]))
+
+    def match(self, pixels: np.ndarray, probes: np.ndarray, black: int, settings: Settings) -> Match:
+        light, flat = exposure.measure(self.probes, probes, black)
+        down, right, edges = shake.find(pixels[0], self.landmarks, light, settings.shake)
+        if down or right:
+            steady = shake.steadied(pixels, down, right, self.pixels, light)
+            light, flat = exposure.measure(self.probes, exposure.probes(to_cells(steady)), black)
+        light = light if settings.exposure else exposure.unchanged()
+        return Match(light, down, right, flat, edges, exposure.size(light, self.levels))
+
+
+class Sorted(NamedTuple):
+    views: list[View]
+    view_of: np.ndarray  # for each sample
+    moved: list[bool]  # for each view: whether it differs from the first by more than light
+
+
+def sort(samples: Samples, black: int, settings: Settings) -> Sorted:
+    """A steady run of samples unlike the commonest view is a new one, unless something is in the way."""
+    probes = np.stack([exposure.probes(to_cells(pixels)) for pixels in samples.pixels])
+    count = len(probes)
+
+    def typical(among: np.ndarray) -> View:
+        return View.of(samples.pixels[among[support(probes[among].astype(np.uint8)).sum(axis=1).argmax()]])
+
+    def showing(view: View, among: np.ndarray) -> np.ndarray:
+        return among[
+            [_same(view, view.match(samples.pixels[at], probes[at], black, settings)) for at in among]
+        ]
+
+    found = Sorted([typical(np.arange(count))], np.full(count, -1), [False])
+    home = showing(found.views[0], np.arange(count))
+    found.view_of[home] = 0
+    strangers = np.setdiff1d(np.arange(count), home)
+    for _ in range(2 * MOST_VIEWS):
+        if len(strangers) < STEADY_SAMPLES or len(found.views) == MOST_VIEWS:
+            break
+        view = typical(strangers)
+        members = showing(view, strangers)
+        strangers = np.setdiff1d(strangers, members)
+        if not _steady(members, samples.seconds):
+            continue
+        match = found.views[0].match(view.pixels, view.probes, black, settings)
+        shifted = _far(found.views[0], match)
+        relit = not shifted and settings.exposure and _relit(found.views[0], view, match)
+        before, after = home[home < members[0]], home[home > members[0]]
+        brief = (
+            len(before)
+            and len(after)
+            and samples.seconds[after[0]] - samples.seconds[before[-1]] < settings.hold_s
+        )
+        if relit or ((shifted or match.edges < MOVED_SHARE) and not brief and len(members) > STEADY_SAMPLES):
+            found.view_of[members] = len(found.views)
+            found.views.append(view)
+            found.moved.append(not relit)
+    known = np.flatnonzero(found.view_of >= 0)
+    if not len(known):
+        return found._replace(view_of=np.zeros(count, int))
+    return found._replace(view_of=found.view_of[known[abs(np.arange(count)[:, None] - known).argmin(axis=1)]])
+
+
+def normalised(samples: Samples, view: View, black: int, settings: Settings) -> Samples:
+    """The samples in the view's light and at their middle position, without those too far from that light."""
+    matches = [view.match(p, exposure.probes(to_cells(p)), black, settings) for p in samples.pixels]
+    middle = np.median([(match.down, match.right) for match in matches], axis=0).astype(int).tolist()
+    fill = shake.steadied(view.pixels, -middle[0], -middle[1], view.pixels, exposure.unchanged())
+    usable = [at for at, match in enumerate(matches) if match.light[:, 0].min() > 0.5]
+    for at in usable:
+        light, down, right = matches[at].light, matches[at].down - middle[0], matches[at].right - middle[1]
+        if down or right:
+            samples.pixels[at] = shake.steadied(samples.pixels[at], down, right, fill, light)
+        if matches[at].relit > 0.5:
+            samples.pixels[at] = exposure.apply(exposure.inverse(light), samples.pixels[at])
+    return samples.only(np.array(usable))
+
+
+def _far(view: View, match: Match) -> bool:
+    return max(abs(match.down), abs(match.right)) > DRIFT * max(view.pixels.shape)
+
+
+def _same(view: View, match: Match) -> bool:
+    in_place = not _far(view, match)
+    return in_place and match.flat > SAME_SHARE and match.edges > 0.5 and match.relit < SAME_LIGHT
+
+
+def _steady(members: np.ndarray, seconds: np.ndarray) -> bool:
+    runs = np.split(members, 1 + np.flatnonzero(np.diff(members) > 1))
+    return any(len(run) >= STEADY_SAMPLES and seconds[run[-1]] - seconds[run[0]] >= STEADY_S for run in runs)
+
+
+def _relit(view: View, other: View, match: Match) -> bool:
+    """Whether two views differ by one change of exposure, or keep their texture where they differ."""
+    if match.flat > 0.95:
+        return True
+    cells = [to_cells(exposure.apply(match.light, view.pixels)), to_cells(other.pixels)]
+    return same_texture(cells[0][0], cells[1][0], gap(*cells) >= DIFFERENT)
