@@ -64,8 +64,8 @@ class DualRate(OnlineMethod):
         for t, frame in enumerate(flat_pixels(tile)):
             if save.background:
                 background[t] = _heaviest_colour(modes)[: len(frame), : frame.shape[1]]
-            cycles, phase = divmod(place.frame + t, period)
-            neighbours = _neighbours(place.frame + t - cycles, period) if phase else NEIGHBOURS[:0]
+            phase = (place.frame + t) % period
+            neighbours = _neighbours(phase, period) if phase else NEIGHBOURS[:0]
             likelihood = score[t] if save.score else score.ravel()
             kernels.label(
                 modes.ravel(), frame, tile.shape[3], settings, neighbours, *scratch, mask[t], likelihood
@@ -78,10 +78,10 @@ class DualRate(OnlineMethod):
         return output
 
 
-def _neighbours(update: int, period: int) -> np.ndarray:
-    """Those that a targeted update asks. They take turns, each about twice between full updates."""
-    count = min(len(NEIGHBOURS), -(-2 * len(NEIGHBOURS) // period))
-    return NEIGHBOURS[(update * count + np.arange(count)) % len(NEIGHBOURS)]
+def _neighbours(phase: int, period: int) -> np.ndarray:
+    """Those asked `phase` frames after a full update. They take turns, each twice before the next one."""
+    first, stop = (2 * len(NEIGHBOURS) * turn // max(2, period - 1) for turn in (phase - 1, phase))
+    return NEIGHBOURS.take(range(first, stop), axis=0, mode="wrap")
 
 
 def _heaviest_colour(modes: np.ndarray) -> np.ndarray:

@@ -205,13 +205,15 @@ def label(
         while span[1]:
             inside = span[0], min(span[1], count - span[0])
             _weigh(state, heaviest, zero, inside, s, work)
+            foreground = False
             for i in _pixels(inside):
                 unexplained, shaded = work[at(LIKELIHOOD, i)] <= s.threshold, work[at(SHADED, i)] > ZERO
                 mask[at(block, i)] = unexplained * (SHADOW if shaded else FOREGROUND)
                 flags[at(block, i)] = unexplained & shaded
+                foreground |= unexplained & (not shaded)
             for i in _pixels((inside[0], inside[1] * scored)):
                 likelihood[at(block, i)] = work[at(LIKELIHOOD, i)] + LEAST_LIKELIHOOD
-            for n in range(len(neighbours)):
+            for n in range(len(neighbours) * foreground):
                 step = neighbours[n, 0], neighbours[n, 1]
                 _ask_neighbour(state, block, inside, width, step, s, work, mask, flags)
             span = _next_span(words, block, span[0] + span[1])

@@ -116,7 +116,7 @@ def test_the_rate_ratio_follows_the_frame_rate():
 
 
 def test_neighbours_take_turns_until_the_right_one_is_asked():
-    tile = np.zeros((40, 3, 5, 5), np.uint8)
+    tile = np.zeros((60, 3, 5, 5), np.uint8)
     tile[:, 2] = 150
     tile[:, :, 1, 3] = tile[1:, :, 2, 2] = tile[1:, :, 4, 0] = (
         20,
