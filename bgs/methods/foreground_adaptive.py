@@ -21,9 +21,9 @@ class ForegroundAdaptive(OnlineMethod):
     """Kernel density with a spatial foreground model and a Markov prior (McHugh et al. 2009).
 
     It assumes that objects are compact and locally of one colour, and so drops isolated false alarms and
-    fills holes. It keeps `samples` bytes for each channel of each pixel, and whatever is in the first frames
-    counts as background. The uniform term of the foreground density, the sampling stride and `patience` are
-    ours.
+    fills holes. It keeps `samples` bytes for each channel of each pixel. An object that stands still in the
+    first frames counts as background. The uniform term of the foreground density, `stride`, `start_share`
+    and `patience` are ours.
     """
 
     samples: int = Field(80, ge=2, le=254, multiple_of=2, description="samples for each pixel")

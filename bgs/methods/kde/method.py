@@ -36,10 +36,11 @@ LOG_DENSITIES = np.linspace(np.log(DENSITY_FLOOR), 0, 1 << 13)  # the bins of a 
 class Kde(Trainable):
     """Kernel density over each pixel's recent samples (Elgammal, Harwood and Davis 2000).
 
-    It assumes no shape for a pixel's distribution, so it suits foliage, water and shake. It keeps `samples`
-    bytes for each channel of each pixel, and `long_samples` more. Whatever is in the first frames
-    counts as background. Unlike the paper, bandwidths have a higher floor, the long-term model needs a share
-    of its samples to agree, and a pixel's say in component displacement is bounded.
+    It assumes no shape for a pixel's distribution, and with `displacement` suits foliage and shake. It keeps
+    `samples` + `long_samples` bytes for each channel of each pixel. An object that stands still in the first
+    frames counts as background. Unlike the paper, it drops passers-by from the first samples, has a higher
+    floor on bandwidths, needs a share of the long-term samples to agree, and bounds one pixel's say in
+    component displacement.
     """
 
     consecutive_training: ClassVar[bool] = True
