@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 import bgs
-from bgs.cli import jobs, methods, queries, report
+from bgs.cli import export, jobs, methods, queries, report, research
 from bgs.errors import BgsError
 
 INTERRUPTED = 130
@@ -25,7 +25,7 @@ def cli() -> None:
     """
 
 
-for module in (jobs, queries, report, methods):
+for module in (jobs, queries, export, research, report, methods):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             cli.add_command(command)

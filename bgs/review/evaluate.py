@@ -1,0 +1,195 @@
+"""Stored masks and scores against labelled frames."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from bgs.analysis.metrics import Confusion, Metrics, Roc, ScoreHistogram, category_means, mean_metrics
+from bgs.errors import BgsError, UsageError, blaming
+from bgs.footage.truth import Truth, find_truth
+from bgs.location import Location
+from bgs.review import curves
+from bgs.review.camera import CameraResults
+from bgs.review.console import Console
+from bgs.review.numbering import Run, runs
+from bgs.review.parallel import in_parallel
+from bgs.review.results import Cameras, Results, Row
+from bgs.review.unseen import unseen
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Place = str | os.PathLike[str]
+COLUMNS = ("camera", "level", "frames", "not_analysed", *Metrics._fields, "roc_area", "tp", "fp", "fn", "tn")
+PROPORTION_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What scoring some frames came to."""
+
+    frames: int = 0
+    confusion: Confusion = field(default_factory=Confusion)
+    scores: ScoreHistogram = field(default_factory=ScoreHistogram)
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(self.frames + other.frames, self.confusion + other.confusion, self.scores + other.scores)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One sequence."""
+
+    frames: int
+    not_analysed: int  # frames that have truth and no mask
+    confusion: Confusion
+    roc: Roc | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    rows: list[Row]
+    incomplete: bool  # some labelled footage is pending or unreadable
+
+
+def evaluate(
+    out: Place | Results, truth: Place, *, camera: Cameras = None, roc: Place | None = None
+) -> pd.DataFrame:
+    """CDnet's seven metrics and S(A,B): a row for each sequence, then the means.
+
+    Where scores were saved there is `roc_area` too, and `roc` names a .png or .csv file for the curves.
+    """
+    import pandas as pd
+
+    return pd.DataFrame(evaluation(out, truth, camera=camera, roc=roc).rows, columns=list(COLUMNS))
+
+
+def evaluation(
+    out: Place | Results, truth: Place, *, camera: Cameras = None, roc: Place | None = None
+) -> Evaluation:
+    results = out if isinstance(out, Results) else Results(out)
+    results.require_masks()
+    roc_file = None if roc is None else Location.parse(roc)
+    if roc_file and not roc_file.name.lower().endswith((".png", ".csv")):
+        raise UsageError(f"--roc takes a file ending in .png or .csv, not {roc}")
+    if roc_file and "score" not in results.settings["save"]:
+        raise UsageError(f"{results.root} has no scores for a ROC curve: run the job with --save score")
+    note, incomplete = Console().note, False
+    with blaming(results.root):
+        truths = require_truths(results, Location.parse(truth), camera)
+        sequences = {name: score(results.camera(name), found) for name, found in truths.items()}
+        for name, scored in sequences.items():
+            if scored.not_analysed:
+                note(f"{name}: {scored.not_analysed:,} frames have truth but were not analysed, nor scored")
+                for line in unseen(results.camera(name)):
+                    note(line)
+                    incomplete = True
+        if roc_file:
+            method = results.settings["method"]
+            curves.write(roc_file, {name: {method: s.roc} for name, s in sequences.items() if s.roc})
+    return Evaluation(table(sequences), incomplete)
+
+
+def find_truths(results: Results, place: Location, camera: Cameras = None) -> dict[str, Truth]:
+    with blaming(place):
+        found = {
+            chosen.name: find_truth(place, chosen.name, cameras=results.cameras, video=_is_video(chosen))
+            for chosen in results.select(camera)[0]
+        }
+    return {name: truth for name, truth in found.items() if truth}
+
+
+def require_truths(results: Results, place: Location, camera: Cameras = None) -> dict[str, Truth]:
+    truths = find_truths(results, place, camera)
+    lacking = [chosen.name for chosen in results.select(camera)[0] if chosen.name not in truths]
+    names = ", ".join(lacking[:10]) + (", ..." if len(lacking) > 10 else "")
+    if not truths:
+        raise BgsError(
+            f"{place} holds no truth for {names}: expected a groundtruth folder of numbered images"
+        )
+    if lacking:
+        Console().note(f"not scored, since {place} holds no truth for them: {names}")
+    return truths
+
+
+def _is_video(camera: CameraResults) -> bool:
+    for day in camera.days():
+        ledger = camera.ledger.day(day)
+        if ledger.table_location("files").exists():
+            return not any(ledger.table("files")["images"].to_pylist())
+    return False
+
+
+def score(camera: CameraResults, truth: Truth) -> Scored:
+    labelled = (run for run in runs(camera) if not truth.files.keys().isdisjoint(run.numbers))
+    work = partial(_tally, truth, "score" in camera.record["settings"]["save"])
+    total = sum(in_parallel(work, labelled), Tally())
+    return Scored(total.frames, len(truth.files) - total.frames, total.confusion, total.scores.roc())
+
+
+def _tally(truth: Truth, has_scores: bool, run: Run) -> Tally:
+    total = Tally()
+    for place, mask in run.masks():
+        if (number := run.numbers[place]) not in truth.files:
+            continue
+        labels = truth.read(number)
+        (height, width), (source_height, source_width) = labels.shape, run.segment.source_shape
+        if abs(height * source_width / (width * source_height) - 1) > PROPORTION_TOLERANCE:
+            raise BgsError(
+                f"{truth.folder / truth.files[number]} is {width}x{height},"
+                f" which does not fit footage of {source_width}x{source_height}"
+            )
+        mask, scores = _at_size_of(labels, mask), ScoreHistogram()
+        if has_scores:
+            values = run.segment.extra("score").read(run.positions[place])[0]
+            scores = ScoreHistogram.of(_at_size_of(labels, values), labels, mask)
+        total += Tally(1, Confusion.of(mask, labels), scores)
+    return total
+
+
+def _at_size_of(labels: np.ndarray, result: np.ndarray) -> np.ndarray:
+    """Results are enlarged and truth is never reduced, so that a lower --height pays for what it loses."""
+    if result.shape == labels.shape:
+        return result
+    return cv2.resize(result, labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def table(sequences: Mapping[str, Scored]) -> list[Row]:
+    """Sequences, categories, CDnet's `overall` mean of categories, and the plain `mean` of sequences."""
+    metrics = {name: scored.confusion.metrics() for name, scored in sequences.items()}
+    areas = {name: scored.roc.area if scored.roc else None for name, scored in sequences.items()}
+
+    def row(name: str, level: str, members: Iterable[str], values: Metrics, area: float | None) -> Row:
+        parts = [sequences[member] for member in members]
+        counts = asdict(sum((part.confusion for part in parts), Confusion()))
+        counts |= {key: sum(getattr(part, key) for part in parts) for key in ("frames", "not_analysed")}
+        cells = {"camera": name, "level": level, "roc_area": area, **counts, **values._asdict()}
+        return {column: cells[column] for column in COLUMNS}
+
+    rows = [row(name, "sequence", [name], metrics[name], areas[name]) for name in sequences]
+    if len(rows) == 1:
+        return rows
+    categories, category_areas = category_means(metrics), []
+    for category, means in categories.items():
+        members = [name for name in sequences if name.rpartition("/")[0] == category]
+        category_areas.append(_mean(areas[name] for name in members))
+        if category:
+            rows.append(row(category, "category", members, means, category_areas[-1]))
+    return [
+        *rows,
+        row("overall", "overall", sequences, mean_metrics(categories.values()), _mean(category_areas)),
+        row("mean", "mean", sequences, mean_metrics(metrics.values()), _mean(areas.values())),
+    ]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return fmean(defined) if defined else None

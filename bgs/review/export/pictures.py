@@ -1,0 +1,58 @@
+"""Exports as PNG files: CDnet's masks, and heat maps."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import cv2
+import numpy as np
+
+from bgs.location import Location
+from bgs.numerics.labels import FOREGROUND
+from bgs.review import pictures
+from bgs.review.export.request import Request
+from bgs.review.numbering import Run, runs
+from bgs.review.parallel import in_parallel
+
+
+def cdnet(request: Request) -> int:
+    written = 0
+    for camera in request.cameras:
+        write = partial(_write_masks, request, request.folder(camera))
+        counts = list(in_parallel(write, runs(camera, request.period)))
+        written += sum(done for done, _ in counts)
+        if lost := sum(lost for _, lost in counts):
+            request.omit(f"{camera.name}: no mask is written for the {lost:,} frames that were not analysed")
+    return written
+
+
+def _write_masks(request: Request, folder: Location, run: Run) -> tuple[int, int]:
+    written = 0
+    for place, mask in run.masks():
+        image = foreground(mask, run.segment.source_shape) * np.uint8(255)
+        file = folder / f"bin{run.numbers[place]:06}.png"
+        request.dest.write(file, cv2.imencode(".png", image)[1].tobytes())
+        written += 1
+    return written, len(run.positions) - written
+
+
+def foreground(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """0 and 1 in source pixels. Shadows are background."""
+    found = (mask == FOREGROUND).view(np.uint8)
+    return cv2.resize(found, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def heatmap(request: Request) -> int:
+    written = 0
+    for camera in request.cameras:
+        file = request.file(camera, ".png")
+        scene = pictures.background(camera, request.period)
+        if scene is None:
+            request.omit(f"{camera.name}: no heat map, since nothing in this period was analysed")
+            continue
+        if scene.lost:
+            request.omit(f"{camera.name}: the heat map has no background: {scene.lost}")
+        picture = pictures.heat_over(scene.picture, pictures.heat(camera, request.period))
+        request.dest.write(file, pictures.encoded(picture, ".png"))
+        written += 1
+    return written

@@ -1,0 +1,66 @@
+"""A camera's frames under the numbers that other tools know them by, in runs short enough to share out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bgs.engine.period import FOREVER, Period
+from bgs.numerics.labels import NOT_ANALYSED
+from bgs.review.camera import ALL_TIME, CameraResults
+from bgs.store.segment import Segment
+
+RUN_FRAMES = 200
+
+
+class Run(NamedTuple):
+    """Consecutive frames of one segment."""
+
+    segment: Segment
+    positions: range
+    times: list[int]
+    numbers: list[int]
+
+    def masks(self) -> Iterator[tuple[int, np.ndarray]]:
+        """The frames that were analysed, each with its place in the run."""
+        for place, mask in enumerate(self.segment.masks(self.positions)):
+            if mask.min() != NOT_ANALYSED:
+                yield place, mask
+
+
+def segments(camera: CameraResults, period: Period) -> Iterator[Segment]:
+    """`camera.segments`, holding one day at a time."""
+    for day in camera.days(period):
+        yield from (s for s in camera.ledger.day(day).finished() if period.overlaps(s.start, s.stop))
+
+
+def runs(camera: CameraResults, period: Period = ALL_TIME) -> Iterator[Run]:
+    """The frames that start in the period. Numbers are the input's, and run on from file to file."""
+    ends, earlier = _files(camera, period)
+    last = -1
+    for segment in segments(camera, period):
+        times = segment.times()
+        numbers = segment.numbers() + earlier[np.searchsorted(ends, times, side="right")]
+        # Files whose own numbering has gaps could overlap.
+        steps = np.arange(len(numbers))
+        numbers = np.maximum.accumulate(np.maximum(numbers - steps, last + 1)) + steps
+        last = numbers[-1]
+        start, stop = np.searchsorted(times, [period.start, period.stop]).tolist()
+        for first in range(start, stop, RUN_FRAMES):
+            part = slice(first, min(stop, first + RUN_FRAMES))
+            yield Run(segment, range(part.start, part.stop), times[part].tolist(), numbers[part].tolist())
+
+
+def _files(camera: CameraResults, period: Period) -> tuple[np.ndarray, np.ndarray]:
+    """When each dated file gives way to the next, and how many frames came before it."""
+    ends, counts = [np.zeros(0, np.int64)], [np.zeros(1, np.int64)]
+    for day in camera.days(Period(-FOREVER, period.stop)) if camera.dated else ():
+        ledger = camera.ledger.day(day)
+        if ledger.table_location("files").exists():
+            files = ledger.table("files").sort_by("start")
+            start, duration, frames = (files[name].to_numpy() for name in ("start", "duration", "frames"))
+            ends.append((start + duration)[frames > 0])
+            counts.append(frames[frames > 0])
+    return np.maximum.accumulate(np.concatenate(ends)), np.cumsum(np.concatenate(counts))
