@@ -30,9 +30,7 @@ class Immc(Tracking, MaximumMargin):
     update: Literal["span", "recursion"] = Field(
         "span", description="span: solve in the span of the basis and the frame; recursion: Yan's power steps"
     )
-    stride: int = Field(
-        3, ge=1, le=1000, description="the basis learns one frame in this many; the mean, all"
-    )
+    stride: int = Field(3, ge=1, le=1000, description="the basis learns one frame in this many")
     memory: int = Field(200, ge=2, description="frames that the model averages over, at most")
     absorb: float = Field(
         0.05, ge=0, le=1, description="how fast the mean learns foreground, beside background"
