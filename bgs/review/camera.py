@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ from bgs.engine.summary import stretches, summarise
 from bgs.footage import recording as files
 from bgs.footage.timeline import Timeline
 from bgs.location import Location
-from bgs.store.ledger import CameraLedger, fetch_all
+from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger, fetch_all
 from bgs.store.segment import Segment
 
 ALL_TIME = Period()
@@ -34,6 +35,8 @@ class CameraResults:
         self.ledger = CameraLedger(root, self.name)
         self.footage = Location(about["footage"])
         self._analysis = about["kind"] == "results"
+        self._days = list(record["days"])
+        self._day_starts = [day_start(day) for day in self._days]
         self._unfinished = lru_cache(maxsize=8)(self._summarise)
         self._files = lru_cache(maxsize=4)(self._read_files)
         self._timeline = lru_cache(maxsize=2)(self._read_timeline)
@@ -47,10 +50,9 @@ class CameraResults:
 
     def days(self, period: Period = ALL_TIME, margin: int = 0) -> list[str]:
         """The days that hold any of the period, and `margin` more each side."""
-        days = list(self.record["days"])
-        spans = pairwise([*map(day_start, days), FOREVER])
-        inside = [number for number, span in enumerate(spans) if period.overlaps(*span)]
-        return days[max(0, inside[0] - margin) : inside[-1] + 1 + margin] if inside else []
+        first = max(0, bisect_right(self._day_starts, period.start) - 1)
+        stop = bisect_left(self._day_starts, period.stop)
+        return self._days[max(0, first - margin) : stop + margin] if first < stop else []
 
     def tables(self, day: str, names: Sequence[str]) -> dict[str, pa.Table]:
         """Some of the day's `coverage`, `events`, `activity`, `heat` and `suppressed`, as far as it has come."""
@@ -64,11 +66,15 @@ class CameraResults:
     def each_day(
         self, names: Sequence[str], period: Period = ALL_TIME, margin: int = 0
     ) -> Iterator[dict[str, pa.Table]]:
-        days = self.days(period, margin)
-        for first in range(0, len(days), 32):
-            yield from fetch_all(
-                self.ledger.root, lambda day: self.tables(day, names), days[first : first + 32]
-            )
+        """A few days are read ahead of the one in use: on disk too, as Arrow decompresses in parallel."""
+        ahead = REQUESTS_AT_ONCE if self.ledger.root.remote else 2
+        with ThreadPoolExecutor(ahead) as pool:
+            reading: deque[Future[dict[str, pa.Table]]] = deque()
+            for day in self.days(period, margin):
+                reading.append(pool.submit(self.tables, day, names))
+                if len(reading) > ahead:
+                    yield reading.popleft().result()
+            yield from (day.result() for day in reading)
 
     def segments(self, period: Period = ALL_TIME) -> list[Segment]:
         """The complete segments that overlap the period, in order."""

@@ -63,7 +63,7 @@ class OpenStore:
     ) -> tuple[Segment, np.ndarray, int]:
         """The frame on show at `time`, as its segment, that one's times, and its position.
 
-        In a gap it is the next frame, or `backwards` the one before.
+        Between segments it is the next frame, or `backwards` the one before.
         """
         self.results.require_masks()
         for margin in (0, 1):

@@ -42,7 +42,7 @@ class PageWatcher(Watcher):
             self._announce(f"bgs page:  {urljoin(link, PAGE)}/")
 
     def update(self, progress: dict[str, Any]) -> None:
-        if self._client is None:
+        if self._client is None or self._client.status != "running":
             return
         if progress["state"] != "running":
             wait(self._sending, PATIENCE_S)  # or an earlier message might arrive later

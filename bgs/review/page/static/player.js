@@ -18,7 +18,7 @@ class Reel {
     this.query = query;
   }
 
-  /** The frame on show at `time`; in a gap the next, or `backwards` the one before. */
+  /** The frame on show at `time`; between segments the next, or `backwards` the one before. */
   async frameAt(time, backwards = false) {
     const run = this.#held(time) ?? (await this.#fetch(time, backwards));
     return run.frames.findLast((frame) => frame.time <= time) ?? run.frames[0];

@@ -1,0 +1,177 @@
+"""A region query over 30 camera-days, and the page's first view of 50 cameras x 30 days.
+
+The store is generated: an index of 5,000 events a day in 1080p, with no masks or footage behind it.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+
+import bgs
+from benchmarks.common import arguments, print_table
+from benchmarks.generated_index import DAY, generated_day
+from bgs.analysis.coverage import ANALYSED, PENDING, UNREADABLE, Stretch
+from bgs.analysis.schemas import SECOND, SUPPRESSED
+from bgs.engine.period import as_datetime
+from bgs.engine.summary import COVERAGE, RECORDED, glance
+from bgs.location import Location
+from bgs.store import root as store_root
+from bgs.store.ledger import CameraLedger
+from tests.review.pages import chromium
+
+START = int(np.datetime64("2024-05-01", "us").astype(np.int64))
+FILE = 600 * SECOND
+REGIONS = {
+    "a corner that nothing enters": "0,0 300,0 300,200 0,200",
+    "the verge, in most boxes": "1850,400 1900,400 1900,500 1850,500",
+    "the edge of one lane": "1905,1060 1920,1060 1920,1080 1905,1080",
+    "one lane": "1600,1000 1800,1000 1800,1080 1600,1080",
+}
+QUERY_TARGET_S, PAGE_TARGET_S = 2, 3
+
+
+def generate(folder: Path, cameras: int, days: int) -> Location:
+    """Cameras share their large tables as hard links, and differ in what they lost."""
+    root = Location.parse(folder)
+    settings = {"method": "hindsight", "fps": None}
+    store_root.create(
+        root, "results", source="generated", footage="generated", timezone=None, settings=settings
+    )
+    ledgers = [CameraLedger(root, f"camera-{number:02}") for number in range(cameras)]
+    records: list[dict] = [{"name": c.name, "dated": True, "settings": settings, "days": {}} for c in ledgers]
+    random = np.random.default_rng(0)
+    for start in range(START, START + days * DAY, DAY):
+        day = as_datetime(start).date().isoformat()
+        files = [Stretch(t, t + FILE, PENDING, f"{t // SECOND}.mp4") for t in range(start, start + DAY, FILE)]
+        recorded = pa.Table.from_pylist([f._asdict() | {"file_start": f.start} for f in files], RECORDED)
+        tables = generated_day(start) | {"suppressed": SUPPRESSED.empty_table(), "recorded": recorded}
+        shared = glance(tables | {"coverage": COVERAGE.empty_table()})
+        first = ledgers[0].day(day)
+        for name, table in tables.items():
+            first.write_table(name, table)
+        for ledger, record in zip(ledgers, records, strict=True):
+            coverage = pa.Table.from_pylist([row._asdict() for row in _coverage(files, random)], COVERAGE)
+            ledger.day(day).write_table("coverage", coverage)
+            for name in tables if ledger is not ledgers[0] else ():
+                os.link(first.table_location(name).path, ledger.day(day).table_location(name).path)
+            about = {"complete": True, "planned": True, "digest": day}
+            record["days"][day] = about | shared | glance({"coverage": coverage})
+    for ledger, record in zip(ledgers, records, strict=True):
+        ledger.write(record)
+    return root
+
+
+def _coverage(files: list[Stretch], random: np.random.Generator) -> list[Stretch]:
+    """One day in ten has a gap after every file, one in twenty an outage, and one in twenty a bad file."""
+    luck, cut = random.random(), files[random.integers(1, len(files) - 1)]
+    start, stop = files[0].start, files[-1].stop
+    if luck < 0.1:
+        return [Stretch(file.start, file.stop - 5 * SECOND, ANALYSED) for file in files]
+    if luck < 0.15:
+        return [Stretch(start, cut.start, ANALYSED)]
+    if luck < 0.2:
+        lost = cut._replace(state=UNREADABLE, cause="damaged video data")
+        return [Stretch(start, cut.start, ANALYSED), lost, Stretch(cut.stop, stop, ANALYSED)]
+    return [Stretch(start, stop, ANALYSED)]
+
+
+def cpu_of_family() -> float:
+    """Of this process and all below it, running or ended."""
+    me, total = psutil.Process(), 0.0
+    for process in [me, *me.children(recursive=True)]:
+        total += sum(process.cpu_times()[:4]) if process.is_running() else 0
+    return total
+
+
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds by the clock, and of CPU."""
+    cpu, clock = cpu_of_family(), time.perf_counter()
+    work()
+    return time.perf_counter() - clock, cpu_of_family() - cpu
+
+
+def region_queries(root: Location) -> list[list[object]]:
+    rows: list[list[object]] = []
+    for name, region in REGIONS.items():
+        command = [
+            sys.executable,
+            "-m",
+            "bgs",
+            "events",
+            root.url,
+            "--camera",
+            "camera-00",
+            "--region",
+            region,
+        ]
+
+        def in_python(region: str = region) -> int:
+            return len(bgs.open(root.url).events("camera-00", region=region))
+
+        def by_command(style: str, command: list[str] = command) -> None:
+            subprocess.run([*command, "--format", style], capture_output=True, check=True)
+
+        what = f"{name}: {in_python():,} events"
+        rows.append([f"bgs.open().events(), {what}", *timed(in_python), QUERY_TARGET_S])
+        for style in ("json", "table"):
+            seconds = timed(lambda style=style: by_command(style))
+            rows.append([f"bgs events --format {style}, {what}", *seconds, QUERY_TARGET_S])
+    return rows
+
+
+def first_view(root: Location) -> list[list[object]]:
+    """From the address to a drawn timeline, heat map and list of events, on a server that has read nothing."""
+    command = [sys.executable, "-m", "bgs", "report", root.url]
+    with chromium() as browser, subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            url = server.stdout.readline().strip()
+            page = browser.new_page(viewport={"width": 1440, "height": 900})
+
+            def settle(selector: str) -> None:
+                page.wait_for_selector(selector, timeout=120_000)
+                page.wait_for_function("() => !document.querySelector('.busy')", polling=20, timeout=120_000)
+
+            def load() -> None:
+                page.goto(url)
+                settle(".event")
+
+            def zoom() -> None:
+                plot = page.locator(".plot").bounding_box()
+                page.mouse.move(plot["x"] + 0.51 * plot["width"], plot["y"] + 5)
+                page.mouse.down()
+                page.mouse.move(plot["x"] + 0.52 * plot["width"], plot["y"] + 5)
+                page.mouse.up()
+                settle(".event")
+
+            return [["first view", *timed(load), PAGE_TARGET_S], ["zooming to 7 hours", *timed(zoom), ""]]
+        finally:
+            server.kill()
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--cameras", type=int, default=50)
+    parser.add_argument("--days", type=int, default=30)
+    options = parser.parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="bgs-review-"))
+    try:
+        root = generate(folder, options.cameras, options.days)
+        print_table(["", "seconds", "CPU seconds", "target"], region_queries(root) + first_view(root))
+    finally:
+        shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()
