@@ -25,3 +25,31 @@ def evaluate(out: str, truth: str, style: str, **given: Any) -> int:
     hidden = ["level", "tp", "fp", "fn", "tn"] if style == "table" else []
     show(found.rows, style, [column for column in COLUMNS if column not in hidden])
     return SOME_UNREADABLE if found.incomplete else 0
+
+
+@click.command()
+@click.argument("source")
+@click.argument("out")
+@click.option(
+    "--methods",
+    multiple=True,
+    required=True,
+    metavar="A,B,C",
+    help="Names, each with any parameters: mog,pcp:solver=apg,mmc:model=PATH.",
+)
+@click.option("--truth", metavar="TRUTH", help="Ground truth.  [default: SOURCE's own, if it has any]")
+@click.option("--roc/--no-roc", default=True, help="ROC curves cost a second run.  [default: roc]")
+@click.option("--save", metavar="score,background", help="Store these beside the masks.")
+@options.footage
+@options.cluster
+@format_option
+def compare(source: str, out: str, methods: tuple[str, ...], style: str, **given: Any) -> int:
+    """Decode SOURCE once, run several methods on it, and print their accuracy and speed.
+
+    OUT gets a store for each method, a sheet of masks and, where there is truth, ROC curves.
+    """
+    from bgs.review.compare import COLUMNS, comparison
+
+    found = comparison(source, out, methods, **given)
+    show(found.rows, style, [column for column in COLUMNS if style != "table" or column != "results"])
+    return SOME_UNREADABLE if found.incomplete else 0

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import math
 from collections.abc import Mapping
 
@@ -11,11 +9,9 @@ import cv2
 import numpy as np
 
 from bgs.analysis.metrics import Roc
-from bgs.errors import BgsError
-from bgs.location import Location
 from bgs.review import pictures
 from bgs.review.drawing import INK, grid, paper, put_text
-from bgs.review.text import spreadsheet_cell
+from bgs.review.text import csv_bytes
 
 Curves = Mapping[str, Mapping[str, Roc]]  # by camera, then by method
 
@@ -29,29 +25,23 @@ LEFT, TOP, WIDTH, HEIGHT, LINE = 50, 34, 400, 300, 18
 SUBPIXEL_BITS = 4
 
 
-def write(file: Location, curves: Curves) -> None:
-    if not curves:
-        raise BgsError("there is no ROC curve, since the scored frames lack foreground or background")
-    as_table = file.name.lower().endswith(".csv")
-    file.write(_table(curves) if as_table else pictures.encoded(_picture(curves), ".png"))
+def table(curves: Curves) -> bytes:
+    points = (
+        [camera, method, *point]
+        for camera, methods in curves.items()
+        for method, roc in methods.items()
+        for point in zip(roc.thresholds, roc.fpr, roc.tpr, strict=True)
+    )
+    return csv_bytes(["camera", "method", "threshold", "fpr", "tpr"], points)
 
 
-def _table(curves: Curves) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["camera", "method", "threshold", "fpr", "tpr"])
-    for camera, methods in curves.items():
-        for method, roc in methods.items():
-            names = [spreadsheet_cell(camera), spreadsheet_cell(method)]
-            writer.writerows([*names, *point] for point in zip(roc.thresholds, roc.fpr, roc.tpr, strict=True))
-    return text.getvalue().encode()
-
-
-def _picture(curves: Curves) -> np.ndarray:
+def picture(curves: Curves) -> bytes:
+    """A PNG file with a panel for each camera."""
     methods = list(dict.fromkeys(method for own in curves.values() for method in own))
     panels = [_panel(camera, own, methods) for camera, own in curves.items()]
     across = math.ceil(math.sqrt(len(panels)))
-    return grid([panels[first : first + across] for first in range(0, len(panels), across)])
+    rows = [panels[first : first + across] for first in range(0, len(panels), across)]
+    return pictures.encoded(grid(rows), ".png")
 
 
 def _panel(camera: str, curves: Mapping[str, Roc], methods: list[str]) -> np.ndarray:

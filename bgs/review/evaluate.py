@@ -82,42 +82,50 @@ def evaluation(
         raise UsageError(f"--roc takes a file ending in .png or .csv, not {roc}")
     if roc_file and "score" not in results.settings["save"]:
         raise UsageError(f"{results.root} has no scores for a ROC curve: run the job with --save score")
-    note, incomplete = Console().note, False
     with blaming(results.root):
         truths = require_truths(results, Location.parse(truth), camera)
         sequences = {name: score(results.camera(name), found) for name, found in truths.items()}
-        for name, scored in sequences.items():
-            if scored.not_analysed:
-                note(f"{name}: {scored.not_analysed:,} frames have truth but were not analysed, nor scored")
-                for line in unseen(results.camera(name)):
-                    note(line)
-                    incomplete = True
-        if roc_file:
-            method = results.settings["method"]
-            curves.write(roc_file, {name: {method: s.roc} for name, s in sequences.items() if s.roc})
-    return Evaluation(table(sequences), incomplete)
+        partial_cameras = [results.camera(name) for name, s in sequences.items() if s.not_analysed]
+        gaps = [line for chosen in partial_cameras for line in unseen(chosen)]
+    for line in unscored(sequences) + gaps:
+        Console().note(line)
+    if roc_file:
+        _write_curves(roc_file, results.settings["method"], sequences)
+    return Evaluation(table(sequences), bool(gaps))
 
 
-def find_truths(results: Results, place: Location, camera: Cameras = None) -> dict[str, Truth]:
+def unscored(sequences: Mapping[str, Scored]) -> list[str]:
+    return [
+        f"{name}: {scored.not_analysed:,} frames have truth but were not analysed, and are not scored"
+        for name, scored in sequences.items()
+        if scored.not_analysed
+    ]
+
+
+def _write_curves(file: Location, method: str, sequences: Mapping[str, Scored]) -> None:
+    traced = {name: {method: scored.roc} for name, scored in sequences.items() if scored.roc}
+    if not traced:
+        raise BgsError("there is no ROC curve, since the scored frames lack foreground or background")
+    with blaming(file):
+        file.write(curves.table(traced) if file.name.lower().endswith(".csv") else curves.picture(traced))
+
+
+def require_truths(results: Results, place: Location, camera: Cameras = None) -> dict[str, Truth]:
+    """The truth of the cameras that have some; there must be one."""
     with blaming(place):
         found = {
             chosen.name: find_truth(place, chosen.name, cameras=results.cameras, video=_is_video(chosen))
             for chosen in results.select(camera)[0]
         }
-    return {name: truth for name, truth in found.items() if truth}
-
-
-def require_truths(results: Results, place: Location, camera: Cameras = None) -> dict[str, Truth]:
-    truths = find_truths(results, place, camera)
-    lacking = [chosen.name for chosen in results.select(camera)[0] if chosen.name not in truths]
+    lacking = [name for name, truth in found.items() if truth is None]
     names = ", ".join(lacking[:10]) + (", ..." if len(lacking) > 10 else "")
-    if not truths:
+    if len(lacking) == len(found):
         raise BgsError(
             f"{place} holds no truth for {names}: expected a groundtruth folder of numbered images"
         )
     if lacking:
         Console().note(f"not scored, since {place} holds no truth for them: {names}")
-    return truths
+    return {name: truth for name, truth in found.items() if truth}
 
 
 def _is_video(camera: CameraResults) -> bool:

@@ -1,4 +1,4 @@
-"""Using this machine's cores on finished results, where a cluster would take longer to start than the work."""
+"""Using all cores on finished results, where a cluster would take longer to start than the work."""
 
 from __future__ import annotations
 

@@ -1,5 +1,9 @@
 """Users' text and numbers, made safe and short to show."""
 
+import csv
+import io
+from collections.abc import Iterable
+
 
 def printable(text: object) -> str:
     """File and camera names may hold control characters, which a terminal would obey."""
@@ -13,6 +17,12 @@ def spreadsheet_cell(value: object) -> object:
         if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
         else value
     )
+
+
+def csv_bytes(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([columns, *(map(spreadsheet_cell, row) for row in rows)])
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def duration(seconds: float) -> str:

@@ -29,8 +29,8 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "cdnet": Format("pictures", False),
-    "heatmap": Format("pictures", False),
+    "cdnet": Format("masks", False),
+    "heatmap": Format("heat", False),
     "video": Format("video", False),
     "clips": Format("clips", True),
     "mot": Format("tracks", True),

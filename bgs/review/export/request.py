@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from bgs.errors import UsageError
 from bgs.location import Location
 from bgs.review.camera import CameraResults
 from bgs.review.export.destination import Destination, camera_path
+
+_SUFFIX = re.compile(r"(?<=.)\.[a-z][a-z0-9]{2,3}$")
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,12 @@ class Request:
 
     def file(self, camera: CameraResults, *suffixes: str) -> Location:
         """DEST itself if it is named like such a file, else a file in it that is named after the camera."""
-        if not self.dest.root.name.lower().endswith(suffixes):
-            return self.dest.root / (camera_path(camera.name) + suffixes[0])
+        root = self.dest.root
+        suffix = _SUFFIX.search(root.name.lower())
+        if not suffix or (root.exists() and not root.is_file()):
+            return root / (camera_path(camera.name) + suffixes[0])
+        if suffix[0] not in suffixes:
+            raise UsageError(f"this format cannot go in {root.name}: give a folder, or a {suffixes[0]} file")
         if len(self.cameras) > 1:
-            raise UsageError(f"{self.dest.root} can hold one camera: choose a --camera, or give a folder")
-        return self.dest.root
+            raise UsageError(f"{root} can hold one camera: choose a --camera, or give a folder")
+        return root

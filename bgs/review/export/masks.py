@@ -1,4 +1,4 @@
-"""Exports as PNG files: CDnet's masks, and heat maps."""
+"""Masks as the PNG files that CDnet scores."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from bgs.location import Location
 from bgs.numerics.labels import FOREGROUND
-from bgs.review import pictures
 from bgs.review.export.request import Request
 from bgs.review.numbering import Run, runs
 from bgs.review.parallel import in_parallel
@@ -40,19 +39,3 @@ def foreground(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """0 and 1 in source pixels. Shadows are background."""
     found = (mask == FOREGROUND).view(np.uint8)
     return cv2.resize(found, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-
-
-def heatmap(request: Request) -> int:
-    written = 0
-    for camera in request.cameras:
-        file = request.file(camera, ".png")
-        scene = pictures.background(camera, request.period)
-        if scene is None:
-            request.omit(f"{camera.name}: no heat map, since nothing in this period was analysed")
-            continue
-        if scene.lost:
-            request.omit(f"{camera.name}: the heat map has no background: {scene.lost}")
-        picture = pictures.heat_over(scene.picture, pictures.heat(camera, request.period))
-        request.dest.write(file, pictures.encoded(picture, ".png"))
-        written += 1
-    return written

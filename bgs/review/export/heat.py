@@ -1,0 +1,53 @@
+"""Where things moved, over the scene without them."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from bgs.analysis.activity import HEAT_SHAPE, day_activity, heat_map
+from bgs.engine.period import SECOND, Period
+from bgs.numerics.labels import FOREGROUND
+from bgs.review import pictures
+from bgs.review.camera import ALL_TIME, CameraResults
+from bgs.review.export.request import Request
+from bgs.review.numbering import segments
+from bgs.review.parallel import in_parallel
+from bgs.store.segment import Segment
+
+
+def heatmap(request: Request) -> int:
+    written = 0
+    for camera in request.cameras:
+        file = request.file(camera, ".png")
+        scene = pictures.background(camera, request.period)
+        if scene is None:
+            request.omit(f"{camera.name}: no heat map, since nothing in this period was analysed")
+            continue
+        if scene.lost:
+            request.omit(f"{camera.name}: the heat map has no background: {scene.lost}")
+        picture = pictures.heat_over(scene.picture, heat(camera, request.period))
+        request.dest.write(file, pictures.encoded(picture, ".png"))
+        written += 1
+    return written
+
+
+def heat(camera: CameraResults, period: Period) -> np.ndarray:
+    """`pictures.heat` for the period itself, not for the whole days that hold it."""
+    if period == ALL_TIME:
+        return pictures.heat(camera)
+    parts = in_parallel(lambda segment: _segment_heat(segment, period), segments(camera, period))
+    return sum(parts, np.zeros(HEAT_SHAPE, np.float32))
+
+
+def _segment_heat(segment: Segment, period: Period) -> np.ndarray:
+    if period.start <= segment.start and segment.stop <= period.stop:
+        stored = "activity" in (segment.record() or {})["tables"]
+        return heat_map([day_activity([segment.table("activity") if stored else None])[1]])
+    times = segment.times()
+    seconds = np.diff(times, append=segment.stop) / SECOND
+    positions = range(*np.searchsorted(times, [period.start, period.stop]).tolist())
+    covered = np.zeros(segment.shape, np.float32)
+    for position, mask in zip(positions, segment.masks(positions), strict=False):
+        covered[mask == FOREGROUND] += seconds[position]
+    return cv2.resize(covered, HEAT_SHAPE[::-1], interpolation=cv2.INTER_AREA)
