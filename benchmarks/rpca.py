@@ -11,6 +11,7 @@ Methods are written as for benchmarks.methods, which gives F on the whole sequen
 from __future__ import annotations
 
 import resource
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -172,6 +173,7 @@ def solvers(names: list[str], data: Path) -> None:
             scores.append(f_measure(masks, labels, np.arange(FRAMES)))
             solutions.append(solution)
             seconds.append(cpu)
+        print(f"{name}: F {fmean(scores):.3f}", file=sys.stderr)
         iterations, converged = (
             [int(each[key]) for each in solutions] for key in ("iterations", "converged")
         )

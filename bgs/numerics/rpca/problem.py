@@ -72,10 +72,12 @@ class Problem:
         """Whether a Gram matrix's rounding would show in L when singular values are cut at `threshold`."""
         return 4 * ulp(1.0) * self.spectral_norm > self.tol * threshold
 
-    def thresholding(self, summary: Summary, threshold: float) -> Filter:
+    def thresholding(self, summary: Summary, threshold: float, dtype: np.dtype | None = None) -> Filter:
         """Singular value thresholding. A partial SVD looks as far as the last rank suggests."""
         spectrum = summary.spectrum(self._triplets)
-        svt = Filter.of(spectrum, group_gain(spectrum.values, threshold), self.dtype)
+        svt = Filter.of(
+            spectrum, group_gain(spectrum.values, threshold), self.dtype if dtype is None else dtype
+        )
         if self._triplets:
             frames = self.matrix.frames
             more = 1 if svt.rank < self._triplets else max(1, round(0.05 * min(frames, self.columns)))
