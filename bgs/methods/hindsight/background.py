@@ -22,8 +22,9 @@ BRIGHT = (0.02, 0.01)  # more of it for each level of brightness
 
 EDGE = 0.03  # and for each level of contrast, since edges shimmer
 SEEN_SHARE = 0.1  # of the samples, in which a cell must be uncovered
-WIDEN = 4.5
-SWAY = 0.055  # of the picture's shorter side: how far leaves and ripples stray
+WIDEN = 4.25
+SWAYING_SHARE = 0.8
+SWAY = 0.05  # of the picture's shorter side: how far leaves and ripples stray
 TAIL = 4  # and how much more than the samples' variance
 LEAST_UNIT = 0.45
 
@@ -38,7 +39,6 @@ class Plate(NamedTuple):
 class Background(NamedTuple):
     pixels: Plate
     cells: Plate
-    bounds: np.ndarray  # uint8 (least and most, Y Cb Cr, row, column): all that can sway into each cell
 
 
 def learn(pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts: bool) -> Background:
@@ -49,23 +49,18 @@ def learn(pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts
     level = unit(empty[0], black)
     if remove_ghosts:
         ghosts.remove(empty, cells, round(level * DIFFERENT))
-    sway = max(3, round(SWAY * min(empty.shape[1:])))
     for _ in range(2):
-        uncovered = _uncovered(cells, empty, level, sway)
+        uncovered = _uncovered(cells, empty, level)
         empty, cell_variance = _moments(cells, uncovered)
     mean, variance = _moments(pixels, (enlarged(each, CELL) for each in uncovered))
 
+    side = 2 * max(3, round(SWAY * min(empty.shape[1:]))) + 1
     for kind in range(2):
         variance[kind] = cv2.blur(variance[kind], (3, 3)) + _floor(mean[kind], level * PIXEL_FLOOR[kind])
         variance[kind] += np.square(mean[0] * np.float32(level * BRIGHT[kind]))
-        wide = np.maximum(cell_variance[kind], cv2.blur(cell_variance[kind], (2 * sway + 1, 2 * sway + 1)))
+        wide = np.maximum(cell_variance[kind], cv2.blur(cell_variance[kind], (side, side)))
         cell_variance[kind] = TAIL * wide + _floor(empty[kind], level * CELL_FLOOR[kind])
-
-    seen = np.where(uncovered[:, None], cells, empty)
-    least, most = _spread(seen.min(axis=0), seen.max(axis=0), sway)
-    margin = round(level * DIFFERENT)
-    bounds = np.stack([np.maximum(least, margin) - margin, np.minimum(most, 255 - margin) + margin])
-    return Background(Plate(mean, variance), Plate(to_cells(mean), cell_variance), bounds)
+    return Background(Plate(mean, variance), Plate(to_cells(mean), cell_variance))
 
 
 def support(cells: np.ndarray) -> np.ndarray:
@@ -85,31 +80,29 @@ def _floor(plane: np.ndarray, deviation: float) -> np.ndarray:
     return np.square(contrast(plane) * np.float32(EDGE)) + np.float32(deviation**2)
 
 
-def _spread(least: np.ndarray, most: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
-    return np.stack([shrunk(plane, reach) for plane in least]), np.stack(
-        [grown(plane, reach) for plane in most]
-    )
-
-
-def _uncovered(cells: np.ndarray, empty: np.ndarray, level: float, sway: int) -> np.ndarray:
+def _uncovered(cells: np.ndarray, empty: np.ndarray, level: float) -> np.ndarray:
     """1 where a sample shows the scene.
 
-    The closest few samples set the limit, so it is wide only where all differ, as in a tree. Even there, a
-    colour that is found nowhere near is an object's.
+    The closest few samples set the limit, so it is wide only where all differ, as on water. A sample also
+    counts if it only brings colours from the cells next door and nearly all samples do, as in a tree.
     """
-    by_channel, scene = cells.swapaxes(0, 1), empty[:, None]
-    gaps = gap(by_channel, scene)
-    around = np.stack([cv2.boxFilter(each, cv2.CV_16U, (3, 3), normalize=False) for each in gaps])
+    by_channel = cells.swapaxes(0, 1)
+    gaps = gap(by_channel, empty[:, None])
+    around = _sums_of_nine(gaps)
     ranked = np.sort(around, axis=0)
     tight = ranked[min(len(cells) - 1, max(2, int(len(cells) * SEEN_SHARE)))] / np.float32(9)
     limit = level * ALIKE + WIDEN * np.minimum(tight, level * WIDEST_NOISE)
-    least, most = _spread(empty, empty, sway)
-    foreign = gap(by_channel, np.minimum(np.maximum(by_channel, least[:, None]), most[:, None]))
-    close = (around <= (9 * limit).astype(np.uint16)) & (
-        gaps <= np.minimum(2.5 * limit, 255).astype(np.uint8)
-    )
-    close &= foreign <= (0.7 * limit + level * ALIKE).astype(np.uint8)
-    return (close | (around == ranked[0])).view(np.uint8)
+    close = (around <= (9 * limit).astype(np.uint16)) & (gaps <= (2.5 * limit).astype(np.uint8))
+
+    least, most = (np.stack([extreme(plane, 1) for plane in empty])[:, None] for extreme in (shrunk, grown))
+    foreign = gap(by_channel, np.minimum(np.maximum(by_channel, least), most))
+    swayed = _sums_of_nine(foreign) <= round(9 * level * ALIKE)
+    swayed &= cv2.blur(swayed.mean(axis=0, dtype=np.float32), (3, 3)) > SWAYING_SHARE
+    return (close | swayed | (around == ranked[0])).view(np.uint8)
+
+
+def _sums_of_nine(planes: np.ndarray) -> np.ndarray:
+    return np.stack([cv2.boxFilter(plane, cv2.CV_16U, (3, 3), normalize=False) for plane in planes])
 
 
 def _moments(samples: Sequence[np.ndarray] | np.ndarray, weights: Iterable[np.ndarray]) -> Plate:

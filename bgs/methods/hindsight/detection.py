@@ -10,18 +10,17 @@ import numpy as np
 
 from bgs.methods.hindsight import exposure, lamps, shadows, silhouettes
 from bgs.methods.hindsight.background import Plate
-from bgs.methods.hindsight.evidence import STEPS, Evidence, compare, raise_foreign
+from bgs.methods.hindsight.evidence import STEPS, Evidence, compare
 from bgs.methods.hindsight.grid import CELL, Box, enlarged, to_cells
 from bgs.methods.hindsight.model import Scene
 from bgs.methods.hindsight.settings import Settings
-from bgs.methods.hindsight.views import SAME_LIGHT, Match, View
+from bgs.methods.hindsight.views import Match, View
 
 CHANGED_CELL = 0.7  # times the threshold
 SURE_CELL = 2.0
 USUAL_SCORE = 0.8  # deviations: a frame whose median cell is above this is noisier than the samples were
 UNCOVERED = 0.8  # the share of the picture that must agree for its median cell to be background
 LARGEST_SHADOW = 0.15  # of the picture; a larger patch of shade with no object in it is lighting
-ANY_COLOUR = np.array([0, 255], np.uint8).reshape(2, 1, 1, 1)
 NO_LEEWAY = np.ones((2, 1, 1), np.float32)
 
 
@@ -41,7 +40,6 @@ class Detector:
         self.threshold = settings.threshold * STEPS
         self.due_times = np.unique(scene.due).tolist()
         self.objects_due = 0
-        self.bounds = scene.bounds
         self.plates = [Plate(scene.mean, scene.variance)]
         self.cell_plates = [Plate(scene.cell_mean, scene.cell_variance)]
 
@@ -51,7 +49,6 @@ class Detector:
         if due > self.objects_due:
             scene, self.objects_due = self.scene, due
             mean = np.where(enlarged((scene.due <= second).view(np.uint8), CELL), scene.standing, scene.mean)
-            self.bounds = np.where(scene.due <= second, ANY_COLOUR, scene.bounds)
             self.plates[1:] = [Plate(mean, scene.variance)]
             self.cell_plates[1:] = [Plate(to_cells(mean), scene.cell_variance)]
 
@@ -63,8 +60,6 @@ class Detector:
 
     def find(self, pixels: np.ndarray, cells: np.ndarray, match: Match) -> list[Found]:
         coarse = compare(cells, self.cell_plates, match.light, NO_LEEWAY, self.everywhere, self.black)
-        if match.relit < SAME_LIGHT:
-            raise_foreign(cells, self.bounds, match.light, coarse.score)
         for box in self.clocks:
             coarse.score[box.area] = np.minimum(coarse.score[box.area], int(self.threshold))
         if coarse.score.max() <= SURE_CELL * self.threshold:

@@ -50,20 +50,6 @@ def compare(
 
 
 @kernel
-def raise_foreign(cells: np.ndarray, bounds: np.ndarray, light: np.ndarray, score: np.ndarray) -> None:
-    """Give the top score to cells beyond `bounds`, however restless their surroundings are."""
-    f = np.float32
-    for channel in range(3):
-        gain, lift = light[channel, 0], light[channel, 1]
-        seen, least, most = cells[channel].ravel(), bounds[0, channel].ravel(), bounds[1, channel].ravel()
-        out = score.ravel()
-        for at in range(len(out)):
-            value = f(seen[at]) - lift
-            foreign = (value < gain * f(least[at]) - f(1)) | (value > gain * f(most[at]) + f(1))
-            out[at] = 255 if foreign else out[at]
-
-
-@kernel
 def _compare(
     frame: np.ndarray, mean: np.ndarray, variance: np.ndarray, light: np.ndarray, leeway: np.ndarray,
     top: int, left: int, black: int, steps: float, out: np.ndarray,

@@ -5,12 +5,12 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight.grid import Box, closed, contrast, gap, grown, outlines
+from bgs.methods.hindsight.grid import Box, closed, gap, grown, outlines, shrunk
 
-SHORTEST_RIM = 16  # cells
-LEAD = 0.15
-CHANCE = 1.5  # over the root of the rim's length: the lead that a short rim may show by accident
-BRACKET = 0.05
+SHORTEST_RIM = 6  # cells
+LEAD = 0.25
+CHANCE = 1.0  # over the root of the rim's length: the lead that a short rim may show by accident
+BRACKET = 0.07  # for each end of the clip at which the patch looks the same
 SAME_TEXTURE = 0.4
 
 
@@ -40,9 +40,8 @@ def remove(empty: np.ndarray, cells: np.ndarray, different: int) -> None:
                 lead += BRACKET * (
                     (gap(end, new) < different)[inside].mean() - (gap(end, old) < different)[inside].mean()
                 )
-            around = grown(patch, 1).view(bool)
-            if lead > LEAD and not same_texture(old[0], new[0], around):
-                np.copyto(old, new, where=around & still[box.area])
+            if lead > LEAD and not same_texture(old[0], new[0], inside):
+                np.copyto(old, new, where=grown(patch, 1).view(bool) & still[box.area])
 
 
 def same_texture(one: np.ndarray, other: np.ndarray, where: np.ndarray) -> bool:
@@ -53,13 +52,14 @@ def same_texture(one: np.ndarray, other: np.ndarray, where: np.ndarray) -> bool:
 
 def _fainter_outline(old: np.ndarray, new: np.ndarray, patch: np.ndarray, moving: np.ndarray) -> float:
     """Towards 1 if the step at the patch's rim is in `old`, and -1 if it is in `new` or cannot be seen."""
-    rim = contrast(patch)
-    clear = (rim & ~moving).view(bool)
-    length = np.count_nonzero(clear)
-    if length < max(SHORTEST_RIM, 0.3 * np.count_nonzero(rim)):
+    outside = (1 - (patch | moving)).astype(np.float32)
+    neighbours = cv2.blur(outside, (3, 3))
+    rim = (patch > 0) & (neighbours > 0)
+    length = np.count_nonzero(rim)
+    if length < max(SHORTEST_RIM, 0.3 * np.count_nonzero(patch - shrunk(patch, 1))):
         return -1
-    in_old, in_new, step = (
-        sum(int(contrast(plane)[clear].sum()) for plane in planes)
-        for planes in (old, new, old - new.astype(np.int16))
-    )
-    return (in_old - in_new) / max(step, 1) - CHANCE / length**0.5
+    beyond = np.stack([cv2.blur(outside * plane, (3, 3))[rim] for plane in new]) / neighbours[rim]
+    was, now = old[:, rim].astype(np.float32), new[:, rim]
+    return (abs(was - beyond).sum() - abs(now - beyond).sum()) / (
+        abs(was - now).sum() + 1
+    ) - CHANCE / length**0.5

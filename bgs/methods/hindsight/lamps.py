@@ -13,6 +13,7 @@ FEWEST_CELLS = 24
 ROUGH = 0.03  # relative difference between a cell and the mean of its neighbours
 KEPT_TEXTURE = 0.3  # light leaves less than this share of the texture's energy unexplained
 SOFT_RIM = 0.6  # or fades out along this share of its rim
+STEEP = 0.05  # relative step between cells that makes an outline
 REACH = 2  # cells
 
 
@@ -28,7 +29,7 @@ def leeway(seen: np.ndarray, expected: np.ndarray, changed: np.ndarray, black: i
     if cv2.countNonZero(candidates := smooth & changed) < FEWEST_CELLS:
         return None
     count, patches = cv2.connectedComponents(candidates, connectivity=4)
-    light = _judge(patches, count, smooth, change, texture)
+    light = _judge(patches, count, smooth, factor, change, texture)
     if not light.any():
         return None
     factor[~light[patches]] = 1
@@ -75,7 +76,12 @@ def _smoothness(
 
 @kernel
 def _judge(
-    patches: np.ndarray, count: int, smooth: np.ndarray, change: np.ndarray, texture: np.ndarray
+    patches: np.ndarray,
+    count: int,
+    smooth: np.ndarray,
+    factor: np.ndarray,
+    change: np.ndarray,
+    texture: np.ndarray,
 ) -> np.ndarray:
     """Whether each numbered patch is light."""
     sums = np.zeros((count, 5))
@@ -87,12 +93,17 @@ def _judge(
                 sums[patch, 0] += 1
                 sums[patch, 1] += min(change[y, x] ** 2, 4 * ROUGH**2) + (ROUGH / 10) ** 2
                 sums[patch, 2] += min(texture[y, x] ** 2, 16 * ROUGH**2)
+                on_rim, soft = False, True
                 for v, u in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1)):
-                    if 0 <= v < height and 0 <= u < width and patches[v, u] != patch:
-                        sums[patch, 3] += 1
-                        sums[patch, 4] += smooth[v, u]
+                    if 0 <= v < height and 0 <= u < width:
+                        on_rim |= patches[v, u] != patch
+                        soft &= smooth[v, u] > 0 and abs(factor[v, u] - factor[y, x]) < STEEP * factor[y, x]
+                sums[patch, 3] += on_rim
+                sums[patch, 4] += on_rim and soft
     light = np.empty(count, np.bool_)
     for patch in range(count):
-        cells, unexplained, there, rim, soft = sums[patch]
-        light[patch] = cells >= FEWEST_CELLS and (unexplained < KEPT_TEXTURE * there or soft > SOFT_RIM * rim)
+        cells, unexplained, there, rim, faded = sums[patch]
+        light[patch] = cells >= FEWEST_CELLS and (
+            unexplained < KEPT_TEXTURE * there or faded > SOFT_RIM * rim
+        )
     return light

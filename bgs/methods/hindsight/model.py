@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,6 @@ class Scene(NamedTuple):
     variance: np.ndarray
     cell_mean: np.ndarray
     cell_variance: np.ndarray
-    bounds: np.ndarray
     probes: np.ndarray
     levels: np.ndarray
     landmarks: np.ndarray
@@ -43,17 +43,19 @@ def fit(clip: Clip, window: range, grid: Grid, settings: Settings) -> State:
         return {}
     found = views.sort(samples, grid.black, settings)
     span = float(clip.seconds[window[0]]), float(clip.seconds[window[-1]])
-    first, last = np.searchsorted(samples.seconds, span)
+    first, last = np.searchsorted(samples.seconds[found.known], span)
     state: State = {}
-    for number in np.unique(found.view_of[max(0, first - 1) : last + 1]):
+    for number in np.unique(found.view_of[found.known[max(0, first - 1) : last + 1]]):
         own = samples.only(np.flatnonzero(found.view_of == number))
         scene = _learn(views.normalised(own, found.views[number], grid.black, settings), span, grid, settings)
         state |= {f"{name}.{number}": array for name, array in scene._asdict().items()}
 
-    before = np.flatnonzero(np.diff(found.view_of))
-    old, new = found.view_of[before], found.view_of[before + 1]
-    moved = np.take(found.moved, old) | np.take(found.moved, new)
-    state["changes"] = np.stack([samples.seconds[before], samples.seconds[before + 1], new, moved], axis=1)
+    rows = [
+        (samples.seconds[one], samples.seconds[other], new, found.moved[old] or found.moved[new])
+        for (one, old), (other, new) in pairwise(zip(found.known, found.view_of[found.known], strict=True))
+        if old != new
+    ]
+    state["changes"] = np.array(rows, np.float64).reshape(-1, len(Change._fields))
     return state
 
 
@@ -76,7 +78,6 @@ def _learn(samples: Samples, span: tuple[float, float], grid: Grid, settings: Se
     return Scene(
         *learnt.pixels,
         *learnt.cells,
-        learnt.bounds,
         *views.View.of(learnt.pixels.mean)[1:],
         *stopped.find(samples, cells, learnt.cells.mean, span, settings.hold_s),
         np.array(clocks, np.int64).reshape(-1, 4),

@@ -12,7 +12,7 @@ from bgs.numerics.jit import kernel
 SURE = 1.6  # times the threshold
 HALO = 0.22  # of the strongest difference nearby: below it a pixel is an edge's blur
 FEWEST_SEEDS = 5
-SEED_SHARE = 0.07
+SEED_SHARE = 0.08
 OVERHEAD = 1000  # a box costs about as much as this many cells
 LARGEST_HOLE = 0.02  # of the picture
 HOLE_SCORE = 0.6  # times the threshold

@@ -68,6 +68,7 @@ class View(NamedTuple):
 class Sorted(NamedTuple):
     views: list[View]
     view_of: np.ndarray  # for each sample
+    known: np.ndarray  # the samples that were recognised; the others take the view of the nearest
     moved: list[bool]  # for each view: whether it differs from the first by more than light
 
 
@@ -84,35 +85,28 @@ def sort(samples: Samples, black: int, settings: Settings) -> Sorted:
             [_same(view, view.match(samples.pixels[at], probes[at], black, settings)) for at in among]
         ]
 
-    found = Sorted([typical(np.arange(count))], np.full(count, -1), [False])
-    home = showing(found.views[0], np.arange(count))
-    found.view_of[home] = 0
+    views, moved, view_of = [typical(np.arange(count))], [False], np.full(count, -1)
+    home = showing(views[0], np.arange(count))
+    view_of[home] = 0
     strangers = np.setdiff1d(np.arange(count), home)
     for _ in range(2 * MOST_VIEWS):
-        if len(strangers) < STEADY_SAMPLES or len(found.views) == MOST_VIEWS:
+        if len(strangers) < STEADY_SAMPLES or len(views) == MOST_VIEWS:
             break
         view = typical(strangers)
         members = showing(view, strangers)
         strangers = np.setdiff1d(strangers, members)
         if not _steady(members, samples.seconds):
             continue
-        match = found.views[0].match(view.pixels, view.probes, black, settings)
-        shifted = _far(found.views[0], match)
-        relit = not shifted and settings.exposure and _relit(found.views[0], view, match)
-        before, after = home[home < members[0]], home[home > members[0]]
-        brief = (
-            len(before)
-            and len(after)
-            and samples.seconds[after[0]] - samples.seconds[before[-1]] < settings.hold_s
-        )
-        if relit or ((shifted or match.edges < MOVED_SHARE) and not brief and len(members) > STEADY_SAMPLES):
-            found.view_of[members] = len(found.views)
-            found.views.append(view)
-            found.moved.append(not relit)
-    known = np.flatnonzero(found.view_of >= 0)
-    if not len(known):
-        return found._replace(view_of=np.zeros(count, int))
-    return found._replace(view_of=found.view_of[known[abs(np.arange(count)[:, None] - known).argmin(axis=1)]])
+        match = views[0].match(view.pixels, view.probes, black, settings)
+        relit = settings.exposure and not _far(view, match) and _relit(views[0], view, match)
+        elsewhere = _far(view, match) or match.edges < MOVED_SHARE
+        if relit or (elsewhere and _lasting(members, home, samples.seconds, settings.hold_s)):
+            view_of[members] = len(views)
+            views.append(view)
+            moved.append(not relit)
+    known = np.flatnonzero(view_of >= 0) if len(home) else np.arange(count)
+    nearest = known[abs(np.arange(count)[:, None] - known).argmin(axis=1)]
+    return Sorted(views, np.maximum(view_of[nearest], 0), known, moved)
 
 
 def normalised(samples: Samples, view: View, black: int, settings: Settings) -> Samples:
@@ -142,6 +136,14 @@ def _same(view: View, match: Match) -> bool:
 def _steady(members: np.ndarray, seconds: np.ndarray) -> bool:
     runs = np.split(members, 1 + np.flatnonzero(np.diff(members) > 1))
     return any(len(run) >= STEADY_SAMPLES and seconds[run[-1]] - seconds[run[0]] >= STEADY_S for run in runs)
+
+
+def _lasting(members: np.ndarray, home: np.ndarray, seconds: np.ndarray, hold_s: float) -> bool:
+    """False if the usual view is soon back, as it is after a lorry has stood in front of the camera."""
+    before, after = seconds[home[home < members[0]]], seconds[home[home > members[0]]]
+    return len(members) > STEADY_SAMPLES and not (
+        len(before) and len(after) and after[0] - before[-1] < hold_s
+    )
 
 
 def _relit(view: View, other: View, match: Match) -> bool:

@@ -1,0 +1,265 @@
+"""Scenes with known answers, one for each promise that the default method makes."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import pytest
+
+from bgs.methods.base import Save
+from bgs.methods.hindsight import Hindsight
+from bgs.methods.in_process import ArrayClip, label_frames
+from bgs.numerics.labels import FOREGROUND, NOT_ANALYSED, SHADOW
+from bgs.numerics.picture import Picture
+
+HEIGHT, WIDTH, FPS = 120, 160, 5
+RED = (220, 40, 40)
+
+
+def ground(seed=0, shape=(HEIGHT, WIDTH)):
+    """A tinted surface with detail at several sizes."""
+    rng = np.random.default_rng(seed)
+    layers = [rng.normal(0, 14, (shape[0] // size, shape[1] // size)) for size in (2, 5, 20)]
+    luma = 115 + sum(cv2.resize(layer, shape[::-1], interpolation=cv2.INTER_CUBIC) for layer in layers)
+    return (luma[..., None] * [0.9, 1, 0.85]).astype(np.float32)
+
+
+class Footage:
+    """Frames to paint on, and the truth of what was painted."""
+
+    def __init__(self, seconds, shape=(HEIGHT, WIDTH)):
+        self.frames = np.repeat(ground(shape=shape)[None], round(seconds * FPS), axis=0)
+        self.truth = np.zeros(self.frames.shape[:3], bool)
+
+    def put(self, frame, left, top=50, side=24, colour=RED):
+        area = frame, slice(top, top + side), slice(left, left + side)
+        self.frames[area], self.truth[area] = colour, True
+
+    def walk(self, start, stop, **look):
+        for frame, left in zip(
+            during(start, stop), np.linspace(4, 130, len(during(start, stop))), strict=True
+        ):
+            self.put(frame, int(left), **look)
+
+    def stand(self, start, stop, left=60, **look):
+        for frame in during(start, stop):
+            self.put(frame, left, **look)
+
+    def pictures(self):
+        noise = np.random.default_rng(1).integers(-2, 3, self.frames.shape, np.int8)
+        return np.clip(self.frames + noise, 0, 255).astype(np.uint8)
+
+    def run(self, **parameters):
+        outputs = list(label_frames(Hindsight(**parameters), ArrayClip(self.pictures(), FPS), Save()))
+        self.masks = np.concatenate([output.mask for output in outputs])
+        self.causes = [{note.cause for _, note in output.suppressed} for output in outputs]
+        return self
+
+    def seen(self):
+        return np.flatnonzero((self.masks == FOREGROUND).any(axis=(1, 2))).tolist()
+
+    def assert_right(self, overlap=0.85):
+        assert self.seen() == np.flatnonzero(self.truth.any(axis=(1, 2))).tolist()
+        found = self.masks == FOREGROUND
+        assert (found & self.truth).sum() >= overlap * (found | self.truth).sum()
+
+
+def during(start, stop):
+    return range(round(start * FPS), round(stop * FPS))
+
+
+def span(start, stop):
+    return slice(round(start * FPS), round(stop * FPS))
+
+
+def test_an_object_there_from_the_start_and_for_most_of_the_time_leaves_no_ghost():
+    footage = Footage(20)
+    footage.stand(0, 15, side=32)
+    footage.run().assert_right()
+    assert footage.run(ghosts=False).seen() == list(during(15, 20))
+
+
+def test_a_mostly_covered_scene_is_learnt():
+    footage, rng = Footage(20), np.random.default_rng(2)
+    for frame in during(0, 20):
+        if frame % 4:
+            footage.put(
+                frame, *rng.integers(0, 12, 2), side=110, colour=rng.uniform((180, 0, 0), (255, 60, 255))
+            )
+    footage.run().assert_right()
+
+
+@pytest.mark.parametrize("frames", [3, 4, 9])
+def test_very_short_clips(frames):
+    footage = Footage(frames / FPS)
+    footage.walk(0, frames / FPS)
+    footage.run().assert_right()
+
+
+@pytest.mark.parametrize("colour", [(255, 255, 255), (10, 10, 10)])
+def test_a_six_pixel_object_is_found(colour):
+    footage = Footage(10)
+    footage.walk(3, 7, side=6, top=53, colour=colour)
+    footage.run().assert_right(0.7)
+
+
+@pytest.mark.parametrize("colour", [60, 150])
+def test_a_plain_grey_object_is_neither_shadow_nor_light(colour):
+    footage = Footage(10)
+    footage.frames[:] = 120
+    footage.walk(3, 7, side=40, colour=colour - 5)
+    footage.run().assert_right()
+
+
+def test_exposure_swings_are_reported_and_motion_during_them_is_found():
+    footage = Footage(20)
+    footage.walk(6, 12)
+    footage.frames *= (1 + 0.45 * np.sin(np.arange(len(footage.frames)) / 6))[:, None, None, None]
+    footage.run().assert_right()
+    assert any("lighting" in causes for causes in footage.causes)
+
+
+@pytest.mark.parametrize("edge", ["soft", "hard"])
+@pytest.mark.parametrize("until", [9, 30])
+def test_a_lamp_is_not_an_object(edge, until):
+    footage = Footage(30)
+    footage.walk(7.6, 12)
+    row, column = np.mgrid[:HEIGHT, :WIDTH]
+    distance = np.hypot(row - 55, column - 50) / 36
+    beam = np.exp(-(distance**2)) if edge == "soft" else distance < 1
+    footage.frames[span(6, until)] *= (1 + 0.6 * beam)[..., None]
+    footage.run().assert_right(0.75)
+    assert "lighting" in footage.causes[6 * FPS - 1] | footage.causes[6 * FPS]
+
+
+def test_an_infrared_switch_starts_a_new_background():
+    footage = Footage(30)
+    infrared = ground()[..., 1:2] * (0.6 + ground(5)[..., 1:2] / 200)
+    footage.frames[span(12, 30)] = infrared
+    footage.walk(10, 15, colour=10)
+    footage.run().assert_right()
+    assert "lighting" in footage.causes[12 * FPS]
+
+
+@pytest.mark.parametrize("shift", [7, 50])
+def test_a_moved_camera_starts_a_new_background(shift):
+    footage, wide = Footage(30), ground(shape=(HEIGHT, 2 * WIDTH))
+    for frame in during(0, 30):
+        left = round(shift * np.clip((frame - 12 * FPS) / 2, 0, 1))
+        footage.frames[frame] = wide[:, left : left + WIDTH]
+    footage.walk(3, 7)
+    footage.walk(14, 18)
+    footage.run().assert_right()
+    assert any("camera moved" in causes for causes in footage.causes[span(12, 13)])
+
+
+def test_something_large_in_the_way_is_not_a_moved_camera():
+    footage = Footage(30)
+    footage.stand(10, 18, left=0, top=0, side=150)
+    footage.run().assert_right()
+
+
+def test_shake_is_reported_and_motion_during_it_is_found():
+    footage, rng = Footage(20), np.random.default_rng(3)
+    wide = ground(shape=(HEIGHT + 20, WIDTH + 20))
+    for frame in during(0, 20):
+        top, left = rng.integers(5, 16, 2) if frame in during(5, 12) else (10, 10)
+        footage.frames[frame] = wide[top : top + HEIGHT, left : left + WIDTH]
+    footage.walk(8, 14)
+    footage.run().assert_right()
+    assert "shake" in footage.causes[6 * FPS]
+    assert not footage.causes[2 * FPS]
+
+
+@pytest.mark.parametrize("baseline", [16, 112])
+def test_a_clock_is_not_an_object(baseline):
+    footage = Footage(40)
+    for frame, picture in enumerate(footage.pictures()):
+        minutes, seconds = divmod(9 * 60 + 35 + frame // FPS, 60)
+        cv2.putText(picture, f"12:{minutes:02}:{seconds:02}", (6, baseline), 0, 0.45, (255, 255, 255), 1)
+        footage.frames[frame] = picture
+    footage.walk(8, 14)
+    footage.run().assert_right()
+    assert all("clock" in causes for causes in footage.causes)
+
+
+def test_swaying_leaves_are_background():
+    footage, rng = Footage(20), np.random.default_rng(4)
+    leaves = (ground(6, (60, 2 * WIDTH)) - 110) * 2 + 110
+    for frame in during(0, 20):
+        top, left = rng.integers(0, 7, 2)
+        footage.frames[frame, :40, :70] = leaves[top : top + 40, left : left + 70]
+    footage.walk(8, 14)
+    footage.run().assert_right()
+
+
+def test_a_shadow_is_labelled_as_one():
+    footage = Footage(12)
+    footage.walk(2, 10, top=30)
+    shadow = np.roll(footage.truth, 24, axis=1)
+    footage.frames[shadow] *= 0.55
+    footage.run().assert_right(0.8)
+    assert (footage.masks[shadow] == SHADOW).mean() > 0.75
+    assert SHADOW not in footage.run(shadows=False).masks
+
+
+@pytest.mark.parametrize("arrival", [13, 18, 21.4])
+def test_a_stopped_object_is_held_and_then_leaves_no_ghost(arrival):
+    footage = Footage(70)
+    footage.stand(arrival, 55, side=28)
+    seen = footage.run(hold_s=10).seen()
+    assert seen == list(range(round(arrival * FPS), seen[-1] + 1))
+    assert seen[-1] / FPS == pytest.approx(arrival + 10, abs=1.5)
+
+
+def test_window_joins_do_not_show():
+    footage = Footage(30)
+    footage.walk(8, 12)
+    footage.stand(16, 24)
+    footage.run(hold_s=10).assert_right()
+
+
+@dataclass(frozen=True)
+class Video(ArrayClip):
+    """Limited-range planes with a row stride, a keyframe every two seconds, and some damaged frames."""
+
+    damaged: range = range(0)
+    space = "yuv420"
+
+    @property
+    def keyframes(self):
+        return np.arange(len(self.frames)) % (2 * FPS) == 0
+
+    def read(self, frames):
+        for frame in frames:
+            luma = np.pad(self.frames[frame], ((0, 0), (0, 32)))[:, :-32]
+            chroma = np.full([(side + 1) // 2 for side in luma.shape], 120, np.uint8)
+            yield None if frame in self.damaged else Picture((luma, chroma, chroma), "yuv420")
+
+
+def label(clip, save=Save()):  # noqa: B008
+    method, frames = Hindsight(), range(len(clip.frames))
+    return list(method.label(method.fit(clip, frames), clip, frames, save))
+
+
+@pytest.mark.parametrize("shape", [(1080, 1920), (721, 1003)])
+def test_a_six_pixel_object_is_found_in_a_large_picture(shape):
+    frames = np.full((8, *shape), 110, np.uint8)
+    for frame in range(4, 8):
+        frames[frame, -60 - frame :, -101 * frame :][:6, :6] = 235
+    for frame, output in zip(frames, label(Video(frames, FPS), Save(True, True)), strict=True):
+        found, square = output.mask[0] == FOREGROUND, frame == 235
+        assert found[square].sum() >= square.sum() / 2
+        assert found.sum() <= 2 * square.sum()
+        assert output.score.shape == (1, *shape)
+        assert output.background.shape == (1, 3, *shape)
+
+
+@pytest.mark.parametrize("damaged", [range(8, 14), range(30)])
+def test_damaged_frames_are_not_analysed(damaged):
+    footage = Footage(6)
+    footage.walk(3, 5, colour=230)
+    for frame, output in enumerate(label(Video(footage.pictures()[..., 1], FPS, damaged))):
+        expected = NOT_ANALYSED if frame in damaged else footage.truth[frame].any()
+        assert output.mask.max() == expected
+        assert output.mask.min() == NOT_ANALYSED * (frame in damaged)
