@@ -131,7 +131,7 @@ def region_queries(root: Location) -> list[list[object]]:
 
 
 def first_view(root: Location) -> list[list[object]]:
-    """From the address to a drawn timeline, heat map and list of events, on a server that has read nothing."""
+    """From the address to a drawn timeline, heat map and list of events, on a fresh server."""
     command = [sys.executable, "-m", "bgs", "report", root.url]
     with chromium() as browser, subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:

@@ -66,7 +66,7 @@ class CameraResults:
     def each_day(
         self, names: Sequence[str], period: Period = ALL_TIME, margin: int = 0
     ) -> Iterator[dict[str, pa.Table]]:
-        """A few days are read ahead of the one in use: on disk too, as Arrow decompresses in parallel."""
+        """A few days are read ahead of the one in use: on disk too, to decompress them in parallel."""
         ahead = REQUESTS_AT_ONCE if self.ledger.root.remote else 2
         with ThreadPoolExecutor(ahead) as pool:
             reading: deque[Future[dict[str, pa.Table]]] = deque()

@@ -144,10 +144,11 @@ def _scenes(camera: CameraResults, period: Period) -> Iterator[Segment]:
 
 def _emptied(camera: CameraResults, segment: Segment, shape: Shape) -> Background:
     """The quietest of some frames, with its foreground patched from the others."""
-    positions = np.unique(np.linspace(0, segment.frames - 1, BACKGROUND_SAMPLES).astype(int)).tolist()
+    # Not the very first: a model that has yet to learn anything finds no foreground there.
+    positions = np.linspace(segment.frames - 1, 0, BACKGROUND_SAMPLES, endpoint=False).astype(int).tolist()
     masks = {position: next(segment.masks(range(position, position + 1))) for position in positions}
     scene, holes, lost = None, np.ones(shape, bool), None
-    for position in sorted(positions, key=lambda position: np.count_nonzero(masks[position])):
+    for position in sorted(masks, key=lambda position: np.count_nonzero(masks[position])):
         [picture] = _decoded(camera, segment, [position], shape)
         if isinstance(picture, str):
             lost = lost or picture

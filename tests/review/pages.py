@@ -1,4 +1,4 @@
-"""What the review page's tests and benchmark share: a browser, and an archive with something of everything."""
+"""For the review page's tests and benchmark: a browser, and an archive with something of everything."""
 
 import json
 import shutil

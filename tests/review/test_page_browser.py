@@ -9,6 +9,8 @@ from distributed import Client
 import bgs
 from bgs.engine.connection import embedded
 from bgs.review.page.watcher import PageWatcher
+from tests.archives import FPS, record, scene
+from tests.clips import write_video
 from tests.conftest import free_port
 from tests.processes import Process, listening, wait_for
 from tests.review.pages import CHROMIUM, HOSTILE, chromium, fetch, mixed_archive
@@ -29,7 +31,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Fails its test on a script error, a breach of the security policy, or a request for anything outside."""
+    """Fails on a script error, a breach of the security policy, or a request for anything outside."""
     faults = []
     with browser.new_context(viewport={"width": 1300, "height": 1100}) as context:
         page = context.new_page()
@@ -96,7 +98,7 @@ def test_timeline_shows_states_and_zooms_to_a_second(door):
     assert len(looks) == 4
 
     drag(door, spot(plot, 12.2 / 50, 0.75), spot(plot, 12.8 / 50, 0.75))
-    expect(timeline.locator(".period")).to_have_text(re.compile(r"08:00:(11 – 08:00:12|12 – 08:00:13) UTC"))
+    expect(timeline.locator(".period")).to_have_text(re.compile(r"08:00:(11 . 08:00:12|12 . 08:00:13) UTC"))
     expect(door.locator("#events .event")).to_have_count(1)
     timeline.get_by_role("button", name="All").click()
     expect(door.locator("#events .event")).to_have_count(3)
@@ -138,6 +140,27 @@ def test_stepping_through_an_event(door):
     expect(door.locator("#player .play")).to_have_text("Play")
     door.keyboard.press("ArrowDown")
     expect(clock).to_contain_text("08:00:4")
+
+
+def test_the_page_follows_a_job(page, tmp_path, run):
+    for day in (1, 2):
+        record(tmp_path / "in", "door", f"2024-05-0{day}T08:00", scene(10 * day, [(4, 7)]), file_s=10)
+    run(tmp_path / "in", tmp_path / "out", timezone="UTC", end="2024-05-01T12:00")
+    with bgs.report(tmp_path / "out") as server:
+        page.goto(server.url)
+        expect(page.locator("#events .unsearched")).to_contain_text("pending")
+        run(tmp_path / "in", tmp_path / "out")
+        expect(page.locator("#events .event")).to_have_count(2)
+        expect(page.locator("#events .unsearched")).to_be_hidden()
+
+
+def test_times_are_in_the_zone_of_the_footage(page, tmp_path, run):
+    write_video(tmp_path / "in/door-2024-05-01_08-00-00.mp4", scene(10, [(4, 7)]), FPS)
+    run(tmp_path / "in", tmp_path / "out", timezone="Asia/Kolkata")
+    with bgs.report(tmp_path / "out") as server:
+        page.goto(server.url)
+        expect(page.locator("#events .event b")).to_have_text("08:00:04.0")
+        expect(page.locator(".period")).to_contain_text("Asia/Kolkata")
 
 
 def test_in_the_embedded_dashboard(page, out, tmp_path, capsys):
@@ -184,7 +207,7 @@ def test_on_a_separate_scheduler(page, out, tmp_path):
             cameras = page.locator("#camera-progress td")
             wait_for(lambda: unseen.update(RUNNING) or cameras.count(), "progress")
             expect(cameras).to_have_text([HOSTILE, "", "500 of 1,000", "25", "20.0 s", "7"])
-        page.get_by_role("button", name="out", exact=True).click()
+        page.get_by_role("link", name="out", exact=True).click()
         page.get_by_role("button", name="door", exact=True).click()
         expect(page.locator("#player .layer")).to_be_visible()
         expect(page.locator("#no-results")).to_be_hidden()

@@ -15,7 +15,7 @@ import pytest
 import bgs
 from bgs.review import pictures
 from bgs.review.page import jobs, lanes
-from tests.archives import FPS, SHAPE, record, scene, upload
+from tests.archives import FPS, SHAPE, record, scene, upload, write_sequence
 from tests.review.pages import HOSTILE, SECOND, START, Api, fetch, mixed_archive
 
 WHOLE = {"start": START, "stop": START + 50 * SECOND}
@@ -196,6 +196,7 @@ def test_tiles_have_a_timeline_and_no_events(tmp_path, run):
         assert lane_in_words(Api(server.url))[0][:2] == ["analysed", "not recorded"]
         assert "holds tiles" in Api(server.url)("events", 400, camera="door", **WHOLE)["error"]
     assert "door" in tiles._repr_html_()
+    assert pictures.background(run(tmp_path / "tiles", tmp_path / "out").camera()).lost is None
 
 
 @pytest.mark.parametrize(
@@ -316,3 +317,12 @@ print([name for name in ("bokeh", "bgs.review.page.views", "bgs.review.pictures"
 """
     link, loaded = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert re.fullmatch(r"bgs page: +http://127.0.0.1:\d+/bgs/", link) and loaded == "[]"
+
+
+def test_reduced_masks_of_an_image_sequence_cover_the_source(tmp_path, run):
+    write_sequence(tmp_path / "in", scene(10, [(4, 7)]))
+    camera = run(tmp_path / "in", tmp_path / "out", height=32).camera()
+    [frame] = pictures.frames(camera, camera.segments()[0], range(25, 26))
+    square, tinted = frame.picture[..., 0] > 200, (pictures.overlay(frame) != frame.picture).any(axis=2)
+    assert frame.mask.shape == (32, 40) and square.shape == SHAPE
+    assert tinted[square].mean() > 0.9 and tinted[~square].mean() < 0.02

@@ -70,6 +70,15 @@ def unreadable(camera: CameraResults) -> list[Stretch]:
     return [row for table in tables for row in stretches(table) if row.state == UNREADABLE]
 
 
+def unsearched(camera: CameraResults, period: Period) -> dict[str, float]:
+    """The seconds of the period that are pending or unreadable, if any of it is; 0 where they are unknown."""
+    rows = coverage(camera, camera.days(period))
+    rows = rows[(rows[:, 0] < period.stop) & (np.maximum(rows[:, 1], rows[:, 0] + 1) > period.start)]
+    seconds = time_in_states(rows, np.array([period.start, period.stop]))[:, 0] / SECOND
+    states = np.unique(rows[:, 2]).tolist()
+    return {STATES[state]: float(seconds[state]) for state in states if STATES[state] != ANALYSED}
+
+
 def time_in_states(rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Microseconds, as (state, bin)."""
     spent = np.zeros((len(STATES), len(edges) - 1), np.int64)

@@ -25,10 +25,11 @@ from bgs.store.ledger import fetch_all
 
 PAGE_ROWS = 20
 FRAMES_AT_ONCE = 25
+LAYER_SIDE = 960  # for a picture of any size, so that the mask's outline is always a thin line
 STORES_KEPT = 4
 
 Answer = dict[str, Any]
-Time = Annotated[int, Field(ge=-(1 << 53), le=1 << 53)]
+Time = Annotated[int, Field(ge=-(1 << 58), le=1 << 58)]
 Page = Annotated[int, Field(ge=0, le=1 << 31)]
 Pixels = Annotated[int, Field(ge=0, le=1 << 20)]
 Commas = BeforeValidator(lambda text: text.split(","))
@@ -130,7 +131,8 @@ def events(
     query = EventQuery(
         region=parse_region(region) if region else None, min_area=min_area, min_duration=min_duration
     )
-    table = store.events(chosen, query, Period(*_ordered(start, stop)))
+    period = Period(*_ordered(start, stop))
+    table = store.events(chosen, query, period)
     starts = column(table, "start")
     ranks = {
         "earliest": starts,
@@ -141,12 +143,13 @@ def events(
     shown, paging = _paged(len(table), page)
     found = take(table, np.argsort(ranks[order], kind="stable")[shown]).to_pylist()
     return paging | {
+        "unsearched": lanes.unsearched(chosen, period),
         "rows": [
             {name: row[name] for name in ("file", "offset_s", "area")}
             | {name: event[name] for name in ("start", "end", "peak_time", "peak_box")}
             | {"piece": str(event["pieces"][0])}  # too large for a JavaScript number
             for event, row in zip(found, event_rows(chosen, found), strict=True)
-        ]
+        ],
     }
 
 
@@ -200,13 +203,11 @@ def frames(
         rows = event_boxes(store.event(chosen, *event), [segment.table("boxes")]).to_pylist()
         boxes = {row["time"]: row["box"] for row in rows}
     shape = pictures.fitted(segment.source_shape, LONGEST_SIDE)
-    zoom = max(1, 960 // max(shape))  # keeps the outline thin on a small picture
+    layer_shape = pictures.fitted((shape[0] * LAYER_SIDE, shape[1] * LAYER_SIDE), LAYER_SIDE)
     shown = []
     for frame in pictures.frames(chosen, segment, run, shape):
         file, offset = chosen.file_at(frame.time)
-        layer = (
-            pictures.mask_layer(frame.mask, (shape[0] * zoom, shape[1] * zoom)) if frame.mask.any() else None
-        )
+        layer = pictures.mask_layer(frame.mask, layer_shape) if frame.mask.any() else None
         shown.append(
             {
                 "time": frame.time,

@@ -15,11 +15,21 @@ export const count = (value) => Math.round(value).toLocaleString("en");
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
+/** Replaces only the cells that differ, so that a click or the focus survives an update. */
+function patch(node, children) {
+  if (node.children.length !== children.length) return node.replaceChildren(...children);
+  children.forEach((child, index) => {
+    const old = node.children[index];
+    if (child.tagName === "TR") patch(old, [...child.children]);
+    else if (!old.isEqualNode(child)) old.replaceWith(child);
+  });
+}
+
 /** `columns` are [title, class, a function from a row to its cell's content]. */
 export function fillTable(table, columns, rows) {
   const line = (tag, content) =>
     element("tr", {}, ...columns.map((column) => element(tag, { className: column[1] }, content(column))));
-  table.replaceChildren(line("th", ([title]) => title), ...rows.map((row) => line("td", ([, , cell]) => cell(row))));
+  patch(table, [line("th", ([title]) => title), ...rows.map((row) => line("td", ([, , cell]) => cell(row)))]);
 }
 
 export function fillPager(nav, { total, page, size }, turnTo) {

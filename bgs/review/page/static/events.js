@@ -62,6 +62,8 @@ export class EventList {
       const nothing = `No events in the analysed footage${query.region ? " enter this region" : " of this period"}.`;
       notify(this.part(".notice"), found.total ? null : nothing);
       this.part(".count").textContent = count(found.total) + (query.region ? " in the region" : "");
+      const missed = Object.entries(found.unsearched).map(([state, s]) => `${s ? duration(s) : "some"} ${state}`);
+      notify(this.part(".unsearched"), missed.length ? `Not searched: ${missed.join(", ")}.` : null);
       this.#fill(found);
     });
   }

@@ -1,9 +1,11 @@
-// Painting the timeline. States differ in texture as well as colour.
+// Painting the timeline.
+
+import { element } from "./dom.js";
 
 export const STATES = ["not recorded", "analysed", "pending", "unreadable"]; // as in lanes.py
 const [NOT_RECORDED, ANALYSED, PENDING, UNREADABLE] = STATES.keys();
 const PADDING = 2;
-const TICK_WIDTH = 110;
+const TICK_WIDTH = 76;
 
 function colours() {
   const style = getComputedStyle(document.body);
@@ -19,7 +21,7 @@ function cleared(canvas, width, height) {
 }
 
 function texture(context, ground, ink, spots) {
-  const tile = new OffscreenCanvas(6, 6).getContext("2d");
+  const tile = element("canvas", { width: 6, height: 6 }).getContext("2d");
   tile.fillStyle = ground;
   tile.fillRect(0, 0, 6, 6);
   tile.fillStyle = ink;

@@ -39,7 +39,7 @@ async function poll() {
   }
   document.querySelector("#dask").hidden = !dashboard;
   document.title = chosen ? `${chosen.name} · bgs` : "bgs";
-  showJobs(jobs, chosen, (id) => (location.hash = id));
+  showJobs(jobs, chosen);
   if (chosen) refresh(chosen);
 }
 
@@ -48,7 +48,7 @@ async function pollSafely() {
   try {
     await poll();
   } catch (error) {
-    const gone = "The server has stopped. To go on looking at these results, run `bgs report` on them.";
+    const gone = "The server has stopped. To go on looking at these results, run bgs report on them.";
     trouble = error instanceof TypeError ? gone : error.message;
   }
   notify(document.querySelector("#offline"), trouble);

@@ -16,16 +16,11 @@ function paceColumns(isRunning) {
   ];
 }
 
-let shown = "";
-
-export function showJobs(jobs, chosen, choose) {
-  const latest = JSON.stringify([jobs, chosen?.id]);
-  if (latest === shown) return; // redrawing would take the focus away
-  shown = latest;
+export function showJobs(jobs, chosen) {
   const name = (job) => {
-    const properties = { className: "link", title: job.out ?? "", ariaCurrent: String(job === chosen) };
+    const properties = { href: `#${job.id}`, title: job.out ?? "", ariaCurrent: String(job === chosen) };
     const trouble = job.trouble ? element("div", { className: "bad" }, job.trouble) : null;
-    return element("div", {}, element("button", { ...properties, onclick: () => choose(job.id) }, job.name), trouble);
+    return element("div", {}, element("a", properties, job.name), trouble);
   };
   const state = (job) => {
     const badge = element("span", { className: "state" }, job.state);
@@ -76,6 +71,7 @@ export class UnreadableList {
     ];
     this.details.hidden = !found.total;
     this.details.querySelector("summary").textContent = `Unreadable footage, in ${plural(found.total, "place")}`;
+    this.details.querySelector("table").replaceChildren(); // cells that look alike may lead to different cameras
     fillTable(this.details.querySelector("table"), columns, found.rows.filter(camera));
     fillPager(this.details.querySelector(".pager"), found, (page) => {
       this.page = page;

@@ -53,6 +53,7 @@ export class Scene {
       Object.assign(this.part(".layer"), { src: scene.heat, hidden: false });
       const extent = !camera.dated ? "all" : scene.days === 1 ? "the day" : plural(scene.days, "day");
       this.part(".hottest").textContent = `covered for ${duration(scene.hottest_s)} in ${extent}`;
+      this.part(".scale").hidden = !scene.hottest_s;
       const lost = scene.lost && `No background, as the footage cannot be read: ${scene.lost}.`;
       notify(this.part(".notice"), scene.size ? lost : "There are no analysed frames to show yet.");
     });
