@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
@@ -58,7 +58,7 @@ class Confusion:
         return cls(tp, fp, _count(positive) - tp, _count(negative) - fp, lost)
 
     def __add__(self, other: Confusion) -> Confusion:
-        return Confusion(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Confusion(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def metrics(self) -> Metrics:
         """F is 2TP / (2TP + FP + FN), so missing every object scores 0 and is not left out of a mean."""

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bgs.errors import UsageError
+from bgs.methods import registry
+from bgs.methods.base import Trainable
 from bgs.review.export.destination import camera_path
 
 # Values may hold colons and commas, as in s3://bucket/model, so a mark counts only before a name.
@@ -48,4 +50,8 @@ def _contender(label: str) -> Contender:
     pairs = [text.partition("=") for text in _NEXT_PARAMETER.split(rest)] if colon else []
     if not all(equals for _, equals, _ in pairs):
         raise UsageError(f"cannot read {label!r}: write NAME, or NAME:KEY=VALUE:KEY=VALUE")
-    return Contender(label, name.strip(), {key.strip(): value.strip() for key, _, value in pairs})
+    name, parameters = name.strip(), {key.strip(): value.strip() for key, _, value in pairs}
+    kind = registry.method_class(name)
+    if issubclass(kind, Trainable) and kind.needs_labels and "model" not in parameters:
+        raise UsageError(f"{name} needs a model: make one with `bgs train`, then write {name}:model=PATH")
+    return Contender(label, name, parameters)

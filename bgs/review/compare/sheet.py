@@ -47,14 +47,15 @@ def _chosen(camera: CameraResults, truth: Truth | None, count: int) -> Iterator[
 
     def amount(time: int, number: int) -> int:
         labels = truth.read(number) if truth else _mask(camera, time)
-        return 0 if labels is None else np.count_nonzero(labels == FOREGROUND)
+        return 0 if labels is None else int(np.count_nonzero(labels == FOREGROUND))
 
     for part in np.array_split(np.array(frames), count):
         if len(part):
             candidates = part[:: -(-len(part) // CANDIDATES)].tolist()
             ranked = sorted((amount(*frame), *frame) for frame in candidates)
             busy = [frame for frame in ranked if frame[0]] or ranked
-            yield busy[len(busy) // 2][1:]
+            _, time, number = busy[len(busy) // 2]
+            yield time, number
 
 
 def _mask(camera: CameraResults, time: int) -> np.ndarray | None:

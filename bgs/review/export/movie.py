@@ -49,7 +49,7 @@ def encode(path: Path, shots: Iterable[Shot], stop: int, fps: float) -> None:
 
         def mux(packets: list[av.Packet]) -> None:
             for packet in packets:
-                packet.duration = max(1, min(end - (packet.pts or 0), ticks(LONGEST_FRAME)))
+                packet.duration = max(1, min(end - (packet.pts or 0), int(ticks(LONGEST_FRAME))))
                 movie.mux(packet)
 
         pts = -1
@@ -65,4 +65,5 @@ def _frame(picture: np.ndarray, shape: tuple[int, int]) -> av.VideoFrame:
     if picture.shape[:2] != shape:
         picture = cv2.resize(picture, shape[::-1], interpolation=cv2.INTER_AREA)
     even = cv2.copyMakeBorder(picture, 0, shape[0] % 2, 0, shape[1] % 2, cv2.BORDER_REPLICATE)
-    return av.VideoFrame.from_ndarray(cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+    planes: np.ndarray = cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420)
+    return av.VideoFrame.from_ndarray(planes, "yuv420p")

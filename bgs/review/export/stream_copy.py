@@ -11,6 +11,7 @@ import av
 import numpy as np
 from av.container import OutputContainer
 
+from bgs.engine.period import SECOND
 from bgs.footage.faults import Unreadable
 from bgs.footage.timeline import Cut
 from bgs.footage.video.decoder import new_packet
@@ -20,6 +21,7 @@ from bgs.footage.video.source import Source
 from bgs.review.export import movie
 
 CODECS = ("h264", "hevc")
+LONGEST_LEAD = 10 * SECOND  # from the keyframe; any more and the viewer would have to search for the event
 
 
 class Excerpt(NamedTuple):
@@ -36,7 +38,7 @@ def copy(path: Path, cuts: Sequence[Cut], times: np.ndarray, stop: int) -> tuple
     None if these frames cannot be copied.
     """
     excerpts = _excerpts(cuts, times)
-    if excerpts is None:
+    if excerpts is None or times[0] - excerpts[0].times.min() > LONGEST_LEAD:
         return None
     shown = np.concatenate([excerpt.times for excerpt in excerpts])
     start, stop = int(shown.min()), stop + int(shown.max() - times[-1])

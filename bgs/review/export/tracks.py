@@ -132,7 +132,8 @@ def _objects(mask: np.ndarray, sightings: list[Sighting]) -> Iterator[Record]:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=8)
     boxes = np.array([sighting.box for sighting in sightings])
     regions, outer = corners(stats[:, :4])[:, None], corners(boxes)
-    holds = (regions[..., :2] >= outer[:, :2]).all(axis=2) & (regions[..., 2:] <= outer[:, 2:]).all(axis=2)
+    within = (regions[..., :2] >= outer[:, :2]) & (regions[..., 2:] <= outer[:, 2:])
+    holds = within[..., 0] & within[..., 1]
     holds[0] = False  # the background
     smallest = np.where(holds, boxes[:, 2] * boxes[:, 3], np.inf).argmin(axis=1)
     owners = np.where(holds.any(axis=1), smallest, -1)
