@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bgs.analysis.coverage import UNREADABLE
 from bgs.engine.job import make_job
 from bgs.engine.progress import Watcher, Watchers
 from bgs.errors import BgsError, blaming
@@ -51,12 +52,10 @@ def run(
     from bgs.engine.driver import execute
 
     watcher = _watcher(progress)
-    results = Results(execute(job, client, watcher).out.url)
-    results.unreadable = [
-        row
-        for row in results.coverage_rows(job.camera, start=job.start, end=job.end)
-        if row["state"] == "unreadable"
-    ]
+    found = execute(job, client, watcher)
+    results = Results(found.out.url)
+    coverage = results.coverage_rows(list(found.settings), start=job.start, end=job.end)
+    results.unreadable = [row for row in coverage if row["state"] == UNREADABLE]
     for row in results.unreadable:
         when = row["start"] or f"{row['elapsed_s']:g} s"
         extent = f" ({row['duration_s']:g} s from {when})" if row["duration_s"] else ""

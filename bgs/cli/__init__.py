@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import logging
 import os
 import sys
 from typing import NoReturn
@@ -55,6 +56,7 @@ def invoke(arguments: list[str] | None = None) -> int:
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine shares out the cores
     gc.set_threshold(100_000)  # at the default, collecting while the libraries load doubles the start-up
+    logging.disable(logging.ERROR)  # Dask logs, with tracebacks, what the job retries or reports itself
     status = invoke()
     gc.freeze()  # and spares a last search of them at exit
     sys.exit(status)

@@ -16,7 +16,6 @@ from bgs.methods.base import Method, OnlineMethod, Output, Save, State
 from bgs.methods.in_process import ArrayClip, label_window
 from bgs.methods.training import check_model, train, trainable, training_positions
 from bgs.numerics.blocked import LocalBlocked
-from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED
 from bgs.numerics.threads import single_threaded
 
 
@@ -57,7 +56,7 @@ def subtract(
 
 
 def fit(frames: Any, method: str, labels: np.ndarray | None = None, **parameters: Any) -> State:
-    """A model for `subtract`. `labels` are boolean or masks: 1 foreground, 255 unlabelled."""
+    """A model for `subtract`. `labels` are boolean or masks: 1 foreground, 2 shadow, 255 unlabelled."""
     chosen = trainable(method, registry.create(method, parameters), labelled=labels is not None)
     clip = ArrayClip(_checked(frames))
     if labels is not None and np.shape(labels) != clip.frames.shape[:3]:
@@ -66,7 +65,6 @@ def fit(frames: Any, method: str, labels: np.ndarray | None = None, **parameters
     tile = ArrayClip(np.asarray(clip.frames[positions])).tile(chosen, range(len(positions)))
     if labels is not None:
         labels = np.asarray(labels[positions]).astype(np.uint8)
-        labels[(labels != FOREGROUND) & (labels != NOT_ANALYSED)] = BACKGROUND
     with single_threaded():
         return train(chosen, LocalBlocked.from_tile(tile, chosen.halo or 0, labels), clip.shape, clip.space)
 

@@ -120,6 +120,8 @@ class CameraJob:
         return plan
 
     def publish(self, day: str, plan: DayPlan) -> None:
+        for segment in reversed(plan.withdrawn):  # the cause last, in case this is interrupted
+            segment.record_location.remove()
         plan.ledger.write_table("recorded", recorded_table(plan))
         plan.ledger.write_plan(plan.describe())
         rates = sorted({r.facts["assumed_fps"] for r in plan.timeline.recordings} - {None})

@@ -16,7 +16,7 @@ from bgs.engine.tasks import is_passing
 from bgs.errors import BgsError, blaming
 from bgs.store import root as store_root
 from bgs.store.lease import HEARTBEAT_S, Cancelled, Lease
-from bgs.store.ledger import camera_records, fetch_all
+from bgs.store.ledger import CameraLedger, camera_records, fetch_all
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -34,7 +34,10 @@ def execute(job: Job, client: Client | None, watcher: Watcher) -> Survey:
     cameras = [CameraJob(found, name) for name in found.cameras]
     selected = [camera for camera in cameras if camera.name in found.settings]
     busy = [camera for camera in selected if camera.days_to_do(found.period)]
-    if not busy and not any(camera.changed for camera in cameras):
+    phantoms = [
+        name for name, record in found.records.items() if name not in found.cameras and _never_read(record)
+    ]
+    if not busy and not phantoms and not any(camera.changed for camera in cameras):
         watcher.note("nothing new to do")
         return found
     with blaming(found.out):
@@ -45,9 +48,16 @@ def execute(job: Job, client: Client | None, watcher: Watcher) -> Survey:
                 raise BgsError(f"another job has just changed {found.out}: run the command again")
             store_root.relocate(found.out, found.about)
             fetch_all(found.out, CameraJob.announce, [camera for camera in cameras if camera.changed])
+            for name in phantoms:
+                CameraLedger(found.out, name).remove()
             if busy:
                 _work(found, busy, client, heartbeat)
     return found
+
+
+def _never_read(record: dict[str, Any]) -> bool:
+    """Such a camera, a folder that could not be listed for one, leaves nothing to keep when it goes."""
+    return all(day["complete"] and not day["frames"] for day in record["days"].values())
 
 
 def _work(found: Survey, cameras: list[CameraJob], client: Client | None, heartbeat: Heartbeat) -> None:

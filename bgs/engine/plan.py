@@ -69,6 +69,7 @@ class DayPlan:
     chains: list[Chain] = field(init=False)
     finished: set[str] = field(default_factory=set)
     superseded: list[Segment] = field(default_factory=list)  # complete, but of an earlier plan
+    withdrawn: list[Segment] = field(default_factory=list)  # complete, but to be made again
 
     def __post_init__(self) -> None:
         self.chains = []
@@ -86,11 +87,20 @@ class DayPlan:
         return {"segments": [span.segment.describe() for span in self.spans]}
 
     def take_stock(self) -> None:
+        """Find what is finished. Damage in a file that has since changed is not: it may have been passing."""
         records = self.ledger.read_records(self.ledger.finished_ids())
-        for span in self.spans:
-            record = records.pop(span.segment.id, None)
-            if record and (not record["damage"] or span.deleted or record["versions"] == span.versions):
-                self.finished.add(span.segment.id)
+        for chain in self.chains:
+            doubted = False  # and then so is the state that the rest of the chain was built on
+            for span in chain.spans:
+                record = records.pop(span.segment.id, None)
+                if record and record["damage"] and not span.deleted:
+                    doubted |= record["versions"] != span.versions
+                if doubted:
+                    (self.ledger.checkpoints / span.segment.id).remove()
+                if record and doubted and not span.deleted:
+                    self.withdrawn.append(span.segment)
+                elif record:
+                    self.finished.add(span.segment.id)
         self.superseded = [self.ledger.segment(record) for record in records.values()]
 
     def to_do(self, chain: Chain, period: Period) -> list[Span]:
@@ -155,7 +165,7 @@ class DayPlan:
             "dated": self.dated,
         }
         pieces = self.timeline.pieces[frames["piece"][window.own[0]] : frames["piece"][window.own[-1]] + 1]
-        versions = fingerprint([piece.recording.version for piece in pieces])
+        versions = fingerprint([(piece.recording.version, piece.recording.gone) for piece in pieces])
         deleted = any(piece.recording.gone for piece in pieces)
         return Span(
             self.ledger.segment(description), own, _interval(frames, window.context), versions, deleted

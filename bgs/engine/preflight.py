@@ -17,11 +17,12 @@ def _inspector() -> Callable[[str, list[str]], str | None]:
     def inspect(version, urls):  # type: ignore[no-untyped-def]
         try:
             import bgs
+
+            if bgs.__version__ != version:
+                return f"has bgs {bgs.__version__}, but this is bgs {version}: install the same version"
             from bgs.location import Location
         except ImportError as error:
             return f"cannot import bgs ({error}): install bgs {version} there"
-        if bgs.__version__ != version:
-            return f"has bgs {bgs.__version__}, but this is bgs {version}: install the same version"
         for url in urls:
             try:
                 if not Location(url).exists():

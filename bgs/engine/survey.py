@@ -110,7 +110,7 @@ def _footage(
     about = {
         "footage": found.root.url,
         "layout": "manifest" if job.layout and is_manifest(job.layout) else job.layout,
-        "timezone": zone if found.uses_timezone else None,
+        "timezone": zone if found.uses_timezone or (stored and stored["timezone"]) else None,
     }
     return {name: FootageSource.of(camera, found.root) for name, camera in cameras.items()}, about, notes
 

@@ -29,7 +29,6 @@ from bgs.footage.truth import Truth, find_truth
 from bgs.location import Location
 from bgs.methods.base import Trainable
 from bgs.methods.training import train, trainable, training_positions
-from bgs.numerics.labels import BACKGROUND, SHADOW
 from bgs.numerics.picture import Picture
 from bgs.store import root as store_root
 from bgs.store.arrays import METADATA
@@ -77,8 +76,7 @@ class MaskLabels:
             segment = self._holding(time, time)[-1]
             position = int(np.searchsorted(segment.times(), time))
             mask = next(segment.masks(range(position, position + 1)))
-            mask = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-            yield np.where(mask == SHADOW, np.uint8(BACKGROUND), mask)
+            yield cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def train_models(job: Job, labels: str | None, client: Client | None, watcher: Watcher) -> None:

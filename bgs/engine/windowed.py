@@ -15,6 +15,7 @@ from bgs.engine.unit import Unit
 from bgs.footage.index import Damaged
 from bgs.methods.bands import finish
 from bgs.methods.base import Output, State, WindowMethod
+from bgs.numerics.labels import NOT_ANALYSED
 
 PART_PIXELS = 1 << 29
 LEAST_PART_PIXELS = 1 << 24
@@ -36,7 +37,10 @@ def _label(sink: Sink, model: State, clip: Clip, frames: range, offset: int) -> 
 
     def outputs() -> Iterator[Output | Damaged]:
         for frame, output in zip(frames, method.label(model, clip, frames, sink.settings.save), strict=True):
-            yield clip.damage.get(frame) or next(finish(method, [output]))
+            if output.mask[0, 0, 0] == NOT_ANALYSED:
+                yield clip.damage.get(frame) or Damaged("too much damage nearby to learn the background")
+            else:
+                yield from finish(method, [output])
 
     return digest(sink, frames.start - offset, outputs())
 

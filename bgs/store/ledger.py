@@ -50,6 +50,10 @@ class CameraLedger:
         write_group(self.root / "cameras", {})
         write_group(self.folder("cameras"), {"camera": self.name})
 
+    def remove(self) -> None:
+        for top in ("index", "cameras"):
+            self.folder(top).remove()
+
     def day(self, name: str) -> DayLedger:
         return DayLedger(
             *(self.folder(top) / name for top in ("cameras", "index", "work/checkpoints", "work/stage"))

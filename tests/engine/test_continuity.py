@@ -150,6 +150,16 @@ def test_footage_deleted_before_its_turn_is_not_called_quiet(archive, run, tmp_p
     assert (masks(tmp_path / "out")[120 * FPS : 150 * FPS] == 255).all()
 
 
+def test_footage_that_was_away_for_a_while_is_analysed_when_it_returns(archive, fresh, run, tmp_path):
+    run(archive, tmp_path / "out", end="2024-05-01T23:56:00Z")
+    path = files(archive)[4]
+    away = path.rename(tmp_path / "away.mp4")
+    assert run(archive, tmp_path / "out").unreadable
+    away.rename(path)
+    assert not run(archive, tmp_path / "out").unreadable
+    assert_same_results(tmp_path / "out", fresh["zivkovic"])
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_selected_period_leaves_the_rest_pending(method, archive, fresh, run, tmp_path):
     results = run(

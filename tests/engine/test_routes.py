@@ -16,7 +16,7 @@ KINDS = [{"method": "zivkovic"}, {"method": "hindsight"}, {"method": "pcp", "win
 @pytest.fixture(scope="module")
 def footage(tmp_path_factory):
     root = tmp_path_factory.mktemp("archive")
-    record(root, "gate", "2024-05-01T23:59:20", scene(70, [(8, 12), (38, 43)], shape=(61, 83)))
+    record(root, "gate", "2024-05-01T23:59:20", scene(70, [(8, 12), (38, 43)], shape=(62, 82)))
     return root
 
 
@@ -31,7 +31,7 @@ def test_tiles_equal_decoder_whatever_the_workers(kind, reduced, footage, tiles,
     bgs.run(footage, tmp_path / "decoded", workers=1, progress=False, **kind, **reduced)
     results = run(tiles, tmp_path / "tiled", tile_rows=20, **kind, **reduced)
     assert_same_results(tmp_path / "decoded", tmp_path / "tiled")
-    assert masks(results.root.url).shape == ((140, 40, 54) if reduced else (350, 61, 83))
+    assert masks(results.root.url).shape == ((140, 40, 52) if reduced else (350, 62, 82))
     assert (masks(results.root.url) == 1).any()
 
 

@@ -19,13 +19,6 @@ from tests.scenes import f_measure, moving_square, tile_of, train
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 NAMES = list(registry.BUILT_IN)
-# DELETE from here once every method exists.
-for name in registry.BUILT_IN:
-    try:
-        registry.method_class(name)
-    except Exception:
-        NAMES.remove(name)
-# DELETE to here.
 EVERYTHING = Save(score=True, background=True)
 FRAMES, ENTERS = 56, 32
 CUTS = (0, 1, 8, 35, 37, FRAMES)
