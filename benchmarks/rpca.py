@@ -50,6 +50,11 @@ TABLE: list[tuple[str, int, dict[str, Any], str]] = [
     ("ladmap", 1000, {"svd": "partial"}, ""),
     ("lsadm", 1000, {}, ""),
 ]
+FORMS = [
+    *(f"pcp:solver={solver}" for solver in SOLVERS),
+    *("block-pcp", "block-pcp:form=lbd", "block-pcp:form=lbd:kappa=1.1", "irls"),
+    *("pcp:weight=1", "pcp:centre=false:weight=1", "pcp:flicker_factor=0"),
+]
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:
@@ -155,12 +160,7 @@ def solvers(names: list[str], data: Path) -> None:
             labels[part].copy(),
         )
     rows = []
-    for name in names or [
-        *(f"pcp:solver={solver}" for solver in SOLVERS),
-        "block-pcp",
-        "block-pcp:form=lbd",
-        "irls",
-    ]:
+    for name in names or FORMS:
         scores, solutions, seconds = [], [], []
         for tile, labels in windows.values():
             (solution, masks), cpu, _ = timed(

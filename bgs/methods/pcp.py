@@ -66,12 +66,12 @@ class BlockPcp(Pursuit):
 
     `form=spatial` is `pcp` with each patch of S shrunk as a whole, and shares its assumptions, its costs and
     its departures. `form=lbd` (Tang and Nehorai 2011; Guyon, Bouwmans and Zahzah 2012) takes a frame as the
-    block, so it assumes that most frames are empty, and leaves ghosts where they are not. It ignores `weight`
-    and `svd`.
+    block, so it cannot tell a frame's objects from its background: the paper's `kappa` leaves them in L, and
+    ours keeps L close to the centre image. It ignores `weight` and `svd`.
     """
 
     form: Literal["spatial", "lbd"] = Field("spatial", description="spatial (4x4 patches) or lbd (frames)")
-    kappa: float = Field(1.1, gt=0, le=100, description="lbd: cost of the frames' norms")
+    kappa: float = Field(0.2, gt=0, le=100, description="lbd: cost of the frames' norms; the paper has 1.1")
     share: float = Field(0.61, gt=0, le=1, description="lbd: the share of that cost that falls on S")
 
     def algorithm(self) -> Solver:

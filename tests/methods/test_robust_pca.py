@@ -19,7 +19,7 @@ FORMS = [
     "pcp all_channels=true",
     "block-pcp",
     "block-pcp all_channels=true",
-    "block-pcp form=lbd kappa=0.5 share=1",
+    "block-pcp form=lbd",
     "irls",
     "irls rank=2 all_channels=true",
 ]
