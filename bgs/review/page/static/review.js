@@ -52,7 +52,8 @@ export class Review {
     const before = this.cameras;
     const changed = (camera) => camera.version !== before.get(camera.id)?.version;
     const work = [];
-    document.querySelector("#about").textContent = `${method ?? "tiles"} on ${source}`;
+    const about = { textContent: `${method ?? "tiles"} on ${source.split("/").at(-1)}`, title: source };
+    Object.assign(document.querySelector("#about"), about);
     this.cameras = new Map(cameras.map((camera) => [camera.id, camera]));
     this.hasMasks = Boolean(method);
     for (const dated of [true, false]) {
