@@ -17,8 +17,8 @@ from benchmarks.common import SIZES, arguments, cpu_seconds, mog2, print_table, 
 from benchmarks.generated_index import DAY, generated_day
 from bgs.analysis.events import EventQuery, find_events, parse_region
 from bgs.analysis.objects import Observer, Sightings
-from bgs.analysis.schemas import SECOND
 from bgs.analysis.tables import day_tables, segment_tables
+from bgs.numerics.units import SECOND
 
 FRAMES = 250
 SETTLING = 100  # frames that MOG2 sees first

@@ -52,11 +52,12 @@ class Footage:
         )
 
     def quiet_1080p(self) -> Path:
-        """Two minutes at 25 frames a second and 5 Mbit/s: the empty room, but for one visit of six seconds."""
+        """Two minutes at 25 frames a second and 5 Mbit/s: the empty room, and one visit of six seconds."""
 
         def piece(name: str, filters: str) -> str:
             filters += ",scale=1920:1080,setpts=N/25/TB"
-            return f"file '{self.made(name, '-i', self.visitors, '-vf', filters, '-r', 25, *CAMERA, '-b:v', '5M').name}'\n"
+            self.made(name, "-i", self.visitors, "-vf", filters, "-r", 25, *CAMERA, "-b:v", "5M")
+            return f"file '{name}'\n"
 
         empty = piece(
             "empty-room.mp4",

@@ -10,8 +10,9 @@ import pyarrow as pa
 from bgs.analysis import footprints
 from bgs.analysis.activity import HEAT_SHAPE
 from bgs.analysis.geometry import boxes_from
-from bgs.analysis.schemas import HEAT, SECOND, SECONDS, TRACKS, array, group_starts, table
+from bgs.analysis.schemas import HEAT, SECONDS, TRACKS, array, group_starts, table
 from bgs.analysis.tracks import PIECES_AN_INSTANT
+from bgs.numerics.units import SECOND
 
 DAY = 86_400 * SECOND
 FPS = 25

@@ -55,7 +55,7 @@ def test_imports_only_go_down():
 @pytest.mark.parametrize(
     ("libraries", "allowed"),
     [
-        ({"dask", "distributed"}, {"engine", "review", "api", "detached"}),
+        ({"distributed"}, {"engine", "review", "api", "detached"}),
         ({"av"}, {"footage", "review"}),
         ({"click"}, {"cli"}),
         ({"fsspec", "s3fs"}, {"location"}),

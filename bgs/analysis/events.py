@@ -24,7 +24,6 @@ from bgs.analysis.geometry import (
 from bgs.analysis.linking import PATIENCE, dashed
 from bgs.analysis.schemas import (
     BOXES,
-    SECOND,
     TRACKS,
     column,
     column_bytes,
@@ -35,6 +34,7 @@ from bgs.analysis.schemas import (
     take,
 )
 from bgs.errors import UsageError
+from bgs.numerics.units import SECOND
 
 __all__ = ["EVENT_INPUTS", "EventQuery", "event_boxes", "find_events", "parse_region", "region_mask"]
 

@@ -1,7 +1,4 @@
-"""The stored tables, which docs/events.md describes, and their passage to and from NumPy.
-
-`pyarrow.array` and `to_numpy` would import pandas, so columns cross as plain buffers.
-"""
+"""The stored tables, which docs/events.md describes, and their passage to and from NumPy."""
 
 from __future__ import annotations
 
@@ -10,8 +7,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-
-SECOND = 1_000_000
 
 _TIME = pa.int64()
 _BOX = pa.list_(pa.int32(), 4)  # x, y, width, height
@@ -45,8 +40,6 @@ ACTIVITY = pa.schema(
 HEAT = pa.schema({"row": pa.int32(), "column": pa.int32(), "seconds": pa.float32()})
 SUPPRESSED = pa.schema({"start": _TIME, "end": _TIME, "cause": pa.string(), "box": _BOX})
 
-_DTYPES = {pa.int32(): np.int32, pa.int64(): np.int64, pa.float32(): np.float32}
-
 
 def table(schema: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:
     """From NumPy or Arrow arrays, lists of text, and (offsets, values) for columns of varying length."""
@@ -56,10 +49,7 @@ def table(schema: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:
 def array(values: Any, kind: pa.DataType) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
-    if kind == pa.string():
-        texts = [text.encode() for text in values]
-        values = offsets([len(text) for text in texts]), b"".join(texts)
-    if kind in (pa.string(), pa.binary()):
+    if kind == pa.binary():
         bounds, data = values
         buffers = [None, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data)]
         return pa.Array.from_buffers(kind, len(bounds) - 1, buffers)
@@ -67,27 +57,26 @@ def array(values: Any, kind: pa.DataType) -> pa.Array:
         return pa.ListArray.from_arrays(array(values[0], pa.int32()), array(values[1], kind.value_type))
     if pa.types.is_fixed_size_list(kind):
         return pa.FixedSizeListArray.from_arrays(array(np.ravel(values), kind.value_type), kind.list_size)
-    data = np.ascontiguousarray(values, _DTYPES[kind])
-    return pa.Array.from_buffers(kind, len(data), [None, pa.py_buffer(data)])
+    return pa.array(values, kind, safe=False)
 
 
 def column(source: pa.Table, name: str) -> np.ndarray:
     """A column as a read-only array: lists of one length become rows, and other lists are run together."""
-    values = _whole(source, name)
+    values = source[name].combine_chunks()
     if pa.types.is_fixed_size_list(values.type):
-        return _numbers(values.flatten()).reshape(-1, values.type.list_size)
-    return _numbers(values.flatten() if pa.types.is_list(values.type) else values)
+        return values.flatten().to_numpy().reshape(-1, values.type.list_size)
+    return (values.flatten() if pa.types.is_list(values.type) else values).to_numpy()
 
 
 def column_offsets(source: pa.Table, name: str) -> np.ndarray:
     """Where each row's list starts in `column`, and where the last one ends."""
-    bounds = _numbers(_whole(source, name).offsets)
+    bounds = source[name].combine_chunks().offsets.to_numpy()
     return bounds - bounds[0]
 
 
 def column_bytes(source: pa.Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     """A binary column as offsets into one array of bytes."""
-    values = _whole(source, name)
+    values = source[name].combine_chunks()
     _, bounds, data = values.buffers()
     return np.frombuffer(bounds, np.int32, len(values) + 1, 4 * values.offset), np.frombuffer(data, np.uint8)
 
@@ -118,13 +107,3 @@ def group_starts(*keys: np.ndarray) -> np.ndarray:
     for key in keys:
         changed[1:] |= key[1:] != key[:-1]
     return np.flatnonzero(changed)
-
-
-def _whole(source: pa.Table, name: str) -> pa.Array:
-    chunks = source[name].chunks
-    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks or [pa.nulls(0, source[name].type)])
-
-
-def _numbers(values: pa.Array) -> np.ndarray:
-    dtype = np.dtype(_DTYPES[values.type])
-    return np.frombuffer(values.buffers()[1] or b"", dtype, len(values), values.offset * dtype.itemsize)

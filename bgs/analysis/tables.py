@@ -16,7 +16,6 @@ from bgs.analysis.objects import RUN, Sightings
 from bgs.analysis.schemas import (
     ACTIVITY,
     BOXES,
-    SECOND,
     SECONDS,
     SUPPRESSED,
     TRACKS,
@@ -25,6 +24,7 @@ from bgs.analysis.schemas import (
     increasing,
     take,
 )
+from bgs.numerics.units import SECOND
 
 SEGMENT_TABLES = {"boxes": BOXES, "tracks": TRACKS, "activity": ACTIVITY, "suppressed": SUPPRESSED}
 DAY_INPUTS = ("tracks", "activity", "suppressed")

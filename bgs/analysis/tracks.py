@@ -12,7 +12,6 @@ from bgs.analysis.geometry import boxes_from, corners, enclosing, rescaled
 from bgs.analysis.objects import AREA, Sightings
 from bgs.analysis.schemas import (
     BOXES,
-    SECOND,
     TRACKS,
     array,
     column,
@@ -24,6 +23,7 @@ from bgs.analysis.schemas import (
     table,
     take,
 )
+from bgs.numerics.units import SECOND
 
 # What is both this brief and this small is not stored.
 FLICKER_TIME = SECOND // 5

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import gc
-import logging
-import os
 import sys
 from typing import NoReturn
 
 import click
 
 import bgs
-from bgs.cli import export, jobs, methods, queries, report, research
+from bgs.cli import export, jobs, methods, queries, report, research, startup
 from bgs.errors import BgsError
 
 INTERRUPTED = 130
@@ -54,9 +52,9 @@ def invoke(arguments: list[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine shares out the cores
-    gc.set_threshold(100_000)  # at the default, collecting while the libraries load doubles the start-up
-    logging.disable(logging.ERROR)  # Dask logs, with tracebacks, what the job retries or reports itself
+    startup.prepare_process()
+    if sys.argv[1:] and not {"-h", "--help", "--version"}.intersection(sys.argv):
+        startup.skip_probes()
     status = invoke()
-    gc.freeze()  # and spares a last search of them at exit
+    gc.freeze()  # spares a last search of every module's objects
     sys.exit(status)

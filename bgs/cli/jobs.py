@@ -58,9 +58,8 @@ def _show_estimate(estimate: Any, style: str) -> None:
         sizes = ("bytes", "stored_bytes")
         show([row | {name: size(row[name]) for name in sizes} for row in estimate.cameras], style)
         if estimate.gaps:
-            tell(
-                f"\ngaps, estimated from file names ({min(GAPS_SHOWN, len(estimate.gaps))} of {len(estimate.gaps):,}):"
-            )
+            shown = min(GAPS_SHOWN, len(estimate.gaps))
+            tell(f"\ngaps, estimated from file names ({shown} of {len(estimate.gaps):,}):")
             show(estimate.gaps[:GAPS_SHOWN], style)
         tell("")
     else:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from bgs.methods.base import Method, OnlineMethod, Output, Save, State
 from bgs.methods.in_process import ArrayClip, label_window
 from bgs.methods.training import check_model, train, trainable, training_positions
 from bgs.numerics.blocked import LocalBlocked
-from bgs.numerics.threads import single_threaded
+from bgs.numerics.threads import core_count, single_threaded
 
 
 class Subtraction(NamedTuple):
@@ -110,7 +109,7 @@ def band_tile(band: Band, frames: np.ndarray) -> np.ndarray:
 
 def _subtract_now(method: Method, clip: ArrayClip, save: Save, model: State | None) -> Subtraction:
     result = empty_result(method, clip, save, len(clip.frames))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = core_count()
     with single_threaded(), ThreadPoolExecutor(cores) as pool:
         if not isinstance(method, OnlineMethod):
             labelled = (

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import dask
-from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
+from distributed.comm.core import FatalCommClosedError
 
 from bgs.engine import lazy_dashboard
 from bgs.engine.cluster import Cluster
 from bgs.engine.preflight import check_scheduler
 from bgs.errors import BgsError, UsageError
 from bgs.location import Location
-from bgs.numerics.threads import single_threaded
+from bgs.numerics.threads import core_count, single_threaded
 
 CONNECT_TIMEOUT_S = 10
 # The embedded scheduler shares the interpreter lock with the tasks, so it is kept as idle as it can be.
@@ -30,24 +30,44 @@ QUIET_SCHEDULER = {
 
 @contextmanager
 def dial(scheduler: str) -> Iterator[Client]:
+    secure = scheduler.startswith("tls://")
+    if secure:
+        _check_certificate(scheduler)
     try:
         client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RuntimeError) as error:
         raise UsageError(f"cannot use the scheduler address {scheduler!r}: {error}") from None
+    except FatalCommClosedError as error:
+        raise BgsError(f"TLS with {scheduler} failed: {error.__cause__ or error}") from None
     except OSError:
-        raise BgsError(f"no Dask scheduler answers at {scheduler}") from None
+        hint = ", or it refused this certificate" if secure else " (one that uses TLS needs tls://)"
+        raise BgsError(f"no Dask scheduler answers at {scheduler}{hint}") from None
     with client:
         yield client
 
 
+def _check_certificate(scheduler: str) -> None:
+    security = Security()
+    files = [security.tls_ca_file, security.tls_client_cert, security.tls_client_key]
+    try:
+        context = security.get_connection_args("client")["ssl_context"]
+    except OSError as error:
+        names = ", ".join(
+            name for name in files if name and "\n" not in name
+        )  # a setting may be the key itself
+        raise UsageError(f"cannot load the TLS files {names}: {error}") from None
+    if context is None:
+        raise UsageError(f"{scheduler} needs a client certificate: set DASK_CONFIG to the cluster's tls.yaml")
+
+
 @contextmanager
 def embedded(cores: int | None) -> Iterator[Client]:
-    """Threads, since the kernels release the lock, share tiles without a copy, and start in a moment."""
+    """Threads: kernels release the lock, and threads share tiles without a copy and start at once."""
     with (
         dask.config.set(QUIET_SCHEDULER),
         LocalCluster(
             n_workers=1,
-            threads_per_worker=cores or CPU_COUNT,
+            threads_per_worker=cores or core_count(),
             processes=False,
             protocol="tcp://",
             host="127.0.0.1",

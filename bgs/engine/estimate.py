@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from dask.system import CPU_COUNT
 
 from bgs.engine.camera import CameraJob
 from bgs.engine.job import Job
-from bgs.engine.period import SECOND, iso
+from bgs.engine.period import iso
 from bgs.engine.settings import Settings
 from bgs.engine.source import FootageSource
 from bgs.engine.survey import Survey, survey
 from bgs.methods import registry
 from bgs.methods.base import BatchMethod, OnlineMethod
+from bgs.numerics.threads import core_count
+from bgs.numerics.units import SECOND
 
 # Round figures for surveillance H.264 on one core. Real footage is within a few times of them.
 PIXELS_PER_BYTE = {"video": 150, "images": 4}
@@ -76,7 +77,7 @@ def estimate(job: Job) -> Estimate:
         )
     tiled = not all(isinstance(camera, FootageSource) for camera in found.cameras.values())
     plan = sorted({_route(settings, tiled) for settings in found.settings.values()})
-    cores = job.workers or CPU_COUNT
+    cores = job.workers or core_count()
     work, stored = (sum(row[name] for row in rows) for name in ("core_seconds", "stored_bytes"))
     return Estimate(rows, gaps, plan, cores, work / cores, stored, found.notes)
 

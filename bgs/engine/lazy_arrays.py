@@ -9,13 +9,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask import delayed
-from dask.system import CPU_COUNT
 
 from bgs.engine.arrays import Subtraction, band_tile, empty_result, fill
 from bgs.methods.bands import Band, band_rows, finish, step_frames
 from bgs.methods.base import Method, OnlineMethod, Output, Save, State
 from bgs.methods.in_process import ArrayClip, label_window
-from bgs.numerics.threads import single_threaded
+from bgs.numerics.threads import core_count, single_threaded
 
 
 def subtract_lazily(method: Method, clip: ArrayClip, save: Save, model: State | None) -> Subtraction:
@@ -41,7 +40,7 @@ def _steps(
 ) -> Iterator[tuple[int, Any]]:
     training = clip.frames[: 1 if model else method.training_frames]
     fresh = (
-        Band(method, own, clip.shape, clip.fps, model) for own in band_rows(method, clip.shape, CPU_COUNT)
+        Band(method, own, clip.shape, clip.fps, model) for own in band_rows(method, clip.shape, core_count())
     )
     bands = [delayed(_start)(delayed(band, traverse=False), training) for band in fresh]
     steps = clip.frames.rechunk((step_frames(clip.shape), *clip.frames.shape[1:]))

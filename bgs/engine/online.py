@@ -137,7 +137,7 @@ class ChainRun:
         self.workers = self.crew.pin(len(rows))
 
     def _resume(self, before: int) -> int:
-        """Load the latest checkpoint before that span. Gives the span to go on with, or 0 if there is none."""
+        """Load the latest checkpoint before that span, and give the span to go on with; 0 if none."""
         stored = set(self.plan.ledger.checkpoints.children())
         for number in reversed(range(before)):
             checkpoint = self._checkpoint(number)

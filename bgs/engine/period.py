@@ -8,9 +8,8 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from bgs.errors import UsageError
 from bgs.footage.clock import microseconds, parse_zone
+from bgs.numerics.units import SECOND
 
-SECOND = 1_000_000
-DAY = 86_400 * SECOND
 FOREVER = 1 << 62
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _OFFSET = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d{1,9}(?:\.\d*)?)s?")

@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgs.engine.clip import Clip, tile_cuts
-from bgs.engine.period import DAY, SECOND, Period
+from bgs.engine.period import Period
 from bgs.engine.settings import Settings
 from bgs.engine.source import fingerprint
 from bgs.footage.timeline import Timeline
 from bgs.methods.base import Method, OnlineMethod
 from bgs.methods.windows import MOST_FRAMES, Window, cells, context_s, windows
+from bgs.numerics.units import DAY, SECOND
 from bgs.store.ledger import DayLedger
 from bgs.store.segment import Segment
 

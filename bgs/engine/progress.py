@@ -75,7 +75,7 @@ class Watcher:
         pass
 
     def connected(self, client: Any, out: str | None) -> None:
-        """The cluster is up; `client` is its `distributed.Client`. There is no `out` to show while training."""
+        """The cluster is up, with this `distributed.Client`. Training has no `out` to show."""
 
     def update(self, progress: dict[str, Any]) -> None:
         """A `Progress.snapshot`, with the job's `state`: running, done, cancelled or failed."""

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bgs.engine.period import DAY, FOREVER, as_datetime
+from bgs.engine.period import FOREVER, as_datetime
 from bgs.footage import recording as files
 from bgs.footage.catalog import Camera
 from bgs.footage.naming import natural_key
 from bgs.footage.recording import Recording
 from bgs.location import Location
+from bgs.numerics.units import DAY
 from bgs.store.ledger import CameraLedger
 from bgs.store.segment import Segment
 

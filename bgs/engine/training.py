@@ -16,7 +16,6 @@ from bgs.engine.camera import probe_on
 from bgs.engine.cluster import Cluster, Crew
 from bgs.engine.connection import connect
 from bgs.engine.job import Job
-from bgs.engine.period import DAY
 from bgs.engine.plan import clip_of
 from bgs.engine.progress import Watcher
 from bgs.engine.settings import refuse_changes
@@ -30,6 +29,7 @@ from bgs.location import Location
 from bgs.methods.base import Trainable
 from bgs.methods.training import train, trainable, training_positions
 from bgs.numerics.picture import Picture
+from bgs.numerics.units import DAY
 from bgs.store import root as store_root
 from bgs.store.arrays import METADATA
 from bgs.store.ledger import CameraLedger, camera_records

@@ -11,10 +11,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 
 from bgs.errors import UsageError
+from bgs.numerics.units import DAY, HOUR, SECOND
 
-SECOND = 1_000_000
-HOUR = 3600 * SECOND
-DAY = 24 * HOUR
 NO_END = np.iinfo(np.int64).min
 
 _RULE_STEP = HOUR // 4  # clocks change on a quarter of an hour

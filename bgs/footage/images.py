@@ -17,13 +17,14 @@ import numpy as np
 import simplejpeg
 
 from bgs.footage.faults import Unreadable, blaming_the_file, check_size
-from bgs.footage.index import DEFAULT_FPS, MOST_PIXELS, SECOND, Damaged, Format, FrameIndex, Loss
+from bgs.footage.index import DEFAULT_FPS, MOST_PIXELS, Damaged, Format, FrameIndex, Loss
 from bgs.footage.levels import Levels
 from bgs.footage.sequences import name_pattern, sequence_members
 from bgs.footage.video.decoder import configured, decode, drain, new_packet
 from bgs.footage.video.pictures import Converter, format_of, is_blank, quarter_turns
 from bgs.location import Location
 from bgs.numerics.picture import Picture
+from bgs.numerics.units import SECOND
 
 _JPEG = b"\xff\xd8"
 _CODECS = {

@@ -10,7 +10,6 @@ import numpy as np
 from bgs.numerics.picture import Space
 
 MOST_PIXELS = 8192 * 8192
-SECOND = 1_000_000  # times are in microseconds
 DEFAULT_FPS = 25.0
 
 

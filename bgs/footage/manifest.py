@@ -13,11 +13,12 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from bgs.errors import UsageError
-from bgs.footage.clock import DAY, SECOND, microseconds
+from bgs.footage.clock import microseconds
 from bgs.footage.layouts import Times
 from bgs.footage.listing import ROOT, Listing, list_footage, locate
 from bgs.footage.naming import Claim, Kind, Reading
 from bgs.location import S3, Entry, Location
+from bgs.numerics.units import DAY, SECOND
 
 MOST_BYTES = 256 << 20
 MOST_ROWS = 2_000_000

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Save, State, WindowMethod
 from bgs.methods.bands import Band, finish, label_block, step_frames
-from bgs.methods.windows import SECOND, Window, windows
+from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Save, State, WindowMethod
+from bgs.methods.windows import Window, windows
 from bgs.numerics.blocked import LocalBlocked
 from bgs.numerics.picture import Picture, Space, to_tile
+from bgs.numerics.units import SECOND
 
 
 @dataclass(frozen=True)

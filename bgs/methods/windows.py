@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bgs.methods.base import BatchMethod, Method, WindowMethod
+from bgs.numerics.units import SECOND
 
-SECOND = 1_000_000
 ONLINE_CELL_S = 60
 BATCH_CELL_S = 600
 MOST_FRAMES = 4096

@@ -55,7 +55,7 @@ class Picture:
 
     def to_array(self) -> np.ndarray:
         """(row, column, 3) RGB, for showing."""
-        return np.ascontiguousarray(np.moveaxis(to_tile([self], "rgb")[0], 0, -1))
+        return cv2.merge(list(to_tile([self], "rgb")[0]))
 
 
 def plane_rows(space: Space, rows: range) -> list[range]:

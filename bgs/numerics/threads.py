@@ -42,3 +42,10 @@ def single_threaded() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limits.close()
+
+
+def core_count() -> int:
+    """The cores that this process may use, container limits included."""
+    from dask.system import CPU_COUNT
+
+    return CPU_COUNT

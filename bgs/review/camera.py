@@ -34,7 +34,6 @@ class CameraResults:
         self.record = record
         self.ledger = CameraLedger(root, self.name)
         self.footage = Location(about["footage"])
-        self._analysis = about["kind"] == "results"
         self._days = list(record["days"])
         self._day_starts = [day_start(day) for day in self._days]
         self._unfinished = lru_cache(maxsize=8)(self._summarise)
@@ -55,13 +54,14 @@ class CameraResults:
         return self._days[max(0, first - margin) : stop + margin] if first < stop else []
 
     def tables(self, day: str, names: Sequence[str]) -> dict[str, pa.Table]:
-        """Some of the day's `coverage`, `events`, `activity`, `heat` and `suppressed`, as far as it has come."""
+        """Of the day's `coverage`, `events`, `activity`, `heat` and `suppressed`, as far as it has come."""
         if self.record["days"][day]["complete"]:
             return {name: self.ledger.day(day).table(name) for name in names}
-        return {name: self._unfinished(day)[name] for name in names}
+        made = self._unfinished(day, set(names) != {"coverage"})
+        return {name: made[name] for name in names}
 
-    def _summarise(self, day: str) -> dict[str, pa.Table]:
-        return summarise(self.ledger.day(day), analysis=self._analysis)
+    def _summarise(self, day: str, analysis: bool) -> dict[str, pa.Table]:
+        return summarise(self.ledger.day(day), analysis=analysis)
 
     def each_day(
         self, names: Sequence[str], period: Period = ALL_TIME, margin: int = 0

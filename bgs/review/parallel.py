@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from bgs.numerics.threads import single_threaded
+from bgs.numerics.threads import core_count, single_threaded
 
 A = TypeVar("A")
 B = TypeVar("B")
-THREADS = min(8, os.cpu_count() or 1)
+THREADS = min(8, core_count())
 
 
 def in_parallel(work: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:

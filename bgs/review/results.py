@@ -10,9 +10,10 @@ from bgs.analysis.coverage import Stretch
 from bgs.analysis.events import EventQuery, parse_region
 from bgs.analysis.geometry import Polygon
 from bgs.engine.job import Moment
-from bgs.engine.period import SECOND, Period, iso
+from bgs.engine.period import Period, iso
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
+from bgs.numerics.units import SECOND
 from bgs.review.camera import CameraResults
 from bgs.store import root as store_root
 from bgs.store.lease import owner
@@ -64,7 +65,7 @@ class Results:
         return self.about["settings"]
 
     def progress(self) -> dict[str, Any] | None:
-        """What the latest job last published; its `state` is running, done, cancelled, interrupted or failed."""
+        """What the latest job published; `state` is running, done, cancelled, interrupted or failed."""
         with blaming(self.root):
             return owner(self.root)
 
@@ -99,7 +100,7 @@ class Results:
             return dataset(chosen, self.select(chosen.name, start, end)[1])
 
     def events(self, camera: Cameras = None, **filters: Any) -> pd.DataFrame:
-        """Filters: `start`, `end`, `region` (source pixels), `min_area` (of the picture), `min_duration` (s)."""
+        """Filters: `start`, `end`, `region` (source pixels), `min_area` (fraction), `min_duration` (s)."""
         return _frame(self.event_rows(camera, **filters), EVENT_COLUMNS)
 
     def coverage(

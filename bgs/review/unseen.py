@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from bgs.analysis.coverage import PENDING, UNREADABLE
-from bgs.engine.period import SECOND, Period
+from bgs.engine.period import Period
+from bgs.numerics.units import SECOND
 from bgs.review.camera import ALL_TIME, CameraResults
 from bgs.review.text import duration
 

@@ -35,7 +35,8 @@ class DamagedStore(BgsError):
         self.location, self.state = location, state
 
     def __str__(self) -> str:
-        return f"{self.location} is {self.state}: run `bgs status --verify` on its store, then the job that made it"
+        remedy = "run `bgs status --verify` on its store, then the job that made it"
+        return f"{self.location} is {self.state}: {remedy}"
 
 
 @contextmanager

@@ -5,9 +5,10 @@ from benchmarks.generated_index import DAY, generated_day
 from bgs.analysis import footprints
 from bgs.analysis.events import EventQuery, event_boxes, find_events, parse_region, region_mask
 from bgs.analysis.objects import Observer
-from bgs.analysis.schemas import SECOND, column_bytes
+from bgs.analysis.schemas import column_bytes
 from bgs.analysis.tables import segment_tables
 from bgs.errors import UsageError
+from bgs.numerics.units import SECOND
 from tests.analysis.scenes import SHAPE, day, draw, events, film, segment, segments, stored
 
 CUTS = [1, 7, 1000]  # frames in a segment

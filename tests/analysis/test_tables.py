@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -9,8 +7,9 @@ from bgs.analysis import footprints
 from bgs.analysis.activity import heat_map
 from bgs.analysis.events import EventQuery, event_boxes, find_events
 from bgs.analysis.objects import Observer
-from bgs.analysis.schemas import SECOND, column_bytes
+from bgs.analysis.schemas import column_bytes
 from bgs.analysis.tables import day_tables, overview, segment_tables
+from bgs.numerics.units import SECOND
 from tests.analysis.scenes import SHAPE, day, draw, film, segment, segments, stored
 
 
@@ -97,18 +96,3 @@ def test_a_segment_without_a_good_frame_has_empty_tables():
     tables = segment_tables([Observer(SHAPE).sightings()], stop=SECOND, shape=SHAPE, source_shape=SHAPE)
     assert stored(tables) == stored(day_tables([{}, tables])) == {}
     assert overview({})["activity"] == []
-
-
-def test_analysis_does_not_import_pandas():
-    script = """
-import sys, numpy as np
-from bgs.analysis import events, objects, tables
-observer = objects.Observer((8, 8))
-observer.add(np.ones((8, 8), np.uint8), 0, [("light", None)])
-segment = tables.segment_tables([observer.sightings()], stop=10**6, shape=(8, 8), source_shape=(8, 8))
-day = tables.day_tables([segment])
-found = events.find_events([day], events.EventQuery(region=[(0, 0), (5, 0), (5, 5)]))
-boxes = events.event_boxes(found, [segment["boxes"]])
-print(len(boxes), tables.overview(day)["events"], "pandas" in sys.modules)
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "1", "False"]

@@ -50,6 +50,14 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "pydantic", "dask", "pyarrow"} & set(printed.split())
 
 
+def test_a_job_loads_neither_pandas_nor_bokeh(video, tmp_path):
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import bgs.__main__"
+    command = [sys.executable, "-c", code, "run", video, tmp_path / "out", "--fps", "1"]
+    loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    assert "distributed" in loaded
+    assert not {"pandas", "bokeh", "xarray", "s3fs"} & loaded
+
+
 def test_events_in_each_format(done, cli):
     events = json.loads(cli("events", done, "--format", "json")[1])
     assert [(e["start"], e["file"], e["offset_s"]) for e in events] == [
@@ -164,7 +172,7 @@ def test_dry_run_opens_no_video_and_writes_nothing(cli, tmp_path, monkeypatch):
 def test_demo_finds_its_true_events(cli, tmp_path):
     status, out, _ = cli("demo", tmp_path / "demo")
     assert status == 0
-    assert "found 6 of 6 true events, with 0 false" in out
+    assert "found 9 of 9 true events, with 0 false" in out
     assert "not recorded" in {
         row["state"] for row in json.loads(cli("status", tmp_path / "demo", "--format", "json")[1])
     }

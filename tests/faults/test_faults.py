@@ -7,6 +7,8 @@ import uuid
 import pytest
 
 import bgs
+from bgs.location import Location
+from bgs.store.models import StoredModel
 from tests.archives import assert_same_results, record, scene, shards
 from tests.processes import DaskProcesses, SeaweedFS, bgs_command, wait_for
 
@@ -155,6 +157,17 @@ def test_submitted_job_can_be_cancelled_and_resumed(job):
     assert job.bgs("cancel", job.out).outcome()[0] == 0
     assert job.start("submit").outcome()[0] == 0
     job.assert_completes(job.bgs("status", job.out, "--follow"))
+
+
+def test_kde_trains_from_tiles_on_separate_workers(job, clusters, footage, tmp_path):
+    where = ("--camera", "online", "--scheduler", clusters[-1].address)
+    assert job.bgs("ingest", footage, "tiles", "--fps", 1, *where).outcome()[0] == 0
+    assert job.bgs("train", "tiles", "apart", "--method", "kde", *where).outcome()[0] == 0
+    bgs.train(footage, tmp_path / "together", method="kde", camera="online", fps=1, progress=False)
+    apart, together = (
+        StoredModel.find(Location.parse(tmp_path / name), "online") for name in ("apart", "together")
+    )
+    assert apart.about["digest"] == together.about["digest"]
 
 
 def test_killed_scheduler_is_a_clear_error(job, clusters, server, tmp_path):

@@ -94,35 +94,36 @@ def write_demo(folder: Path) -> list[TrueEvent]:
 
 
 def true_events() -> list[TrueEvent]:
-    """By camera, then time."""
+    """One for each person or vehicle, by camera and then time."""
     events = []
     for camera, scene in _SCENES.items():
-        moving = [_mask(camera, frame).any() for frame in range((scene.files[-1] + _FILE_S) * FPS)]
-        changes = np.flatnonzero(np.diff([False, *moving, False])).reshape(-1, 2).tolist()
-        events += [TrueEvent(camera, _time(first), _time(stop)) for first, stop in changes]
-    return events
+        for passer in scene.passers:
+            crossing = range(round(passer.enters * FPS), round(passer.leaves * FPS))
+            seen = [frame for frame in crossing if _mask([passer], frame).any()]
+            events.append(TrueEvent(camera, _time(seen[0]), _time(seen[-1] + 1)))
+    return sorted(events)
 
 
 def true_mask(camera: str, time: datetime) -> np.ndarray:
     """uint8, FOREGROUND on whatever moves in the frame nearest to `time`. Shadows are background."""
-    return _mask(camera, round((time - START).total_seconds() * FPS))
+    return _mask(_SCENES[camera].passers, round((time - START).total_seconds() * FPS))
 
 
 def _time(frame: int) -> datetime:
     return START + timedelta(seconds=frame / FPS)
 
 
-def _mask(camera: str, frame: int) -> np.ndarray:
+def _mask(passers: Sequence[_Passer], frame: int) -> np.ndarray:
     mask = np.zeros((HEIGHT, WIDTH), np.uint8)
-    for sprite, x, ground in _figures(camera, frame):
+    for sprite, x, ground in _figures(passers, frame):
         below, above = drawing.overlap(mask, sprite, x, ground - len(sprite))
         below[above[..., 3] >= 128] = FOREGROUND
     return mask
 
 
-def _figures(camera: str, frame: int) -> Iterator[tuple[np.ndarray, int, int]]:
+def _figures(passers: Sequence[_Passer], frame: int) -> Iterator[tuple[np.ndarray, int, int]]:
     """Each one's sprite, left edge and ground row."""
-    for passer in _SCENES[camera].passers:
+    for passer in passers:
         progress = (frame / FPS - passer.enters) / (passer.leaves - passer.enters)
         if 0 < progress < 1:
             sprite = _sprite(passer, frame % _POSES if passer.figure == "person" else 0)
@@ -156,7 +157,7 @@ def _write_camera(folder: Path, camera: str) -> None:
 
 def _picture(scenery: np.ndarray, camera: str, frame: int) -> np.ndarray:
     picture = scenery.copy()
-    for sprite, x, ground in _figures(camera, frame):
+    for sprite, x, ground in _figures(_SCENES[camera].passers, frame):
         drawing.paste(picture, sprite, x, ground)
     return picture
 

@@ -13,7 +13,7 @@ from enum import IntEnum
 import numpy as np
 
 from bgs.footage.faults import Unreadable
-from bgs.footage.index import DEFAULT_FPS, SECOND, FrameIndex, Loss
+from bgs.footage.index import DEFAULT_FPS, FrameIndex, Loss
 from bgs.footage.video import timing
 from bgs.footage.video.scan import MISSING, Scan, scan
 from bgs.footage.video.source import BARE_STREAMS, BYTE_STREAMS, Source
@@ -21,6 +21,7 @@ from bgs.footage.video.syntax import Trait
 from bgs.footage.video.trial import decode_everything
 from bgs.footage.video.truncation import lost_tail
 from bgs.location import Location
+from bgs.numerics.units import SECOND
 
 _NEED_REMUXING = {"bvr": "Blue Iris", "ubv": "UniFi"}
 _MISSING_FRAMES = "frames are missing"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from bgs.footage.index import SECOND, Loss
+from bgs.footage.index import Loss
 from bgs.footage.video.source import BYTE_STREAMS, Source
+from bgs.numerics.units import SECOND
 
 _CUT_SHORT = "the file is cut short"
 _LONGEST_TRAILER = 64 << 10

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 import cv2
 import numpy as np
 
-from bgs.engine.period import SECOND, Period, iso
+from bgs.engine.period import Period, iso
 from bgs.footage.truth import Truth
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED, SHADOW
+from bgs.numerics.units import SECOND
 from bgs.review import pictures
 from bgs.review.camera import CameraResults
 from bgs.review.drawing import card, grid, paper, put_text

@@ -10,13 +10,13 @@ import numpy as np
 from bgs.analysis.objects import Observer
 from bgs.analysis.tables import segment_tables
 from bgs.engine.clip import Clip, tile_cuts
-from bgs.engine.period import SECOND
 from bgs.engine.settings import Settings
 from bgs.engine.survey import Survey
 from bgs.engine.tasks import run_task
 from bgs.methods.in_process import ArrayClip, label_frames
 from bgs.methods.training import check_model
 from bgs.numerics.picture import to_tile
+from bgs.numerics.units import SECOND
 from bgs.review.pictures import fitted
 from bgs.store.segment import Segment
 

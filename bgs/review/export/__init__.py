@@ -10,9 +10,9 @@ from typing import NamedTuple
 from bgs.analysis.events import EventQuery, parse_region
 from bgs.analysis.geometry import Polygon
 from bgs.engine.job import Moment
-from bgs.engine.period import SECOND
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
+from bgs.numerics.units import SECOND
 from bgs.review.console import Console
 from bgs.review.export.destination import Destination
 from bgs.review.export.request import Request

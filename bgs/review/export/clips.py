@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bgs.engine.clip import Clip
-from bgs.engine.period import SECOND, Period, as_datetime
+from bgs.engine.period import Period, as_datetime
 from bgs.footage.listing import locate
 from bgs.footage.timeline import Cut, Timeline
+from bgs.numerics.units import SECOND
 from bgs.review.camera import CameraResults
 from bgs.review.drawing import card
 from bgs.review.export import movie, stream_copy

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from bgs.analysis.activity import HEAT_SHAPE, day_activity, heat_map
-from bgs.engine.period import SECOND, Period
+from bgs.engine.period import Period
 from bgs.numerics.labels import FOREGROUND
+from bgs.numerics.units import SECOND
 from bgs.review import pictures
 from bgs.review.camera import ALL_TIME, CameraResults
 from bgs.review.export.request import Request

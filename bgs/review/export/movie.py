@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from av.container import OutputContainer
 
-from bgs.engine.period import SECOND
+from bgs.numerics.units import SECOND
 
 TICK = Fraction(1, 90_000)
 LONGEST_FRAME = 600 * SECOND  # MP4 cannot hold one of over 6 hours

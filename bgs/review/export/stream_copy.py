@@ -11,13 +11,13 @@ import av
 import numpy as np
 from av.container import OutputContainer
 
-from bgs.engine.period import SECOND
 from bgs.footage.faults import Unreadable
 from bgs.footage.timeline import Cut
 from bgs.footage.video.decoder import new_packet
 from bgs.footage.video.fetching import Fetcher
 from bgs.footage.video.indexing import Role
 from bgs.footage.video.source import Source
+from bgs.numerics.units import SECOND
 from bgs.review.export import movie
 
 CODECS = ("h264", "hevc")

@@ -16,7 +16,8 @@ import numpy as np
 from bgs.analysis.events import event_boxes
 from bgs.analysis.geometry import corners
 from bgs.analysis.schemas import column, take
-from bgs.engine.period import SECOND, iso
+from bgs.engine.period import iso
+from bgs.numerics.units import SECOND
 from bgs.review.camera import CameraResults
 from bgs.review.export.masks import foreground
 from bgs.review.export.request import Request

@@ -8,8 +8,9 @@ from itertools import chain, pairwise
 import numpy as np
 
 from bgs.analysis.coverage import ANALYSED
-from bgs.engine.period import SECOND, Period
+from bgs.engine.period import Period
 from bgs.numerics.labels import NOT_ANALYSED
+from bgs.numerics.units import SECOND
 from bgs.review import pictures
 from bgs.review.camera import CameraResults
 from bgs.review.drawing import card

@@ -13,8 +13,9 @@ from bgs.analysis.activity import activity_level
 from bgs.analysis.coverage import ANALYSED, NOT_RECORDED, PENDING, UNREADABLE, Stretch
 from bgs.analysis.schemas import column
 from bgs.analysis.tables import OVERVIEW_STEP
-from bgs.engine.period import SECOND, Period
+from bgs.engine.period import Period
 from bgs.engine.summary import stretches
+from bgs.numerics.units import SECOND
 from bgs.review.camera import CameraResults
 from bgs.store.ledger import CameraLedger, fetch_all
 

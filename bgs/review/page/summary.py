@@ -14,9 +14,10 @@ import numpy as np
 import bgs
 from bgs.analysis.events import EventQuery
 from bgs.analysis.schemas import column, take
-from bgs.engine.period import SECOND, Period, as_datetime
+from bgs.engine.period import Period, as_datetime
 from bgs.footage.clock import parse_zone
 from bgs.location import Location
+from bgs.numerics.units import SECOND
 from bgs.review import pictures
 from bgs.review.camera import CameraResults
 from bgs.review.page import lanes

@@ -11,10 +11,11 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, valida
 
 from bgs.analysis.events import EventQuery, event_boxes, parse_region
 from bgs.analysis.schemas import column, take
-from bgs.engine.period import DAY, SECOND, Period
+from bgs.engine.period import Period
 from bgs.engine.source import day_start
 from bgs.errors import UsageError, blaming
 from bgs.numerics.labels import NOT_ANALYSED
+from bgs.numerics.units import DAY, SECOND
 from bgs.review import pictures
 from bgs.review.camera import CameraResults
 from bgs.review.page import lanes
