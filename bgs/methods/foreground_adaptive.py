@@ -67,7 +67,8 @@ class ForegroundAdaptive(OnlineMethod):
         score = np.empty(mask.shape, np.float32) if save.score else None
         background = np.empty(tile.shape, np.uint8) if save.background else None
         squared = np.arange(channels * 255**2 + 1)
-        kernels = np.trim_zeros(np.rint(PEAK * np.exp(-squared / (2 * self.bandwidth**2))).astype(np.int32))
+        kernels = np.rint(PEAK * np.exp(-squared / (2 * self.bandwidth**2))).astype(np.int32)
+        kernels = kernels[: np.count_nonzero(kernels) + 1]  # by squared distance, as far as the first zero
         unit = (2 * np.pi * self.bandwidth**2) ** (-channels / 2) / PEAK
         prior = np.exp(np.arange(-8, 9) * self.markov / self.gamma)
         for t, image in enumerate(tile):
@@ -77,7 +78,7 @@ class ForegroundAdaptive(OnlineMethod):
                 mask[t],
                 read_only(image),
                 density,
-                np.append(kernels, np.int32(0)),
+                kernels,
                 unit,
                 prior,
                 self.threshold,

@@ -19,6 +19,7 @@ from bgs.numerics.picture import Colour, Space
 BLUR = cv2.getGaussianKernel(7, 1, cv2.CV_32F)
 f32 = np.float32
 Threshold = Annotated[float, Field(gt=0, le=1e5, description="foreground above this integrated score")]
+Match = Annotated[float, Field(gt=0, le=1e5, description="squared distance within which a Gaussian learns")]
 Influence = Annotated[
     float, Field(gt=0, le=1e9, description="without a trained model, higher scores are learned more slowly")
 ]
@@ -179,6 +180,8 @@ class StPlane(StFlow):
     plane is arbitrary. Its normal is tracked by one step of inverse iteration a frame.
     """
 
+    threshold: Threshold = 3
+
     def untrained(self, shape: tuple[int, ...]) -> State:
         normal = np.zeros((3, *shape), f32)
         normal[2] = 1
@@ -201,7 +204,7 @@ class StMixture(SpatioTemporal):
     cascade: ClassVar[bool] = False
 
     modes: int = Field(3, ge=2, le=8, description="Gaussians for each pixel")
-    match: float = Field(7, gt=0, le=1e5, description="squared distance within which a Gaussian learns")
+    match: Match = 7
 
     def untrained(self, shape: tuple[int, ...]) -> State:
         weights, counts = np.zeros((2, self.modes, *shape), f32)
@@ -226,3 +229,5 @@ class StCascade(StMixture):
     """
 
     cascade: ClassVar[bool] = True
+
+    match: Match = 5
