@@ -99,6 +99,7 @@ def _add_stream(output: OutputContainer, source: Source, cut: Cut, row: int) -> 
     stream = output.add_stream_from_template(source.stream, opaque=True)
     height, width, *_ = cut.index.formats[cut.index.frames["format"][row]]
     sideways = cut.index.details["quarter_turns"] % 2
-    stream.height, stream.width = (width, height) if sideways else (height, width)
+    context = stream.codec_context
+    context.height, context.width = (width, height) if sideways else (height, width)
     stream.time_base = movie.TICK
     return stream
