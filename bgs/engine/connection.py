@@ -52,9 +52,8 @@ def _check_certificate(scheduler: str) -> None:
     try:
         context = security.get_connection_args("client")["ssl_context"]
     except OSError as error:
-        names = ", ".join(
-            name for name in files if name and "\n" not in name
-        )  # a setting may be the key itself
+        # A setting may hold the key itself in place of a path.
+        names = ", ".join(name for name in files if name and "\n" not in name)
         raise UsageError(f"cannot load the TLS files {names}: {error}") from None
     if context is None:
         raise UsageError(f"{scheduler} needs a client certificate: set DASK_CONFIG to the cluster's tls.yaml")
