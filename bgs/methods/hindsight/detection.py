@@ -11,6 +11,7 @@ import numpy as np
 from bgs.methods.hindsight import exposure, lamps, shadows, silhouettes
 from bgs.methods.hindsight.background import Plate
 from bgs.methods.hindsight.evidence import STEPS, Evidence, compare
+from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import CELL, Box, enlarged, to_cells
 from bgs.methods.hindsight.model import Scene
 from bgs.methods.hindsight.settings import Settings
@@ -34,12 +35,13 @@ class Detector:
 
     def __init__(self, scene: Scene, black: int, settings: Settings) -> None:
         self.scene, self.black, self.settings = scene, black, settings
-        self.view = View(scene.mean, scene.probes, scene.levels, scene.landmarks)
+        self.view = View(scene.mean, scene.probes, scene.levels, scene.landmarks, scene.cell_landmarks)
         self.clocks = [Box(*box) for box in scene.clocks.tolist()]
         self.everywhere = Box(0, 0, scene.due.shape[1], scene.due.shape[0])
         self.threshold = settings.threshold * STEPS
         self.due_times = np.unique(scene.due).tolist()
         self.objects_due = 0
+        self.casts_shadows = bool(scene.shades.any())
         self.plates = [Plate(scene.mean, scene.variance)]
         self.cell_plates = [Plate(scene.cell_mean, scene.cell_variance)]
 
@@ -58,8 +60,8 @@ class Detector:
         )
         return cv2.boxFilter(evidence.score, cv2.CV_32F, (3, 3)) / np.float32(STEPS)
 
-    def find(self, pixels: np.ndarray, cells: np.ndarray, match: Match) -> list[Found]:
-        coarse = compare(cells, self.cell_plates, match.light, NO_LEEWAY, self.everywhere, self.black)
+    def find(self, frame: Frame, match: Match) -> list[Found]:
+        coarse = compare(frame.cells, self.cell_plates, match.light, NO_LEEWAY, self.everywhere, self.black)
         for box in self.clocks:
             coarse.score[box.area] = np.minimum(coarse.score[box.area], int(self.threshold))
         if coarse.score.max() <= SURE_CELL * self.threshold:
@@ -67,11 +69,11 @@ class Detector:
         noise = _noise(coarse.score) if match.flat > UNCOVERED else 1.0
         changed = _above(coarse.score, CHANGED_CELL * self.threshold * noise)
         sure = _above(coarse.score, SURE_CELL * self.threshold * noise)
-        frame = _Frame(pixels, cells, match.light, noise, coarse, changed, sure)
-        found = (self._look(frame, box) for box in silhouettes.regions(changed, sure))
+        seen = _Seen(frame.pixels, frame.cells, match.light, noise, coarse, changed, sure)
+        found = (self._look(seen, box) for box in silhouettes.regions(changed, sure))
         return [each for each in found if each]
 
-    def _look(self, frame: _Frame, box: Box) -> Found | None:
+    def _look(self, frame: _Seen, box: Box) -> Found | None:
         area, seeds = box.area, frame.sure[box.area]
         expected = exposure.apply(frame.light, self.cell_plates[-1].mean[:, *area])
         lit = None
@@ -96,14 +98,14 @@ class Detector:
             frame.pixels, self.plates, frame.light, leeway, box.scaled(CELL), self.black, frame.noise
         )
         labels = silhouettes.trace(fine, seeds, self.threshold, frame.pixels[0].size)
-        if self.scene.darkest_shadow < shadows.NONE:
-            shadows.mark_cast(labels, fine.shade, int(self.scene.darkest_shadow))
+        if self.casts_shadows:
+            shadows.mark_cast(labels, fine.shade, self.scene.shades)
         if lit is not None:
             shadows.mark_dimmed(labels, fine.shade, lit[0])
         return Found(box, labels) if cv2.countNonZero(labels) else None
 
 
-class _Frame(NamedTuple):
+class _Seen(NamedTuple):
     pixels: np.ndarray
     cells: np.ndarray
     light: np.ndarray

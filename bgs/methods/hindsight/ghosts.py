@@ -27,7 +27,7 @@ def remove(empty: np.ndarray, cells: np.ndarray, different: int) -> None:
         disputed = closed((still & differs).view(np.uint8), 1) & still
         for outline in outlines(disputed):
             left, top, width, height = cv2.boundingRect(outline)
-            if width * height < 4:
+            if width * height < SHORTEST_RIM:
                 continue
             box = Box(max(0, left - 2), max(0, top - 2), width + 4, height + 4)
             patch = box.filled(outline, disputed.shape) & disputed[box.area]

@@ -7,7 +7,8 @@ import numpy as np
 from bgs.methods.base import Output, Save, State, Suppressed
 from bgs.methods.hindsight import exposure, model, shake
 from bgs.methods.hindsight.detection import Detector, Found
-from bgs.methods.hindsight.grid import CELL, Grid, to_cells
+from bgs.methods.hindsight.frame import Frame, frame_of
+from bgs.methods.hindsight.grid import CELL, Grid
 from bgs.methods.hindsight.settings import Settings
 from bgs.methods.hindsight.views import MOVED_SHARE, Match
 from bgs.numerics.picture import Picture, to_tile
@@ -29,18 +30,18 @@ class Labeller:
         self.nothing.flags.writeable = False
 
     def __call__(self, picture: Picture, second: float) -> Output:
-        pixels = self.grid.load(picture, self.pixels)
-        cells = to_cells(pixels)
-        view, match = self._recognise(pixels, cells)
+        frame = frame_of(picture, self.grid, self.pixels)
+        view, match = self._recognise(frame)
         detector = self.detectors[view]
         detector.advance(second)
         if match.shifted:
-            pixels = shake.steadied(pixels, match.down, match.right, detector.view.pixels, match.light)
-            cells = to_cells(pixels)
+            frame = Frame(
+                shake.steadied(frame.pixels, match.down, match.right, detector.view.pixels, match.light)
+            )
 
         change = next((change for change in self.changes if change.after < second <= change.by), None)
         turning = bool(change and change.moved and match.edges < MOVED_SHARE)
-        found = [] if turning else detector.find(pixels, cells, match)
+        found = [] if turning else detector.find(frame, match)
 
         notes = [Suppressed("clock", self.grid.in_source(box)) for box in detector.clocks]
         notes += [Suppressed("lighting", self.grid.in_source(box)) for box, labels in found if labels is None]
@@ -53,7 +54,7 @@ class Labeller:
 
         output = Output(self._mask(found, match), suppressed=[(0, note) for note in notes])
         if self.save.score:
-            score = shake.shifted(detector.score(pixels, match), match.down, match.right)
+            score = shake.shifted(detector.score(frame.pixels, match), match.down, match.right)
             output.score = self.grid.full_size(score)[None]
         if self.save.background:
             lit = exposure.apply(match.light, detector.plates[-1].mean)
@@ -61,10 +62,9 @@ class Labeller:
             output.background = to_tile([self.grid.picture(planes)], self.grid.colour)
         return output
 
-    def _recognise(self, pixels: np.ndarray, cells: np.ndarray) -> tuple[int, Match]:
-        probes = exposure.probes(cells)
+    def _recognise(self, frame: Frame) -> tuple[int, Match]:
         matches = [
-            (number, detector.view.match(pixels, probes, self.grid.black, self.settings))
+            (number, detector.view.match(frame, self.grid.black, self.settings))
             for number, detector in self.detectors.items()
         ]
         return max(matches, key=lambda each: each[1].merit)

@@ -9,7 +9,8 @@ import numpy as np
 
 from bgs.methods.base import Clip, State
 from bgs.methods.hindsight import background, clock, sampling, shadows, stopped, views
-from bgs.methods.hindsight.grid import Grid, to_cells
+from bgs.methods.hindsight.frame import Frame
+from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.sampling import Samples
 from bgs.methods.hindsight.settings import Settings
 
@@ -22,10 +23,11 @@ class Scene(NamedTuple):
     probes: np.ndarray
     levels: np.ndarray
     landmarks: np.ndarray
+    cell_landmarks: np.ndarray
     standing: np.ndarray  # `mean` with the objects that have stopped in it
     due: np.ndarray  # for each cell, the time from which `standing` is background too
     clocks: np.ndarray  # boxes of cells
-    darkest_shadow: np.ndarray
+    shades: np.ndarray  # of cast shadows
 
 
 class Change(NamedTuple):
@@ -39,7 +41,7 @@ class Change(NamedTuple):
 
 def fit(clip: Clip, window: range, grid: Grid, settings: Settings) -> State:
     samples = sampling.take(clip, window, grid, settings.samples)
-    if not samples.pixels:
+    if not samples.frames:
         return {}
     found = views.sort(samples, grid.black, settings)
     span = float(clip.seconds[window[0]]), float(clip.seconds[window[-1]])
@@ -69,17 +71,17 @@ def changes(state: State) -> list[Change]:
 
 
 def _learn(samples: Samples, span: tuple[float, float], grid: Grid, settings: Settings) -> Scene:
-    cells = np.stack([to_cells(pixels) for pixels in samples.pixels])
-    learnt = background.learn(samples.pixels, cells, grid.black, settings.ghosts)
-    clocks = clock.find([pixels[0] for pixels in samples.pixels]) if settings.clocks else []
-    darkest = shadows.NONE
-    if settings.shadows:
-        darkest = shadows.darkest(samples.pixels, cells, learnt, grid.black)
+    pixels, cells = [f.pixels for f in samples.frames], np.stack([f.cells for f in samples.frames])
+    learnt = background.learn(pixels, cells, grid.black, settings.ghosts)
+    clocks = clock.find([each[0] for each in pixels]) if settings.clocks else []
+    shades = (
+        shadows.shades(pixels, cells, learnt, grid.black) if settings.shadows else np.zeros(256, np.uint8)
+    )
     return Scene(
         *learnt.pixels,
         *learnt.cells,
-        *views.View.of(learnt.pixels.mean)[1:],
+        *views.View.of(Frame(learnt.pixels.mean))[1:],
         *stopped.find(samples, cells, learnt.cells.mean, span, settings.hold_s),
         np.array(clocks, np.int64).reshape(-1, 4),
-        np.array(darkest),
+        shades,
     )

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bgs.methods.base import Clip
-from bgs.methods.hindsight.grid import Grid, gap, to_cells
+from bgs.methods.hindsight.frame import Frame
+from bgs.methods.hindsight.grid import Grid, gap
 
 MOMENTS = 12  # fewer separate moments than this cannot tell the scene from what passes through it
 DECODED_SHARE = 0.05  # of the window's frames
@@ -19,11 +20,11 @@ QUIET_GAP = 12
 
 
 class Samples(NamedTuple):
-    pixels: list[np.ndarray]  # in order of time
+    frames: list[Frame]  # in order of time
     seconds: np.ndarray
 
     def only(self, chosen: np.ndarray) -> Samples:
-        return Samples([self.pixels[at] for at in chosen], self.seconds[chosen])
+        return Samples([self.frames[at] for at in chosen], self.seconds[chosen])
 
 
 def take(clip: Clip, window: range, grid: Grid, most: int) -> Samples:
@@ -59,16 +60,18 @@ def choose(clip: Clip, window: range, most: int) -> np.ndarray:
     return np.unique(cheap[np.rint(np.interp(wanted, progress[cheap], np.arange(len(cheap)))).astype(int)])
 
 
-def _read(clip: Clip, grid: Grid, frames: np.ndarray, most: int | None = None) -> dict[int, np.ndarray]:
+def _read(clip: Clip, grid: Grid, frames: np.ndarray, most: int | None = None) -> dict[int, Frame]:
     pictures = zip(frames.tolist(), clip.read(frames), strict=True)
-    return dict(islice(((at, grid.load(p, grid.blank())) for at, p in pictures if p is not None), most))
+    return dict(
+        islice(((at, Frame(grid.load(p, grid.blank()))) for at, p in pictures if p is not None), most)
+    )
 
 
-def _quiet(samples: list[np.ndarray]) -> bool:
+def _quiet(samples: list[Frame]) -> bool:
     """Whether little changes from one sample to the next, and nothing in them stays for long."""
     if len(samples) < MOMENTS * 2 / 3:
         return False
-    cells = [to_cells(sample) for sample in samples]
+    cells = [sample.cells for sample in samples]
     changed = np.array([gap(one, other) > QUIET_GAP for one, other in pairwise(cells)])
     drifted = gap(cells[0], cells[-1]) > QUIET_GAP
     return bool(

@@ -20,16 +20,16 @@ from bgs.methods.hindsight.grid import (
 )
 from bgs.numerics.labels import SHADOW
 
-FAINT = 0.12  # the share of light that any object may take from its surroundings
+FAINT = 0.1  # the share of light that any object may take from its surroundings
 FAINT_SHARE = 0.25  # but no more than this share of its own contrast
 FAINT_REACH = 6  # cells
-NONE = 100  # the darkest shadow of a scene without any
 BINS = 20
 MOST_CELLS = 8000
-COMMON = 0.03  # the least share of darkened cells at a brightness
-TEXTURE_KEPT = 0.3
-LEAST_TEXTURE = 1000  # levels squared: with less than this to go on, nothing is shadow
-DEEPER = 1.12  # than the bin that was found, for the spread of single pixels
+COMMON = 0.06  # the least share of darkened cells at a brightness
+TEXTURE_KEPT = 0.19  # noise and compression hide most of it even in a true shadow
+FLAT = 3  # the energy of a cell with no texture to speak of
+FEW_CELLS = 60
+PALEST = slice(85, 106)
 DETAIL = 0.45  # of a shadow's depth: a larger step inside a shape is part of an object
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
@@ -40,8 +40,8 @@ def faint(distance: np.ndarray, brightness: np.ndarray, black: int) -> np.ndarra
     return 1 - np.minimum(nearby / (np.maximum(brightness, black) - np.float32(black - FLARE)), FAINT)
 
 
-def darkest(pixels: list[np.ndarray], cells: np.ndarray, background: Background, black: int) -> int:
-    """The brightness of this scene's darkest cast shadows, in hundredths of the ground's.
+def shades(pixels: list[np.ndarray], cells: np.ndarray, background: Background, black: int) -> np.ndarray:
+    """1 at each brightness, in hundredths of the ground's, that this scene's cast shadows have.
 
     A shadow keeps the ground's texture and an object hides it. One pixel is too noisy to tell, but over all
     samples the share of texture that survives at each brightness is the share of those pixels in shadow.
@@ -63,19 +63,25 @@ def darkest(pixels: list[np.ndarray], cells: np.ndarray, background: Background,
     )
     # Clipped, so that a few strong edges do not decide.
     weight, bins = np.clip(old, -3, 3), (ratio * BINS).astype(int)
-    kept, there = (np.bincount(bins, (weight * np.clip(t, -6, 6)).sum(axis=1), BINS) for t in (new, old))
-    common = np.bincount(bins, minlength=BINS) > COMMON * len(bins)
-    shadowy = np.flatnonzero(common & (kept > TEXTURE_KEPT * (there + LEAST_TEXTURE)))
-    return round(100 - DEEPER * 100 * (1 - shadowy[0] / BINS)) if len(shadowy) else NONE
+    kept, there = ((weight * np.clip(texture, -6, 6)).sum(axis=1) for texture in (new, old))
+    # Flat ground counts as no shadow, since on it a plain object looks just like one.
+    votes = np.clip(kept / (there + FLAT), -2, 2)
+    share, count = (np.convolve(np.bincount(bins, w, BINS), [0.5, 1, 0.5], "same") for w in (votes, None))
+    shadowy = (share > TEXTURE_KEPT * (count + FEW_CELLS)) & (count > COMMON * len(bins))
+    table = np.zeros(256, np.uint8)
+    for low in np.flatnonzero(shadowy) * 100 // BINS:
+        # With the half-shadow around it.
+        table[low : (100 + low) // 2 + 100 // BINS] = table[PALEST] = 1
+    return table
 
 
-def mark_cast(shapes: np.ndarray, shade: np.ndarray, darkest: int) -> None:
+def mark_cast(shapes: np.ndarray, shade: np.ndarray, shades: np.ndarray) -> None:
     """Label as SHADOW what is as dark as one and lies outside the hull of everything else in its shape."""
     solid, tone = halved(shapes), halved(shade)
-    like = solid & (tone >= darkest) & (tone <= 105)
+    like = solid & cv2.LUT(tone, shades)
     if not cv2.countNonZero(shrunk(like, 1)):
         return
-    detail = (contrast(tone) > int(DETAIL * (100 - darkest))) & shrunk(solid, 1)
+    detail = (contrast(tone) > int(DETAIL * (100 - shades.argmax()))) & shrunk(solid, 1)
     # A closing and then an opening, which drops the rim of blurred pixels round a shadow.
     objects = grown(shrunk(grown(solid - like | detail, 1), 2), 1)
     for outline in outlines(objects):

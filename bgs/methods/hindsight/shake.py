@@ -14,7 +14,8 @@ FAINTEST = 6  # levels between a landmark and its surroundings
 FEWEST = 12
 REACH = 0.06  # of the picture's longer side
 FURTHEST = 32  # pixels
-STILL = 0.15  # the share of landmarks that may be out of place before a shift is sought
+STILL = 0.12  # the share of landmarks that may be out of place before a shift is sought
+AT_REST = 0.985
 WORST = 0.6  # and at the shift that is found
 
 
@@ -39,6 +40,11 @@ def find(luma: np.ndarray, marks: np.ndarray, light: np.ndarray, search: bool) -
         return 0, 0, 1.0
     reach = min(FURTHEST, round(REACH * max(luma.shape))) if search else 0
     return _search(luma, marks, light[0, 0], light[0, 1], reach)
+
+
+def at_rest(luma: np.ndarray, marks: np.ndarray, light: np.ndarray) -> bool:
+    """Whether there are enough landmarks, and nearly all are in place."""
+    return len(marks) >= FEWEST and find(luma, marks, light, False)[2] > AT_REST
 
 
 def shifted(plane: np.ndarray, down: int, right: int) -> np.ndarray:

@@ -24,7 +24,7 @@ def find(
     if len(seconds) < 3 or seconds[0] + hold_s > window[1]:
         return np.empty(0, np.uint8), due
     anchor = int(np.clip(np.searchsorted(seconds, window[0], side="right") - 1, 1, len(seconds) - 2))
-    a, b, c = samples.pixels[anchor - 1 : anchor + 2]
+    a, b, c = (frame.pixels for frame in samples.frames[anchor - 1 : anchor + 2])
     # An object that arrived just before the window is in two of the three samples, and so is one about to go.
     standing = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
     standing_cells = to_cells(standing)

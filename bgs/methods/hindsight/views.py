@@ -8,6 +8,7 @@ import numpy as np
 
 from bgs.methods.hindsight import exposure, shake
 from bgs.methods.hindsight.background import DIFFERENT, support
+from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.ghosts import same_texture
 from bgs.methods.hindsight.grid import gap, to_cells
 from bgs.methods.hindsight.sampling import Samples
@@ -16,7 +17,7 @@ from bgs.methods.hindsight.settings import Settings
 MOST_VIEWS = 4
 STEADY_SAMPLES, STEADY_S = 2, 2.0
 SAME_SHARE = 0.75
-SAME_LIGHT = 25  # levels
+GAINS = (0.55, 1.8)
 MOVED_SHARE = 0.45
 DRIFT = 0.02  # of the picture's longer side
 
@@ -36,6 +37,11 @@ class Match(NamedTuple):
         return bool(self.down or self.right)
 
     @property
+    def reversible(self) -> bool:
+        """Whether undoing the light gives the picture back, which it does not after an infrared switch."""
+        return bool(GAINS[0] < self.light[:, 0].min() and self.light[:, 0].max() < GAINS[1])
+
+    @property
     def merit(self) -> float:
         """Higher for a view that agrees more, and with less correction."""
         return self.flat + self.edges - self.relit / 200 - 0.2 * self.shifted
@@ -48,19 +54,26 @@ class View(NamedTuple):
     probes: np.ndarray
     levels: np.ndarray
     landmarks: np.ndarray
+    cell_landmarks: np.ndarray
 
     @classmethod
-    def of(cls, pixels: np.ndarray) -> View:
-        probes = exposure.probes(to_cells(pixels))
-        levels = np.stack([probes.mean(axis=1), probes.std(axis=1)], axis=1)
-        return cls(pixels, probes, levels, shake.landmarks(pixels[0]))
+    def of(cls, frame: Frame) -> View:
+        levels = np.stack([frame.probes.mean(axis=1), frame.probes.std(axis=1)], axis=1)
+        return cls(
+            frame.pixels,
+            frame.probes,
+            levels,
+            *(shake.landmarks(at[0]) for at in (frame.pixels, frame.cells)),
+        )
 
-    def match(self, pixels: np.ndarray, probes: np.ndarray, black: int, settings: Settings) -> Match:
-        light, flat = exposure.measure(self.probes, probes, black)
-        down, right, edges = shake.find(pixels[0], self.landmarks, light, settings.shake)
+    def match(self, frame: Frame, black: int, settings: Settings) -> Match:
+        light, flat = exposure.measure(self.probes, frame.probes, black)
+        down, right, edges = 0, 0, 1.0
+        if not shake.at_rest(frame.cells[0], self.cell_landmarks, light):
+            down, right, edges = shake.find(frame.pixels[0], self.landmarks, light, settings.shake)
         if down or right:
-            steady = shake.steadied(pixels, down, right, self.pixels, light)
-            light, flat = exposure.measure(self.probes, exposure.probes(to_cells(steady)), black)
+            frame = Frame(shake.steadied(frame.pixels, down, right, self.pixels, light))
+            light, flat = exposure.measure(self.probes, frame.probes, black)
         light = light if settings.exposure else exposure.unchanged()
         return Match(light, down, right, flat, edges, exposure.size(light, self.levels))
 
@@ -74,16 +87,14 @@ class Sorted(NamedTuple):
 
 def sort(samples: Samples, black: int, settings: Settings) -> Sorted:
     """A steady run of samples unlike the commonest view is a new one, unless something is in the way."""
-    probes = np.stack([exposure.probes(to_cells(pixels)) for pixels in samples.pixels])
-    count = len(probes)
+    frames, count = samples.frames, len(samples.frames)
+    probes = np.stack([frame.probes for frame in frames]).astype(np.uint8)
 
     def typical(among: np.ndarray) -> View:
-        return View.of(samples.pixels[among[support(probes[among].astype(np.uint8)).sum(axis=1).argmax()]])
+        return View.of(frames[among[support(probes[among]).sum(axis=1).argmax()]])
 
     def showing(view: View, among: np.ndarray) -> np.ndarray:
-        return among[
-            [_same(view, view.match(samples.pixels[at], probes[at], black, settings)) for at in among]
-        ]
+        return among[[_same(view, view.match(frames[at], black, settings)) for at in among]]
 
     views, moved, view_of = [typical(np.arange(count))], [False], np.full(count, -1)
     home = showing(views[0], np.arange(count))
@@ -97,7 +108,7 @@ def sort(samples: Samples, black: int, settings: Settings) -> Sorted:
         strangers = np.setdiff1d(strangers, members)
         if not _steady(members, samples.seconds):
             continue
-        match = views[0].match(view.pixels, view.probes, black, settings)
+        match = views[0].match(Frame(view.pixels), black, settings)
         relit = settings.exposure and not _far(view, match) and _relit(views[0], view, match)
         elsewhere = _far(view, match) or match.edges < MOVED_SHARE
         if relit or (elsewhere and _lasting(members, home, samples.seconds, settings.hold_s)):
@@ -111,16 +122,19 @@ def sort(samples: Samples, black: int, settings: Settings) -> Sorted:
 
 def normalised(samples: Samples, view: View, black: int, settings: Settings) -> Samples:
     """The samples in the view's light and at their middle position, without those too far from that light."""
-    matches = [view.match(p, exposure.probes(to_cells(p)), black, settings) for p in samples.pixels]
-    middle = np.median([(match.down, match.right) for match in matches], axis=0).astype(int).tolist()
-    fill = shake.steadied(view.pixels, -middle[0], -middle[1], view.pixels, exposure.unchanged())
-    usable = [at for at, match in enumerate(matches) if match.light[:, 0].min() > 0.5]
+    matches = [view.match(frame, black, settings) for frame in samples.frames]
+    down, right = np.median([(match.down, match.right) for match in matches], axis=0).astype(int).tolist()
+    fill = shake.steadied(view.pixels, -down, -right, view.pixels, exposure.unchanged())
+    usable = [at for at, match in enumerate(matches) if match.reversible]
     for at in usable:
-        light, down, right = matches[at].light, matches[at].down - middle[0], matches[at].right - middle[1]
-        if down or right:
-            samples.pixels[at] = shake.steadied(samples.pixels[at], down, right, fill, light)
-        if matches[at].relit > 0.5:
-            samples.pixels[at] = exposure.apply(exposure.inverse(light), samples.pixels[at])
+        match = matches[at]
+        pixels = samples.frames[at].pixels
+        if (match.down, match.right) != (down, right):
+            pixels = shake.steadied(pixels, match.down - down, match.right - right, fill, match.light)
+        if match.relit > 0.5:
+            pixels = exposure.apply(exposure.inverse(match.light), pixels)
+        if pixels is not samples.frames[at].pixels:
+            samples.frames[at] = Frame(pixels)
     return samples.only(np.array(usable))
 
 
@@ -130,7 +144,7 @@ def _far(view: View, match: Match) -> bool:
 
 def _same(view: View, match: Match) -> bool:
     in_place = not _far(view, match)
-    return in_place and match.flat > SAME_SHARE and match.edges > 0.5 and match.relit < SAME_LIGHT
+    return in_place and match.flat > SAME_SHARE and match.edges > 0.5 and match.reversible
 
 
 def _steady(members: np.ndarray, seconds: np.ndarray) -> bool:
