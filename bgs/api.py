@@ -56,6 +56,8 @@ def run(
     results = Results(found.out.url)
     coverage = results.coverage_rows(list(found.settings), start=job.start, end=job.end)
     results.unreadable = [row for row in coverage if row["state"] == UNREADABLE]
+    for remark in results.remarks(list(found.settings)):
+        watcher.note(remark)
     for row in results.unreadable:
         when = row["start"] or f"{row['elapsed_s']:g} s"
         extent = f" ({row['duration_s']:g} s from {when})" if row["duration_s"] else ""

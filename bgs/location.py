@@ -88,8 +88,11 @@ class Location:
         """The file's bytes, or a slice of them."""
         return self.fs.cat_file(self.path, start=start, end=stop)
 
-    def write(self, data: bytes, *, exclusive: bool = False) -> None:
-        """Readers see the whole of `data` or none of it. `exclusive` raises FileExistsError on a clash."""
+    def write(self, data: bytes, *, exclusive: bool = False, durable: bool = False) -> None:
+        """Readers see the whole of `data` or none of it.
+
+        `exclusive` raises FileExistsError on a clash. `durable` is for what a power cut must not empty.
+        """
         if self.remote:
             self.fs.pipe_file(self.path, data, mode="create" if exclusive else "overwrite")
             return
@@ -98,7 +101,10 @@ class Location:
         partial = target.with_name(f".{uuid.uuid4().hex}.partial")
         try:
             partial.write_bytes(data)
-            (os.link if exclusive else os.replace)(partial, target)
+            if durable:
+                with partial.open("r+b") as written:
+                    os.fsync(written)
+            (_claim if exclusive else os.replace)(partial, target)
         except OSError as error:
             raise OSError(error.errno, error.strerror, self.path) from None
         finally:
@@ -140,6 +146,14 @@ class Location:
                 shutil.rmtree(self.path)
             else:
                 os.unlink(self.path)
+
+
+def _claim(partial: Path, target: Path) -> None:
+    try:
+        os.link(partial, target)
+    except OSError:  # exFAT and many network shares have no links; a clash is raised again here
+        target.touch(exist_ok=False)
+        os.replace(partial, target)
 
 
 def _s3_entry(name: str, info: dict[str, Any]) -> Entry:

@@ -47,9 +47,8 @@ def status(out: str, verify: bool, follow: bool, style: str, **selection: Any) -
     if style == "table":
         click.echo(printable(_job_line(results)) + "\n")
         _show_coverage(rows)
-        for name in results.cameras:
-            for rate in results.camera(name).assumed_fps:
-                say(f"{name}: no timestamps, so {rate:g} frames a second is assumed")
+        for remark in results.remarks(selection["camera"]):
+            say(remark)
     else:
         say(_job_line(results))
         show(rows, style, COVERAGE_COLUMNS)
@@ -127,6 +126,8 @@ def events(
     if not rows and style == "table":
         say("nothing was suppressed" if suppressed else "no events in the analysed footage")
     coverage = results.coverage_rows(camera, start=start, end=end)
+    if not coverage:
+        say("not searched: nothing was recorded in that period")
     for state in STATES[1:]:
         if unseen := [row["duration_s"] for row in coverage if row["state"] == state]:
             extent = duration(sum(unseen)) if all(unseen) else "some footage"

@@ -12,7 +12,7 @@ from bgs.engine.cluster_blocks import ClusterBlocked
 from bgs.engine.digest import Part, Sink, digest_bands, write_segment
 from bgs.engine.tiling import staged, tile_damage
 from bgs.engine.unit import Unit
-from bgs.errors import BgsError
+from bgs.errors import UsageError
 from bgs.footage.index import Damaged
 from bgs.methods.bands import label_block, step_frames
 from bgs.methods.base import BatchMethod, Method, Output
@@ -23,7 +23,7 @@ from bgs.store.tiles import Tiles
 
 def require_memory(cluster: Cluster, needed: int, what: str, remedy: str) -> None:
     if needed > cluster.memory:
-        raise BgsError(
+        raise UsageError(
             f"{what} needs {needed:,} bytes ({needed / 1e9:.1f} GB) of memory, but the cluster has"
             f" {max(0, cluster.memory) / 1e9:.1f} GB to spare: {remedy}, or add workers"
         )

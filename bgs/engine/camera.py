@@ -16,6 +16,7 @@ from bgs.engine.survey import Survey, camera_settings
 from bgs.footage import recording as files
 from bgs.footage.recording import Recording
 from bgs.footage.timeline import Timeline
+from bgs.numerics.units import SECOND
 from bgs.store.ledger import CameraLedger
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 PROBE_FILES = 200
 PROBE_BYTES = 1 << 30
+_PLANNERS = threading.Lock()  # cutting a day unpacks its whole index, some 150 MB at 25 frames a second
 
 
 def probe_on(
@@ -49,9 +51,9 @@ class CameraJob:
         self.name, self.source = name, survey.cameras[name]
         self.ledger = CameraLedger(survey.out, name)
         self._lock = threading.Lock()
-        self._loaded: dict[str, list[Recording]] = {}
         stored = survey.records.get(name, {"days": {}})
-        self.days = sorted(stored["days"].keys() | self.source.days.keys())
+        lost = [] if survey.is_new or name in survey.records else self.ledger.stored_days()
+        self.days = sorted({*stored["days"], *self.source.days, *lost})
         self.record: dict[str, Any] = stored | {"name": name, "dated": self.source.dated, "days": {}}
         if name in survey.settings:
             self.settings = survey.settings[name]
@@ -72,7 +74,10 @@ class CameraJob:
     def _listing(self, day: str, stored: dict[str, Any]) -> Listing:
         if day in self.source.days:
             return self.source.days[day]
-        return Listing(**stored["days"][day]["listing"])._replace(digest="", files=0, size=0, witness=None)
+        start = stop = max(0, day_start(day))
+        if day in stored["days"]:
+            start, stop = (stored["days"][day]["listing"][end] for end in ("start", "stop"))
+        return Listing("", 0, 0, start, stop, None)
 
     def _around(self, day: str) -> list[str]:
         number = self.days.index(day)
@@ -109,35 +114,34 @@ class CameraJob:
             recordings += [
                 r for r in found if near >= day or max(r.end, r.named_end or 0) > owned.start - margin
             ]
-        self._loaded = {day: self._loaded[day]}
         timeline = Timeline(self.source.root, recordings, self.settings.fps)
         growing = day == self.days[-1] and (self.source.dated or len(recordings) > 1)
-        tiles = self.source.tiles(self._around(day))
-        plan = DayPlan(
-            self.ledger.day(day), timeline, owned, self.settings, self.source.dated, tiles, growing
-        )
+        tiles, first = self.source.tiles(self._around(day)), self._around(day)[0]
+        ledgers = self.ledger.day(day), self.ledger.day(first) if first < day else None
+        with _PLANNERS:
+            plan = DayPlan(*ledgers, timeline, owned, self.settings, self.source.dated, tiles, growing)
         plan.take_stock()
         return plan
 
     def publish(self, day: str, plan: DayPlan) -> None:
+        """The plan goes first: beside an older one, newly recorded time would pass for analysed."""
         for segment in reversed(plan.withdrawn):  # the cause last, in case this is interrupted
             segment.record_location.remove()
-        plan.ledger.write_table("recorded", recorded_table(plan))
         plan.ledger.write_plan(plan.describe())
-        rates = sorted({r.facts["assumed_fps"] for r in plan.timeline.recordings} - {None})
+        plan.ledger.write_table("recorded", recorded_table(plan))
         self.update(
-            day, planned=True, frames=sum(span.segment.frames for span in plan.spans), assumed_fps=rates
+            day,
+            planned=True,
+            frames=sum(span.segment.frames for span in plan.spans),
+            assumed_fps=sorted({r.facts["assumed_fps"] for r in plan.timeline.recordings} - {None}),
+            overlap_s=plan.timeline.overlap(*plan.owned) / SECOND,
         )
 
     def _recordings(self, day: str, crew: Crew, until: int) -> Sequence[Recording]:
         """The day's index, brought up to date. Only a whole one is stored."""
-        if day in self._loaded:
-            return self._loaded[day]
         ledger = self.ledger.day(day)
         known = files.from_table(ledger.table("files")) if ledger.table_location("files").exists() else []
         found = self.source.recordings(day, known, partial(probe_on, crew, self.source, self.settings), until)
-        if until == FOREVER:
-            if found != known:
-                ledger.write_table("files", files.to_table(found))
-            self._loaded[day] = found
+        if until == FOREVER and found != known:
+            ledger.write_table("files", files.to_table(found))
         return found

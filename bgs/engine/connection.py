@@ -86,6 +86,8 @@ def connect(
     client: Client | None, scheduler: str | None, cores: int | None, places: Sequence[Location]
 ) -> Iterator[Cluster]:
     """`places` are what every worker must be able to see."""
+    if not isinstance(client, Client | None):
+        raise UsageError("client must be a distributed.Client; give an address as scheduler")
     with ExitStack() as stack:
         stack.enter_context(single_threaded())
         own = client is None and scheduler is None

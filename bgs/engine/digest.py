@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -14,8 +15,7 @@ from bgs.analysis.objects import Observer, Sightings
 from bgs.analysis.tables import segment_tables
 from bgs.engine.plan import DayPlan, Span
 from bgs.engine.settings import Settings
-from bgs.footage.index import Damaged
-from bgs.footage.timeline import DELETED
+from bgs.footage.index import DELETED, Damaged
 from bgs.methods.bands import finish
 from bgs.methods.base import Output
 from bgs.numerics.labels import BACKGROUND, NOT_ANALYSED
@@ -39,7 +39,7 @@ class Sink:
         frames, segment = plan.timeline.frames(*span.own), span.segment
         earlier = [
             old
-            for old in (plan.superseded if span.deleted else ())
+            for old in plan.superseded
             if old.start < segment.stop and old.stop > segment.start and old.shape == segment.shape
         ]
         return cls(
@@ -51,6 +51,7 @@ class Sink:
         names: tuple[Extra, ...] = ("score", "background")
         return [name for name in names if getattr(self.settings.save, name)]
 
+    @cached_property
     def inherited(self) -> dict[int, tuple[Segment, int]]:
         """For each frame that an earlier segment holds intact: that segment, and its position there."""
         found: dict[int, tuple[Segment, int]] = {}
@@ -81,7 +82,7 @@ class Part(NamedTuple):
 
 def digest(sink: Sink, first: int, outputs: Iterable[Output | Damaged]) -> Part:
     """`outputs` are finished single frames, from position `first` in the segment."""
-    segment, inherited = sink.segment, sink.inherited()
+    segment = sink.segment
     observer, chunks, damage = Observer(segment.shape), [], {}
     ignored, empty = None, encode_uniform(segment.shape, BACKGROUND)
     if sink.settings.ignore:
@@ -90,8 +91,8 @@ def digest(sink: Sink, first: int, outputs: Iterable[Output | Damaged]) -> Part:
         )
         watched, empty = ~ignored, encode(ignored)
     for frame, output in enumerate(outputs, first):
-        if output == DELETED and frame in inherited:
-            output = _stored_output(*inherited[frame], sink.extras)
+        if output == DELETED and frame in sink.inherited:
+            output = _stored_output(*sink.inherited[frame], sink.extras)
         if isinstance(output, Damaged):
             damage[frame] = output.cause
             chunks.append(encode_uniform(segment.shape, NOT_ANALYSED))

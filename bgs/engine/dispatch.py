@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -26,7 +27,7 @@ from bgs.methods.training import TILE_SHAPE, check_model
 from bgs.store.root import folder_name
 from bgs.store.segment import Segment
 
-CAMERAS_AT_ONCE = 64  # or one for each core
+CAMERAS_AT_ONCE = 32  # or one for each core; each holds a day's index, some 30 MB
 Runner = Callable[[Unit, Crew], None]
 
 
@@ -48,17 +49,19 @@ class Dispatcher:
     def __init__(
         self, survey: Survey, cameras: Sequence[CameraJob], cluster: Cluster, progress: Progress
     ) -> None:
-        self.survey, self.cameras, self.cluster, self.progress = survey, cameras, cluster, progress
+        self.survey, self.cluster, self.progress = survey, cluster, progress
+        self.queue = deque((camera, camera.days_to_do(survey.period)) for camera in cameras)
         self.admission = Admission(cluster)
         self.units = ThreadPoolExecutor(2 * MOST_UNITS, "bgs-unit")
-        self.days_left = sum(len(camera.days_to_do(survey.period)) for camera in cameras)
+        self.days_left = sum(len(days) for _, days in self.queue)
         self._lock = threading.Lock()
 
     def run(self) -> None:
-        planners = ThreadPoolExecutor(min(MOST_UNITS, max(CAMERAS_AT_ONCE, self.cluster.cores)), "bgs-camera")
+        threads = min(len(self.queue), MOST_UNITS, max(CAMERAS_AT_ONCE, self.cluster.cores))
+        planners = ThreadPoolExecutor(threads, "bgs-camera")
         try:
-            for camera in self.cameras:
-                planners.submit(self._guarded, self._feed, camera)
+            for _ in range(threads):
+                planners.submit(self._guarded, self._feed)
             planners.shutdown()
             self.units.shutdown()
         except BaseException as error:  # Ctrl-C
@@ -81,9 +84,16 @@ class Dispatcher:
 
         return self.cluster.persist(once)
 
-    def _feed(self, camera: CameraJob) -> None:
-        for day in camera.days_to_do(self.survey.period):
-            self._feed_day(camera, day)
+    def _feed(self) -> None:
+        """Cameras take turns, a day at a time. Each is with one thread or in the queue, never both."""
+        while True:
+            try:
+                camera, days = self.queue.popleft()
+            except IndexError:
+                return
+            self._feed_day(camera, days[0])
+            if days[1:]:
+                self.queue.append((camera, days[1:]))
 
     def _feed_day(self, camera: CameraJob, day: str) -> None:
         period, progress = self.survey.period, self.progress.cameras[camera.name]
@@ -97,11 +107,6 @@ class Dispatcher:
             about["frames"],
             sum(s.segment.frames for _, spans in work for s in spans),
         )
-        if not camera.settings.source_fps and about["assumed_fps"]:
-            rates = " and ".join(f"{rate:g}" for rate in about["assumed_fps"])
-            progress.warn(
-                f"footage without timestamps is taken to run at {rates} frames a second (--source-fps)"
-            )
         left = [len(work)]
 
         def run(unit: Unit, runner: Runner, demand: Demand) -> None:
@@ -144,7 +149,7 @@ class Dispatcher:
 
     def _close(self, camera: CameraJob, day: str, plan: DayPlan) -> None:
         if len(plan.finished) == len(plan.spans):
-            arguments = plan.ledger, plan.settings.method is not None, plan.growing
+            arguments = plan.ledger, plan.before, plan.settings.method is not None, plan.growing
             (about,) = self._attempt(
                 camera, lambda crew: crew.results([crew.submit("summarise", close_day, *arguments)])
             )

@@ -13,8 +13,9 @@ from bgs.engine.job import Job
 from bgs.engine.progress import CameraProgress, Progress, Watcher
 from bgs.engine.survey import Survey, survey
 from bgs.engine.tasks import is_passing
-from bgs.errors import BgsError, blaming
+from bgs.errors import BgsError, UsageError, blaming
 from bgs.store import root as store_root
+from bgs.store.arrays import METADATA
 from bgs.store.lease import HEARTBEAT_S, Cancelled, Lease
 from bgs.store.ledger import CameraLedger, camera_records, fetch_all
 
@@ -37,22 +38,40 @@ def execute(job: Job, client: Client | None, watcher: Watcher) -> Survey:
     phantoms = [
         name for name, record in found.records.items() if name not in found.cameras and _never_read(record)
     ]
-    if not busy and not phantoms and not any(camera.changed for camera in cameras):
+    if not (busy or phantoms or found.moved or any(camera.changed for camera in cameras)):
         watcher.note("nothing new to do")
         return found
-    with blaming(found.out):
+    with blaming(found.out), _undone_if_refused(found):
         if found.is_new:
             store_root.create(found.out, job.kind, **found.about)
         with Heartbeat(found, busy, watcher).beating() as heartbeat:
             if camera_records(found.out) != found.records:
                 raise BgsError(f"another job has just changed {found.out}: run the command again")
-            store_root.relocate(found.out, found.about)
+            if found.moved:
+                store_root.amend(found.out, found.moved)
             fetch_all(found.out, CameraJob.announce, [camera for camera in cameras if camera.changed])
             for name in phantoms:
                 CameraLedger(found.out, name).remove()
             if busy:
                 _work(found, busy, client, heartbeat)
     return found
+
+
+@contextmanager
+def _undone_if_refused(found: Survey) -> Iterator[None]:
+    """Some settings prove unfit only once frames are indexed. The user must then be free to change them."""
+    try:
+        yield
+    except UsageError:
+        days = (
+            CameraLedger(found.out, name).day(day)
+            for name, camera in found.cameras.items()
+            for day in camera.days
+        )
+        if found.is_new and not any(day.finished_ids() for day in days):
+            for name in sorted(found.out.children(), key=METADATA.__eq__):
+                (found.out / name).remove()
+        raise
 
 
 def _never_read(record: dict[str, Any]) -> bool:

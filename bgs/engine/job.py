@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Mapping
-from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -32,7 +31,7 @@ Region = Annotated[
 Regions = Annotated[
     tuple[Region, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
-Moment = datetime | date | float | str
+Moment = Any  # a date, a time or seconds, in any form that `Period.parse` reads
 
 
 class CameraOptions(BaseModel):
@@ -100,7 +99,9 @@ def make_job(
     source: str | os.PathLike[str], out: str | os.PathLike[str] | None, options: Mapping[str, Any]
 ) -> Job:
     """From SOURCE and OUT, or from a job file alone. Options that are not None override the file's."""
-    values = {name: value for name, value in options.items() if value not in (None, (), {})}
+    values = {name: value for name, value in options.items() if _given(value)}
+    if not all(isinstance(values.get(name, {}), Mapping) for name in ("set", "parameters")):
+        raise UsageError("give the method's parameters as keywords, or as a dict")
     loose = {name: values.pop(name) for name in values.keys() - Job.model_fields.keys() - {"from", "to"}}
     if parameters := {**loose.pop("set", {}), **loose, **values.get("parameters", {})}:
         values["parameters"] = parameters
@@ -126,6 +127,10 @@ def make_job(
     if job.workers and job.scheduler:
         raise UsageError("give either workers or a scheduler, not both")
     return job
+
+
+def _given(value: object) -> bool:
+    return value is not None and not (isinstance(value, tuple | dict) and not value)
 
 
 def read_job_file(file: Location) -> dict[str, Any]:

@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
+import numpy as np
+
 from bgs.errors import UsageError
 from bgs.footage.clock import microseconds, parse_zone
 from bgs.numerics.units import SECOND
@@ -68,6 +70,8 @@ class Period:
 
 def _moment(value: object, zone: str) -> tuple[int, bool]:
     """Microseconds, and whether they are a date."""
+    if isinstance(value, np.datetime64 | np.timedelta64):  # as a dataset's times are, in UTC
+        return int(value.astype(f"{value.dtype.kind}8[us]").astype(np.int64)), value.dtype.kind == "M"
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, int | float) and abs(value) < 1e10:

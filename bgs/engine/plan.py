@@ -61,6 +61,7 @@ def reach(method: Method | None) -> int:
 @dataclass
 class DayPlan:
     ledger: DayLedger
+    before: DayLedger | None
     timeline: Timeline
     owned: Interval
     settings: Settings
@@ -103,6 +104,8 @@ class DayPlan:
                 elif record:
                     self.finished.add(span.segment.id)
         self.superseded = [self.ledger.segment(record) for record in records.values()]
+        if self.before:  # it held this day's first hours for as long as no file started on this day
+            self.superseded += self.before.unplanned()
 
     def to_do(self, chain: Chain, period: Period) -> list[Span]:
         wanted = (span for span in chain.spans if period.overlaps(span.segment.start, span.segment.stop))
@@ -152,7 +155,7 @@ class DayPlan:
         own, settings = _interval(frames, window.own), self.settings
         form = self.timeline.formats[frames["format"][0]]
         stop = self.timeline.end_of(frames, window.own[-1])
-        digest = fingerprint(history, _content(frames, window.context), own, stop, tuple(form))
+        digest = fingerprint(history, _content(frames, window.context), own, stop, form)
         second = own.start // SECOND % 86_400
         description = {
             "id": f"{second // 3600:02}{second // 60 % 60:02}{second % 60:02}-{digest}",

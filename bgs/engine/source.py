@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ import pyarrow as pa
 
 from bgs.engine.period import FOREVER, as_datetime
 from bgs.footage import recording as files
-from bgs.footage.catalog import Camera
+from bgs.footage.catalog import Camera, Catalog
 from bgs.footage.naming import natural_key
 from bgs.footage.recording import Recording
 from bgs.location import Location
@@ -45,7 +46,7 @@ def day_start(day: str) -> int:
 def fingerprint(*parts: Any) -> str:
     digest = hashlib.blake2b(digest_size=8)
     for part in parts:
-        digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else json.dumps(part).encode())
     return digest.hexdigest()
 
 
@@ -83,10 +84,11 @@ class CameraSource(ABC):
 @dataclass(frozen=True)
 class FootageSource(CameraSource):
     files: pa.Table
+    catalog: Catalog
 
     @classmethod
-    def of(cls, camera: Camera, root: Location) -> FootageSource:
-        return cls(camera.name, camera.dated, root, camera.files)
+    def of(cls, camera: Camera, catalog: Catalog) -> FootageSource:
+        return cls(camera.name, camera.dated, catalog.root, camera.files, catalog)
 
     @cached_property
     def _rows(self) -> dict[str, pa.Table]:
@@ -115,8 +117,11 @@ class FootageSource(CameraSource):
         if not self.dated:
             return np.zeros(1, np.int64), np.zeros(1, np.int64)
         starts, ends = rows["start"].to_numpy(), rows["end"].fill_null(0).to_numpy()
-        usual = int(np.median(np.diff(starts))) if len(starts) > 1 else 0
-        return starts, np.where(ends > starts, ends, starts + usual)
+        return starts, np.where(ends > starts, ends, starts + self._usual_step)
+
+    @cached_property
+    def _usual_step(self) -> int:
+        return int(np.median(np.diff(self.files["start"].to_numpy()))) if len(self.files) > 1 else 0
 
     def listed(self, day: str) -> list[Recording]:
         return files.listed(self._rows[day]) if day in self._rows else []
@@ -124,20 +129,41 @@ class FootageSource(CameraSource):
     def recordings(
         self, day: str, known: Sequence[Recording], probe: Prober, until: int = FOREVER
     ) -> list[Recording]:
-        present = {recording.name: recording for recording in self.listed(day)}
-        merged = {r.name: replace(r, gone=True) for r in known}
-        fresh = []
-        for name, now in present.items():
-            before = merged.pop(name, None)
-            if before and (before.size, before.version) == (now.size, now.version):
-                merged[name] = replace(
-                    before, gone=False, named_start=now.named_start, named_end=now.named_end
-                )
-            elif (now.named_start or 0) < until:
+        before = {recording.name: recording for recording in known}
+        listed = [recording for recording in self.listed(day) if (recording.named_start or 0) < until]
+        gone = self._deleted(known, day)
+        kept, fresh = [], []
+        for now in listed:
+            old = before.get(now.name)
+            if old and (old.size, old.version) == (now.size, now.version):
+                kept.append(replace(old, gone=False, named_start=now.named_start, named_end=now.named_end))
+            elif old or not self._repeats(now, gone):
                 fresh.append(now)
-        merged |= {recording.name: recording for recording in probe(fresh)}
-        ordered = sorted(merged.values(), key=lambda r: (r.named_start or 0, natural_key(r.name), r.name))
-        return files.placed([recording for recording in ordered if (recording.named_start or 0) < until])
+
+        def order(recording: Recording) -> tuple:
+            # Deleted files hold their offsets, so from then on new undated files can only follow.
+            old = before.get(recording.name)
+            rank = recording.named_start or ((old.start if old else FOREVER) if gone else 0)
+            return rank, natural_key(recording.name), recording.name
+
+        earlier = [recording for recording in gone if (recording.named_start or 0) < until]
+        return files.placed(sorted([*earlier, *kept, *probe(fresh)], key=order))
+
+    def _deleted(self, known: Sequence[Recording], day: str) -> list[Recording]:
+        """The known files that are gone, as opposed to now listed under another day or camera."""
+        here = set(self._rows[day]["name"].to_pylist()) if day in self._rows else set()
+        absent = [recording for recording in known if recording.name not in here]
+        elsewhere = self.catalog.among([recording.name for recording in absent if not recording.gone])
+        return [replace(recording, gone=True) for recording in absent if recording.name not in elsewhere]
+
+    def _repeats(self, recording: Recording, gone: Sequence[Recording]) -> bool:
+        """Whether it is the sub-stream of a deleted main stream, whose better results are kept."""
+        middle = ((recording.named_start or 0) + (recording.named_end or recording.named_start or 0)) // 2
+        return recording.name in self._sub_streams and any(old.start <= middle < old.end for old in gone)
+
+    @cached_property
+    def _sub_streams(self) -> set[str]:
+        return set(self.files["name"].filter(self.files["sub"]).to_pylist())
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from bgs.analysis.tables import DAY_INPUTS, day_tables, overview
 from bgs.engine.period import FOREVER
 from bgs.engine.plan import DayPlan
 from bgs.store.ledger import DayLedger, fetch_all
+from bgs.store.segment import Segment
 
 COVERAGE = pa.schema(
     {"start": pa.int64(), "stop": pa.int64(), "state": pa.string(), "file": pa.string(), "cause": pa.string()}
@@ -70,14 +71,20 @@ def glance(tables: dict[str, pa.Table]) -> dict[str, Any]:
     return about | ({"overview": overview(tables)} if "events" in tables else {})
 
 
-def close_day(ledger: DayLedger, analysis: bool, keep_checkpoints: bool) -> dict[str, Any]:
-    """Store a complete day's tables, and clear away what it no longer needs."""
+def close_day(ledger: DayLedger, before: DayLedger | None, analysis: bool, growing: bool) -> dict[str, Any]:
+    """Store a complete day's tables, and clear away what has been replaced, here and in the day `before`."""
     tables = summarise(ledger, analysis=analysis)
     for name, table in tables.items():
         ledger.write_table(name, table)
-    current = {segment.id for segment in ledger.planned()}
-    ledger.keep_only(current)
+    current = ledger.planned()
+
+    def replaced(old: Segment) -> bool:
+        return any(new.start < old.stop and old.start < new.stop for new in current)
+
+    ledger.prune(keep=lambda old: not replaced(old))
+    if before and any(map(replaced, before.unplanned())):
+        before.prune(keep=lambda old: not replaced(old))
     ledger.stage.remove()
-    for name in set(ledger.checkpoints.children()) - (current if keep_checkpoints else set()):
+    for name in set(ledger.checkpoints.children()) - {segment.id for segment in current if growing}:
         (ledger.checkpoints / name).remove()
     return glance(tables) | {"tables": list(tables)}

@@ -27,6 +27,7 @@ class Survey:
     out: Location
     about: dict[str, Any]  # for the top of a new store
     is_new: bool
+    moved: dict[str, Any]  # where the footage now is, and its time zone, if the store has them otherwise
     cameras: dict[str, CameraSource]  # all of them
     settings: dict[str, Settings]  # of the selected ones
     records: dict[str, dict[str, Any]]  # of the cameras already in `out`
@@ -80,7 +81,12 @@ def survey(job: Job) -> Survey:
             raise UsageError(
                 f"{out} holds {job.kind} of other footage ({stored['source']}): choose another folder"
             )
-    return Survey(job, source, out, about, stored is None, cameras, settings, records, period, notes)
+    moved = {
+        name: about[name]
+        for name in ("source", "footage", "timezone")
+        if stored and stored[name] != about[name]
+    }
+    return Survey(job, source, out, about, stored is None, moved, cameras, settings, records, period, notes)
 
 
 def camera_settings(job: Job, about: dict[str, Any], settings: Settings, name: str) -> dict[str, Any]:
@@ -110,9 +116,9 @@ def _footage(
     about = {
         "footage": found.root.url,
         "layout": "manifest" if job.layout and is_manifest(job.layout) else job.layout,
-        "timezone": zone if found.uses_timezone or (stored and stored["timezone"]) else None,
+        "timezone": zone if found.uses_timezone else job.timezone or (stored and stored["timezone"]),
     }
-    return {name: FootageSource.of(camera, found.root) for name, camera in cameras.items()}, about, notes
+    return {name: FootageSource.of(camera, found) for name, camera in cameras.items()}, about, notes
 
 
 def _tile_store(

@@ -13,8 +13,7 @@ from bgs.engine.clip import Clip, TileCut, tiles_of
 from bgs.engine.cluster import Crew
 from bgs.engine.digest import Sink
 from bgs.engine.unit import Unit
-from bgs.footage.index import Damaged
-from bgs.footage.timeline import DELETED
+from bgs.footage.index import DELETED, Damaged
 from bgs.location import Location
 from bgs.numerics.picture import Picture
 from bgs.store.tiles import Tiles
@@ -66,11 +65,10 @@ def tile_damage(clip: Clip) -> list[Damaged | None]:
 
 
 def _ingest(sink: Sink, clip: Clip, frames: range) -> dict[int, str]:
-    inherited = sink.inherited()
-
     def kept(frame: int, item: Picture | Damaged) -> Picture | Damaged:
-        if item == DELETED and frame in inherited:
-            return next(tiles_of(inherited[frame][0]).read([inherited[frame][1]]))
+        if item == DELETED and frame in sink.inherited:
+            earlier, position = sink.inherited[frame]
+            return next(tiles_of(earlier).read([position]))
         return item
 
     return store_pictures(tiles_of(sink.segment), frames.start, map(kept, frames, clip.pictures(frames)))

@@ -10,9 +10,9 @@ from typing import Any
 from bgs.engine.clip import tiles_of
 from bgs.location import Location
 from bgs.store import root as store_root
-from bgs.store.arrays import DamagedStore
+from bgs.store.arrays import DamagedStore, read_json
 from bgs.store.lease import Lease, owner
-from bgs.store.ledger import CameraLedger, DayLedger, camera_records
+from bgs.store.ledger import CAMERA_RECORD, CameraLedger, DayLedger, camera_records
 from bgs.store.segment import Segment
 
 
@@ -23,6 +23,13 @@ def verify(root: Location) -> list[dict[str, Any]]:
     lease = Lease(root)
     faults = []
     try:
+        for folder in (root / "index").children():
+            try:
+                if read_json(root / "index" / folder / CAMERA_RECORD) is None:
+                    raise DamagedStore(root / "index" / folder / CAMERA_RECORD, "missing")
+            except DamagedStore as lost:  # the next run makes it again from the day folders
+                lost.location.remove()
+                faults.append(_row(lost))
         with ThreadPoolExecutor() as pool:
             for name, record in camera_records(root).items():
                 camera = CameraLedger(root, name)
@@ -38,13 +45,15 @@ def verify(root: Location) -> list[dict[str, Any]]:
                         camera.write(record)  # first, so that an interruption here loses nothing
                     for fault, culprit in found:
                         culprit.remove()
-                        faults.append(
-                            {"camera": name, "day": day, "object": fault.location.url, "fault": fault.state}
-                        )
+                        faults.append(_row(fault))
                     lease.renew({"state": "running"})
     finally:
         lease.release(last_job)
     return faults
+
+
+def _row(fault: DamagedStore) -> dict[str, Any]:
+    return {"object": fault.location.url, "fault": fault.state}
 
 
 def _check_day(ledger: DayLedger, about: dict[str, Any]) -> list[tuple[DamagedStore, Location]]:

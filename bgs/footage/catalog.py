@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from bgs.errors import BgsError
 from bgs.footage.clock import parse_zone
 from bgs.footage.layouts import LAYOUTS, Layout, choose_layouts
@@ -46,6 +49,13 @@ class Catalog:
     cameras: list[Camera]
     uses_timezone: bool  # some time was local, so the zone matters
     notes: list[str]
+    spares: list[pa.ChunkedArray]
+
+    def among(self, names: Sequence[str]) -> set[str]:
+        """Those of these files that are listed under any camera, or were left out as spare."""
+        wanted = pa.array(names, pa.string())
+        columns = [*self.spares, *(camera.files["name"] for camera in self.cameras)] if names else []
+        return {name for column in columns for name in column.filter(pc.is_in(column, wanted)).to_pylist()}
 
 
 def catalog(
@@ -89,7 +99,7 @@ def catalog(
     notes += _undated(camera.name for camera in cameras if not camera.dated and len(camera.files) > 1)
     counted = ((text, streams.counts[key]) for key, text in _COUNTED_NOTES.items())
     notes += [text.format(_files(count), zone=timezone) for text, count in counted if count]
-    return Catalog(root, cameras, streams.counts["local"] > 0, notes + left_out)
+    return Catalog(root, cameras, streams.counts["local"] > 0, notes + left_out, streams.spares)
 
 
 class _Unmatched:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bgs.footage.index import MOST_PIXELS
+from bgs.footage.index import DELETED, MOST_PIXELS
 from bgs.location import S3, Location
 
 
@@ -30,4 +30,4 @@ def blaming_the_file(location: Location) -> Iterator[None]:
         denied = isinstance(error, PermissionError)
         if location.remote and (denied or not Location(S3 + location.path.partition("/")[0]).exists()):
             raise
-        raise Unreadable("permission denied" if denied else "the file is gone") from None
+        raise Unreadable("permission denied" if denied else DELETED.cause) from None

@@ -36,6 +36,9 @@ class Damaged(NamedTuple):
     cause: str
 
 
+DELETED = Damaged("the file is gone")
+
+
 @dataclass(frozen=True)
 class FrameIndex:
     """A file's or image folder's frames in display order. It has none if nothing can be read.

@@ -24,9 +24,10 @@ FILES = pa.schema(
         "size": pa.int64(),
         "version": pa.string(),
         "images": pa.bool_(),
+        "sub": pa.bool_(),
     }
 )
-_GATHERED = pa.schema([*FILES, *(pa.field(flag, pa.bool_()) for flag in ("utc", "sub", "dst"))])
+_GATHERED = pa.schema([*FILES, *(pa.field(flag, pa.bool_()) for flag in ("utc", "dst"))])
 _STREAM_SLACK = 5 * SECOND  # a camera's main stream and sub-stream are cut a moment apart
 
 
@@ -44,6 +45,7 @@ class Streams:
 
     def __init__(self, root: Location, zone: tzinfo) -> None:
         self.counts: Counter[str] = Counter()
+        self.spares: list[pa.ChunkedArray] = []  # names of the sub-streams that were left out
         self._root, self._zone = root, zone
         self._rows: defaultdict[Claim, list[tuple]] = defaultdict(list)
         self._batches: defaultdict[Claim, list[pa.RecordBatch]] = defaultdict(list)
@@ -51,7 +53,7 @@ class Streams:
 
     def add(self, entry: Entry, reading: Reading, images: bool = False) -> None:
         start, end, utc = reading.times or (None, None, True)
-        row = entry.name, start, end, entry.size, entry.version, images, utc, reading.sub, reading.dst
+        row = entry.name, start, end, entry.size, entry.version, images, reading.sub, utc, reading.dst
         self._rows[reading.claim].append(row)
         self._added += 1
         if self._added % BATCH_ROWS == 0:
@@ -125,6 +127,7 @@ class Streams:
             spare = sub & _covered(start, end, start[~sub], end[~sub])
             self.counts["spare sub-streams"] += int(spare.sum())
             self.counts["used sub-streams"] += int(sub.sum() - spare.sum())
+            self.spares.append(files["name"].filter(spare))
             files, start = files.filter(~spare), start[~spare]
         self.counts["simultaneous"] += int(np.count_nonzero(np.diff(start) == 0))
         return files

@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.footage.index import Damaged, Format, FrameIndex
+from bgs.footage.index import DELETED, Damaged, Format, FrameIndex
 from bgs.footage.listing import locate
 from bgs.footage.recording import NAME_PRECISION, Recording
 from bgs.location import Location
 from bgs.numerics.picture import Picture
 
-DELETED = Damaged("deleted before it was analysed")
 FRAME = np.dtype(
     [
         ("time", "i8"),
@@ -96,6 +95,12 @@ class Timeline:
         self._starts = np.array([piece.start for piece in self.pieces], np.int64)
         self._ends = np.array([piece.recording.end for piece in self.pieces], np.int64)
         self._index = lru_cache(maxsize=4)(Recording.index)
+
+    def overlap(self, start: int, stop: int) -> int:
+        """Time in the files that start in this period that is passed over, as earlier files cover it."""
+        inside = [r for r in self.recordings if start <= r.start < stop and r.frames]
+        used = [p for p in self.pieces if start <= p.recording.start < stop]
+        return sum(r.duration for r in inside) - sum(p.recording.end - p.start for p in used)
 
     def frames(self, start: int, stop: int) -> np.ndarray:
         """The frames to analyse with `start <= time < stop`, as records of type FRAME."""

@@ -30,8 +30,8 @@ class Save(NamedTuple):
     @classmethod
     def parse(cls, names: str | Iterable[str]) -> Save:
         """From names, or from text such as "score,background"."""
-        words = names.split(",") if isinstance(names, str) else names
-        wanted = {word.strip().lower() for word in words} - {"", "mask"}
+        words = names if isinstance(names, list | tuple | set) else str(names).split(",")
+        wanted = {str(word).strip().lower() for word in words} - {"", "mask"}
         for unknown in wanted - set(cls._fields):
             raise UsageError(f"cannot save {unknown!r}: the choices are score and background")
         return cls(*(name in wanted for name in cls._fields))

@@ -21,6 +21,7 @@ from bgs.engine.summary import stretches, summarise
 from bgs.footage import recording as files
 from bgs.footage.timeline import Timeline
 from bgs.location import Location
+from bgs.review.text import duration
 from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger, fetch_all
 from bgs.store.segment import Segment
 
@@ -40,12 +41,17 @@ class CameraResults:
         self._files = lru_cache(maxsize=4)(self._read_files)
         self._timeline = lru_cache(maxsize=2)(self._read_timeline)
 
-    @property
-    def assumed_fps(self) -> list[float]:
-        """The rates taken for footage that has no timestamps."""
-        return sorted(
-            {rate for about in self.record["days"].values() for rate in about.get("assumed_fps", ())}
-        )
+    def remarks(self) -> list[str]:
+        """What was assumed about the footage."""
+        days = self.record["days"].values()
+        rates = sorted({rate for about in days for rate in about.get("assumed_fps", ())})
+        remarks = [f"no timestamps, so {rate:g} frames a second is assumed (--source-fps)" for rate in rates]
+        if (overlap := sum(about.get("overlap_s", 0) for about in days)) >= 1:
+            remarks.append(
+                f"files overlap by {duration(overlap)}, which is taken from the one that starts first;"
+                " if they show different footage, their times or cameras are wrong"
+            )
+        return remarks
 
     def days(self, period: Period = ALL_TIME, margin: int = 0) -> list[str]:
         """The days that hold any of the period, and `margin` more each side."""
@@ -91,13 +97,15 @@ class CameraResults:
         rows: list[Stretch] = []
         unplanned = []
         for day in self.days(period):
-            about = self.record["days"][day]
+            about, number = self.record["days"][day], self._days.index(day)
             if about["complete"] and about["coverage"] is not None:
                 rows += [Stretch(*row) for row in about["coverage"]]
             else:
                 rows += stretches(self.tables(day, ["coverage"])["coverage"])
             if not about["planned"]:
-                unplanned.append((about["listing"]["start"], about["listing"]["stop"]))
+                start, midnight = about["listing"]["start"], self._day_starts[number]
+                runs_on = number and self.record["days"][self._days[number - 1]]["listing"]["stop"] > midnight
+                unplanned.append((midnight if runs_on else start, about["listing"]["stop"]))
         ends = [end for end in (period.start, period.stop) if abs(end) < FOREVER]
         return [
             row._replace(start=max(row.start, period.start), stop=min(row.stop, period.stop))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -83,6 +84,16 @@ class Results:
         names = [camera] if isinstance(camera, str) else list(camera or ())
         dated = {name: results.dated for name, results in self._cameras.items()}
         return [self._cameras[name] for name in period.select(dated, names)], period
+
+    def remarks(self, camera: Cameras = None) -> list[str]:
+        """What was assumed about the footage, each said once."""
+        names = defaultdict(list)
+        for results in self.select(camera)[0]:
+            for remark in results.remarks():
+                names[remark].append(results.name)
+        return [
+            f"{who[0] if len(who) == 1 else f'{len(who)} cameras'}: {remark}" for remark, who in names.items()
+        ]
 
     def require_masks(self) -> None:
         if self.about["kind"] != "results":

@@ -59,8 +59,8 @@ def encode_uniform(shape: tuple[int, ...], value: int) -> bytes:
     return encode(np.full(shape, value, np.uint8))
 
 
-def write_json(location: Location, value: Any, *, exclusive: bool = False) -> None:
-    location.write(json.dumps(value).encode(), exclusive=exclusive)
+def write_json(location: Location, value: Any, **how: bool) -> None:
+    location.write(json.dumps(value).encode(), **how)
 
 
 def read_json(location: Location) -> Any:
@@ -73,9 +73,9 @@ def read_json(location: Location) -> Any:
         return json.loads(data)
 
 
-def write_group(location: Location, attributes: dict[str, Any], *, exclusive: bool = False) -> None:
+def write_group(location: Location, attributes: dict[str, Any], **how: bool) -> None:
     metadata = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-    write_json(location / METADATA, metadata, exclusive=exclusive)
+    write_json(location / METADATA, metadata, **how)
 
 
 @dataclass(frozen=True)

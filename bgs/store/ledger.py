@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from bgs.location import Location
-from bgs.store.arrays import read_json, write_group, write_json
+from bgs.store.arrays import METADATA, read_json, write_group, write_json
 from bgs.store.root import folder_name
 from bgs.store.segment import Segment
 from bgs.store.tables import read_table, write_table
@@ -18,6 +18,7 @@ from bgs.store.tables import read_table, write_table
 A = TypeVar("A")
 B = TypeVar("B")
 REQUESTS_AT_ONCE = 16
+CAMERA_RECORD = "camera.json"
 
 
 def fetch_all(root: Location, fetch: Callable[[A], B], items: Sequence[A]) -> list[B]:
@@ -31,7 +32,7 @@ def fetch_all(root: Location, fetch: Callable[[A], B], items: Sequence[A]) -> li
 def camera_records(root: Location) -> dict[str, dict[str, Any]]:
     """Each camera's record, by name."""
     index = root / "index"
-    records = fetch_all(root, lambda folder: read_json(index / folder / "camera.json"), index.children())
+    records = fetch_all(root, lambda folder: read_json(index / folder / CAMERA_RECORD), index.children())
     return {record["name"]: record for record in sorted(filter(None, records), key=lambda r: r["name"])}
 
 
@@ -44,7 +45,11 @@ class CameraLedger:
         return self.root / top / folder_name(self.name)
 
     def write(self, record: dict[str, Any]) -> None:
-        write_json(self.folder("index") / "camera.json", record)
+        write_json(self.folder("index") / CAMERA_RECORD, record, durable=True)
+
+    def stored_days(self) -> list[str]:
+        """The days that have a folder, whatever the camera's record says."""
+        return [name for name in self.folder("index").children() if "." not in name]
 
     def create(self) -> None:
         write_group(self.root / "cameras", {})
@@ -112,12 +117,18 @@ class DayLedger:
         return read_table(self.table_location(name))
 
     def write_table(self, name: str, table: pa.Table) -> None:
-        write_table(self.table_location(name), table)
+        write_table(self.table_location(name), table, durable=name == "files")
 
-    def keep_only(self, ids: set[str]) -> None:
-        """Delete every other segment, its completion record first."""
+    def unplanned(self) -> list[Segment]:
+        """Complete segments of an earlier plan."""
+        ids = self.finished_ids() - {segment.id for segment in self.planned()}
+        return [self.segment(record) for record in self.read_records(ids).values()]
+
+    def prune(self, keep: Callable[[Segment], bool]) -> None:
+        """Delete what the plan does not list, records first, except complete segments that are to `keep`."""
+        ids = {segment.id for segment in (*self.planned(), *filter(keep, self.unplanned()))}
         others = [name for name in self.records.children() if name.partition(".")[0] not in ids]
         for name in sorted(others, key=lambda name: not name.endswith(".json")):
             (self.records / name).remove()
-        for name in set(self.group.children()) - ids - {"zarr.json"}:
+        for name in set(self.group.children()) - ids - {METADATA}:
             (self.group / name).remove()

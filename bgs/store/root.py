@@ -51,17 +51,13 @@ def create(root: Location, kind: Kind, **details: Any) -> None:
     versions = {"bgs": bgs.__version__} | {name: version(name) for name in LIBRARIES}
     about = {"format": FORMAT, "kind": kind, "versions": versions, **details}
     try:
-        write_group(root, {"bgs": about}, exclusive=True)
+        write_group(root, {"bgs": about}, exclusive=True, durable=True)
     except FileExistsError:
         raise BgsError(f"another job has just started on {root}") from None
 
 
-def relocate(root: Location, found: dict[str, Any]) -> None:
-    """Note where the footage now is, and its time zone once it has one."""
-    about = expect(root, "results", "tiles")
-    current = about | {name: found[name] or about[name] for name in ("source", "footage", "timezone")}
-    if current != about:
-        write_group(root, {"bgs": current})
+def amend(root: Location, changes: dict[str, Any]) -> None:
+    write_group(root, {"bgs": expect(root, "results", "tiles") | changes}, durable=True)
 
 
 def folder_name(camera: str) -> str:

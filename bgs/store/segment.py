@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
+import bgs
 from bgs.location import Location
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.numerics.picture import Space
@@ -116,6 +117,6 @@ class Segment:
         filled = {name: table for name, table in tables.items() if table.num_rows}
         for name, table in filled.items():
             write_table(self.table_location(name), table)
-        record = self.describe() | {"tables": list(filled)} | facts
+        record = self.describe() | {"bgs": bgs.__version__, "tables": list(filled)} | facts
         write_json(self.record_location, record)
         return record

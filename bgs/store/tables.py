@@ -9,10 +9,10 @@ from bgs.location import Location
 from bgs.store.arrays import intact
 
 
-def write_table(location: Location, table: pa.Table) -> None:
+def write_table(location: Location, table: pa.Table, *, durable: bool = False) -> None:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
-    location.write(sink.getvalue().to_pybytes())
+    location.write(sink.getvalue().to_pybytes(), durable=durable)
 
 
 def read_table(location: Location) -> pa.Table:

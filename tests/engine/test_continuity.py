@@ -144,9 +144,7 @@ def test_footage_deleted_before_its_turn_is_not_called_quiet(archive, run, tmp_p
     run(archive, tmp_path / "out", end="2024-05-01T23:56:00Z")
     files(archive)[4].unlink()
     results = run(archive, tmp_path / "out")
-    assert [(row["cause"], row["duration_s"]) for row in results.unreadable] == [
-        ("deleted before it was analysed", 30)
-    ]
+    assert [(row["cause"], row["duration_s"]) for row in results.unreadable] == [("the file is gone", 30)]
     assert (masks(tmp_path / "out")[120 * FPS : 150 * FPS] == 255).all()
 
 

@@ -84,7 +84,7 @@ def test_window_too_large_is_refused_with_the_remedy(footage, run, tmp_path, mon
     monkeypatch.setattr("bgs.engine.cluster.Cluster.memory", 1 << 20)
     with pytest.raises(bgs.BgsError, match=r"needs [\d,]+ bytes.*window="):
         run(footage, tmp_path / "out", method="pcp")
-    assert not bgs.open(tmp_path / "out").camera().segments()
+    assert not list((tmp_path / "out").iterdir()), "so that the setting can be changed"
 
 
 def test_short_last_window_still_finds_motion(run, tmp_path):

@@ -54,6 +54,8 @@ def delete(path):
         (truncate, "events.parquet"),
         (delete, "files.parquet"),
         (truncate, "plan.json"),
+        (truncate, "camera.json"),
+        (delete, "camera.json"),
     ],
 )
 def test_verify_marks_damage_and_the_job_repairs_it(harm, pattern, video, intact, run, cli, tmp_path):
