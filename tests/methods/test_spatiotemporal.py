@@ -129,3 +129,11 @@ def test_bad_training_and_wrong_models_are_refused():
         bgs.fit(frames[:1], "st-flow")
     with pytest.raises(BgsError, match="another method"):
         bgs.subtract(frames, method="st-plane", model=bgs.fit(frames, "st-flow"))
+
+
+@pytest.mark.parametrize("name", ["st-gaussian", "st-plane"])
+def test_cache_bands_leave_the_scores_alone(name, monkeypatch):
+    frames = drifting(0.5, 0.2, 12)
+    whole = bgs.subtract(frames, method=name, save="score").score
+    monkeypatch.setattr("bgs.methods.spatiotemporal.method.BAND_PIXELS", 7 * 40)
+    np.testing.assert_array_equal(bgs.subtract(frames, method=name, save="score").score, whole)

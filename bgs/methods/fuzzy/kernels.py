@@ -7,7 +7,7 @@ import numpy as np
 from bgs.numerics.jit import inline, kernel
 
 f32 = np.float32
-PATTERN_RUN = 8192  # pixels that stay in the cache for all eight neighbours
+RUN = 8192  # pixels that stay in the cache for several passes
 
 # Rows of weights on (R, G, B, 1). Signed features are centred on 128, since ratios need positive values.
 LUMA = np.array([0.299, 0.587, 0.114, 0])
@@ -36,14 +36,16 @@ def linear_similarities(
     frame: np.ndarray, background: np.ndarray, space: np.ndarray, offset: np.float32, out: np.ndarray
 ) -> None:
     """One row of `out` for each row of `space`."""
-    for feature in range(len(out)):
-        red, green, blue = space[feature, 0], space[feature, 1], space[feature, 2]
-        shift = space[feature, 3] + offset
-        for pixel in range(frame.shape[1]):
-            r, g, b = _rgb(frame, pixel)
-            new = red * r + green * g + blue * b
-            r, g, b = _rgb(background, pixel)
-            out[feature, pixel] = _ratio(new, red * r + green * g + blue * b, shift)
+    for run in range(0, frame.shape[1], RUN):
+        first, stop = np.uint64(run), np.uint64(min(run + RUN, frame.shape[1]))
+        for feature in range(len(out)):
+            red, green, blue = space[feature, 0], space[feature, 1], space[feature, 2]
+            shift = space[feature, 3] + offset
+            for pixel in range(first, stop):
+                r, g, b = _rgb(frame, pixel)
+                new = red * r + green * g + blue * b
+                r, g, b = _rgb(background, pixel)
+                out[feature, pixel] = _ratio(new, red * r + green * g + blue * b, shift)
 
 
 @inline
@@ -91,8 +93,8 @@ def binary_patterns(grey: np.ndarray, margin: np.uint8, out: np.ndarray) -> None
     width = grey.shape[1]
     flat, codes = grey.reshape(-1), out.reshape(-1)
     inside = len(flat) - 2 * (width + 1)
-    for first in range(width + 1, width + 1 + inside, PATTERN_RUN):
-        count = min(PATTERN_RUN, width + 1 + inside - first)
+    for first in range(width + 1, width + 1 + inside, RUN):
+        count = min(RUN, width + 1 + inside - first)
         centre, code = flat[first : first + count], codes[first : first + count]
         for offset in (-1, width - 1, width, width + 1, 1, 1 - width, -width, -1 - width):
             neighbour = flat[first + offset : first + offset + count]
@@ -147,11 +149,13 @@ def maintain(
     above: tuple[np.float32, np.float32],
 ) -> None:
     """Move towards the frame at a rate of intercept + slope * value, with one line each side of threshold."""
-    for channel in range(len(frame)):
-        for pixel in range(len(value)):
-            level = value[pixel]
-            rate = below[0] + below[1] * level if level < threshold else above[0] + above[1] * level
-            moved = background[channel, pixel] + rate * (
-                f32(frame[channel, pixel]) - background[channel, pixel]
-            )
-            background[channel, pixel] = max(moved, f32(1e-6))  # black would decay into slow denormals
+    for run in range(0, len(value), RUN):
+        first, stop = np.uint64(run), np.uint64(min(run + RUN, len(value)))
+        for channel in range(len(frame)):
+            for pixel in range(first, stop):
+                level = value[pixel]
+                rate = below[0] + below[1] * level if level < threshold else above[0] + above[1] * level
+                moved = background[channel, pixel] + rate * (
+                    f32(frame[channel, pixel]) - background[channel, pixel]
+                )
+                background[channel, pixel] = max(moved, f32(1e-6))  # or black decays into denormals

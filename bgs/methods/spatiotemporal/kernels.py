@@ -10,6 +10,7 @@ import numpy as np
 from bgs.numerics.jit import inline, kernel
 
 f32 = np.float32
+Rows = tuple[int, int]  # first and stop
 Vector = tuple[np.float32, np.float32, np.float32]
 Matrix = tuple[np.float32, np.float32, np.float32, np.float32, np.float32, np.float32]
 
@@ -70,9 +71,11 @@ def _eliminate(matrix: Matrix, vector: Vector, ridge: np.float32) -> tuple[Vecto
 
 
 @kernel
-def gaussian_scores(gaussian: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray) -> None:
+def gaussian_scores(
+    gaussian: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray, rows: Rows
+) -> None:
     """Squared Mahalanobis distances."""
-    for y in range(out.shape[0]):
+    for y in range(rows[0], rows[1]):
         for x in range(out.shape[1]):
             mean = _vector(gaussian, y, x)
             error = z[0, y, x] - mean[0], z[1, y, x] - mean[1], z[2, y, x] - mean[2]
@@ -81,9 +84,9 @@ def gaussian_scores(gaussian: np.ndarray, z: np.ndarray, ridge: np.float32, out:
 
 
 @kernel
-def flow_scores(gaussian: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray) -> None:
+def flow_scores(gaussian: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray, rows: Rows) -> None:
     """Eliminating Ix and Iy leaves the least-squares residual u Ix + v Iy + It, and its mean square."""
-    for y in range(out.shape[0]):
+    for y in range(rows[0], rows[1]):
         for x in range(out.shape[1]):
             (_, _, residual), inverse, _ = _eliminate(
                 _second_moment(gaussian, y, x, ridge), _vector(z, y, x), ridge
@@ -93,12 +96,12 @@ def flow_scores(gaussian: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.
 
 @kernel
 def plane_scores(
-    gaussian: np.ndarray, normal: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray
+    gaussian: np.ndarray, normal: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray, rows: Rows
 ) -> None:
     """Also takes `normal` one step of inverse iteration towards the eigenvector of least eigenvalue."""
     width = out.shape[1]
     found = np.empty((4, width), np.float32)
-    for y in range(out.shape[0]):
+    for y in range(rows[0], rows[1]):
         for x in range(width):
             old = normal[0, y, x] + TINY, normal[1, y, x] + TINY, normal[2, y, x] + TINY
             (a, b, c), inverse, (l21, l31, l32) = _eliminate(
@@ -119,21 +122,26 @@ def plane_scores(
 
 
 @kernel
-def learn(gaussian: np.ndarray, z: np.ndarray, rates: np.ndarray) -> None:
-    """A rate of 1/t gives the batch mean and covariance. A negative one starts a broad new Gaussian at z."""
-    height, width = rates.shape
+def learn(gaussian: np.ndarray, z: np.ndarray, rates: np.ndarray, rows: Rows) -> None:
+    """A rate of 1/t gives the batch mean and covariance. A negative one starts a broad new Gaussian at z.
+
+    `rates` holds only the rows `rows`.
+    """
+    width = rates.shape[1]
     error = np.empty((3, width), np.float32)
-    for y in range(height):
+    for y in range(rows[0], rows[1]):
         for axis in range(3):
             for x in range(width):
                 error[axis, x] = z[axis, y, x] - gaussian[axis, y, x]
-                gaussian[axis, y, x] = gaussian[axis, y, x] + abs(rates[y, x]) * error[axis, x] + TINY - TINY
+                gaussian[axis, y, x] = (
+                    gaussian[axis, y, x] + abs(rates[y - rows[0], x]) * error[axis, x] + TINY - TINY
+                )
         plane = 3
         for i in range(3):
             for j in range(i, 3):
                 fresh = NEW_VARIANCE if i == j else f32(0)
                 for x in range(width):
-                    rate = rates[y, x]
+                    rate = rates[y - rows[0], x]
                     moved = (f32(1) - rate) * (gaussian[plane, y, x] + rate * error[i, x] * error[j, x])
                     gaussian[plane, y, x] = fresh if rate < 0 else moved + TINY - TINY
                 plane += 1

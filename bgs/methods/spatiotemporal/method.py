@@ -17,6 +17,7 @@ from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.picture import Colour, Space
 
 BLUR = cv2.getGaussianKernel(7, 1, cv2.CV_32F)
+BAND_PIXELS = 1 << 14  # scored and then learned while they are still in the cache
 f32 = np.float32
 Threshold = Annotated[float, Field(gt=0, le=1e5, description="foreground above this integrated score")]
 Match = Annotated[float, Field(gt=0, le=1e5, description="squared distance within which a Gaussian learns")]
@@ -87,7 +88,7 @@ class SpatioTemporal(Trainable):
             kernels.differentiate(previous, current, z)
             self.observe(model, z, 1 / count, scores)
             if overall is not None:
-                kernels.learn(overall, z, np.full(shape, 1 / count, f32))
+                kernels.learn(overall, z, np.full(shape, 1 / count, f32), (0, shape[0]))
             previous = current
 
     def start(self, training: np.ndarray, place: Place, model: State | None = None) -> State:
@@ -148,15 +149,18 @@ class StGaussian(SpatioTemporal):
     def unsupervised(self, shape: tuple[int, ...]) -> State:
         return self.untrained(shape) | {"influence": np.array(self.influence)}
 
-    def score(self, state: State, z: np.ndarray, scores: np.ndarray) -> None:
-        kernels.gaussian_scores(state["gaussian"], z, f32(self.ridge), scores)
+    def score(self, state: State, z: np.ndarray, scores: np.ndarray, rows: kernels.Rows) -> None:
+        kernels.gaussian_scores(state["gaussian"], z, f32(self.ridge), scores, rows)
 
     def observe(self, state: State, z: np.ndarray, rate: float, scores: np.ndarray) -> None:
-        self.score(state, z, scores)
-        if rate:
-            limit = f32(state.get("influence", 1e9))
-            capped = np.maximum(scores, limit)
-            kernels.learn(state["gaussian"], z, np.divide(f32(rate) * limit, capped, out=capped))
+        limit, (height, width) = f32(state.get("influence", 1e9)), scores.shape
+        step = -(-BAND_PIXELS // width)
+        for top in range(0, height, step):
+            rows = top, min(top + step, height)
+            self.score(state, z, scores, rows)
+            if rate:
+                rates = f32(rate) * limit / np.maximum(scores[top : top + step], limit)
+                kernels.learn(state["gaussian"], z, rates, rows)
 
 
 class StFlow(StGaussian):
@@ -169,8 +173,8 @@ class StFlow(StGaussian):
     threshold: Threshold = 4
     influence: Influence = 2
 
-    def score(self, state: State, z: np.ndarray, scores: np.ndarray) -> None:
-        kernels.flow_scores(state["gaussian"], z, f32(self.ridge), scores)
+    def score(self, state: State, z: np.ndarray, scores: np.ndarray, rows: kernels.Rows) -> None:
+        kernels.flow_scores(state["gaussian"], z, f32(self.ridge), scores, rows)
 
 
 class StPlane(StFlow):
@@ -187,8 +191,8 @@ class StPlane(StFlow):
         normal[2] = 1
         return super().untrained(shape) | {"normal": normal}
 
-    def score(self, state: State, z: np.ndarray, scores: np.ndarray) -> None:
-        kernels.plane_scores(state["gaussian"], state["normal"], z, f32(self.ridge), scores)
+    def score(self, state: State, z: np.ndarray, scores: np.ndarray, rows: kernels.Rows) -> None:
+        kernels.plane_scores(state["gaussian"], state["normal"], z, f32(self.ridge), scores, rows)
 
     def describe(self, model: State, overall: np.ndarray) -> State:
         return super().describe(model, overall) | {"flow": summary.plane_flow(model["normal"])}
@@ -211,15 +215,16 @@ class StMixture(SpatioTemporal):
         return {"gaussians": np.zeros((self.modes, 9, *shape), f32), "weights": weights, "counts": counts}
 
     def observe(self, state: State, z: np.ndarray, rate: float, scores: np.ndarray) -> None:
+        rows = 0, len(scores)
         distances = rates = np.empty(state["weights"].shape, f32)
         for gaussian, out in zip(state["gaussians"], distances, strict=True):
-            kernels.gaussian_scores(gaussian, z, f32(self.ridge), out)
+            kernels.gaussian_scores(gaussian, z, f32(self.ridge), out, rows)
         kernels.assign(
             distances, state["weights"], state["counts"], f32(self.match), f32(rate), self.cascade, scores
         )
         if rate:
             for gaussian, own_rates in zip(state["gaussians"], rates, strict=True):
-                kernels.learn(gaussian, z, own_rates)
+                kernels.learn(gaussian, z, own_rates, rows)
 
 
 class StCascade(StMixture):
