@@ -25,7 +25,7 @@ SEEN_SHARE = 0.1  # of the samples, in which a cell must be uncovered
 WIDEN = 4.25
 SWAYING_SHARE = 0.8
 SWAY = 0.05  # of the picture's shorter side: how far leaves and ripples stray
-TAIL = 4  # and how much more than the samples' variance
+LONGEST_TAIL = 6  # times the variance
 LEAST_UNIT = 0.45
 
 
@@ -55,11 +55,12 @@ def learn(pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts
     mean, variance = _moments(pixels, (enlarged(each, CELL) for each in uncovered))
 
     side = 2 * max(3, round(SWAY * min(empty.shape[1:]))) + 1
+    tail = _tail(cells[:, 0], empty[0], uncovered, side)
     for kind in range(2):
         variance[kind] = cv2.blur(variance[kind], (3, 3)) + _floor(mean[kind], level * PIXEL_FLOOR[kind])
         variance[kind] += np.square(mean[0] * np.float32(level * BRIGHT[kind]))
         wide = np.maximum(cell_variance[kind], cv2.blur(cell_variance[kind], (side, side)))
-        cell_variance[kind] = TAIL * wide + _floor(empty[kind], level * CELL_FLOOR[kind])
+        cell_variance[kind] = tail * wide + _floor(empty[kind], level * CELL_FLOOR[kind])
     return Background(Plate(mean, variance), Plate(to_cells(mean), cell_variance))
 
 
@@ -78,6 +79,17 @@ def unit(luma: np.ndarray, black: int) -> float:
 
 def _floor(plane: np.ndarray, deviation: float) -> np.ndarray:
     return np.square(contrast(plane) * np.float32(EDGE)) + np.float32(deviation**2)
+
+
+def _tail(lumas: np.ndarray, empty: np.ndarray, uncovered: np.ndarray, side: int) -> np.ndarray:
+    """A factor on the variance: 1 for noise and ripples, and more where gusts make rare, large changes."""
+    squares = np.square((lumas - empty.astype(np.float32)) * uncovered)
+    count = uncovered.sum(axis=0, dtype=np.float32)
+    second, fourth = (
+        cv2.blur(power.sum(axis=0) / count, (side, side)) for power in (squares, np.square(squares))
+    )
+    kurtosis = fourth / (3 * np.square(second) + 1)  # 1 for Gaussian noise
+    return np.clip(np.square(kurtosis), 1, LONGEST_TAIL)
 
 
 def _uncovered(cells: np.ndarray, empty: np.ndarray, level: float) -> np.ndarray:

@@ -78,10 +78,11 @@ class Detector:
         expected = exposure.apply(frame.light, self.cell_plates[-1].mean[:, *area])
         lit = None
         if self.settings.lamps:
-            lit = lamps.leeway(frame.cells[:, *area], expected, frame.changed[area], self.black)
+            lit = lamps.shading(frame.cells[:, *area], expected, frame.changed[area], self.black)
         if lit is None:
             leeway = np.ones((2, box.height, box.width), np.float32)
         else:
+            lit = lamps.leeway(lit)
             leeway = lit.copy()
             left = compare(frame.cells, self.cell_plates, frame.light, lit, box, self.black, frame.noise)
             seeds = seeds & _above(left.score, SURE_CELL * self.threshold)
@@ -92,7 +93,7 @@ class Detector:
                     return Found(box, None)
         if self.settings.shadows:
             faint = shadows.faint(frame.coarse.distance[area] * seeds, expected[0], self.black)
-            np.minimum(leeway[0], faint, out=leeway[0])
+            np.minimum(leeway[0], faint * leeway[1], out=leeway[0])
 
         fine = compare(
             frame.pixels, self.plates, frame.light, leeway, box.scaled(CELL), self.black, frame.noise

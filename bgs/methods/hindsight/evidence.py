@@ -14,6 +14,7 @@ STEPS = 8  # a score's levels for each deviation
 FLARE = 8  # levels added before taking a ratio, since dark pixels have none worth the name
 CLIPPED = 230
 RELIT_ERROR = 0.1  # the share of a correction for light that may be wrong
+TINT_ERROR = 0.3  # and of one for colour, which a drab scene measures badly
 SAME_HUE = 7  # levels of chroma
 DIMMEST_HUE = 0.4
 
@@ -82,11 +83,13 @@ def _compare(
             ratio = seen / lit
             fade = min(max(ratio, f(DIMMEST_HUE)), max(f(1), most[x]))
             dy = seen - expected
-            du = f(seen_u[x]) - grey - fade * (gain_u * f(mean_u[x]) + lift_u)
-            dv = f(seen_v[x]) - grey - fade * (gain_v * f(mean_v[x]) + lift_v)
+            lit_u, lit_v = gain_u * f(mean_u[x]) + lift_u, gain_v * f(mean_v[x]) + lift_v
+            du, dv = f(seen_u[x]) - grey - fade * lit_u, f(seen_v[x]) - grey - fade * lit_v
+            tint = abs(lit_u + grey - f(mean_u[x])) + abs(lit_v + grey - f(mean_v[x]))
             doubt = f(RELIT_ERROR**2) * (expected - plain) * (expected - plain)
+            hue_doubt = f(0.25) * doubt + f(TINT_ERROR**2) * tint * tint
             luma, chroma = dy * dy, du * du + dv * dv
-            squared = luma / (luma_variance[x] + doubt) + chroma / (chroma_variance[x] + f(0.25) * doubt)
+            squared = luma / (luma_variance[x] + doubt) + chroma / (chroma_variance[x] + hue_doubt)
             score[x] = np.int32(min(scale * np.sqrt(squared), f(255)))
             distance[x] = np.int32(min(np.sqrt(luma + chroma), f(255)))
             shade[x] = np.int32(min(f(100) * ratio, f(255)) if chroma < f(SAME_HUE**2) else f(255))

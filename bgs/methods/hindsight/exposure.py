@@ -10,7 +10,8 @@ from bgs.numerics.jit import kernel
 
 PROBES = 600
 GUESSES = 24
-TOLERANCE = 4.0
+TOLERANCE = 4.0  # levels
+LEAST_RANGE = 6  # levels: a flatter channel says little about gain
 
 
 def probes(cells: np.ndarray) -> np.ndarray:
@@ -79,7 +80,7 @@ def _fit_line(
             votes += (
                 np.int32(max(np.float32(4 * TOLERANCE) - np.float32(4) * miss, np.float32(0))) * agree[at]
             )
-            near += miss < np.float32(2 * TOLERANCE)
+            near += agree[at] & (miss < np.float32(2 * TOLERANCE))
         # An object can fill most of the picture, so a change needs a majority and a clear lead.
         merit = votes * (1.0 if guess else 1.25)
         if merit > best and (guess == 0 or 2 * near > count):
@@ -104,6 +105,6 @@ def _fit_line(
             ):
                 agree[at] = False
         if n > count / 8:
-            tilt = (xy - x * y / n) / (xx - x * x / n + 4 * n)
+            tilt = (xy - x * y / n) / (xx - x * x / n + LEAST_RANGE**2 * n)
             gain, offset = gain + tilt, offset + (y - tilt * x) / n
     return gain, offset

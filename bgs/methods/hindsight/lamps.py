@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from bgs.methods.hindsight.evidence import FLARE
-from bgs.methods.hindsight.grid import NEUTRAL, grown, shrunk
+from bgs.methods.hindsight.frame import Frame
+from bgs.methods.hindsight.grid import NEUTRAL, gap, grown, shrunk
 from bgs.numerics.jit import kernel
 
 FEWEST_CELLS = 24
@@ -14,13 +15,17 @@ ROUGH = 0.03  # relative difference between a cell and the mean of its neighbour
 KEPT_TEXTURE = 0.3  # light leaves less than this share of the texture's energy unexplained
 SOFT_RIM = 0.6  # or fades out along this share of its rim
 STEEP = 0.05  # relative step between cells that makes an outline
+UNEVEN = 4  # levels
+BROAD = 0.15  # of the picture
+FILLS = (5, 15)  # cells
 REACH = 2  # cells
 
 
-def leeway(seen: np.ndarray, expected: np.ndarray, changed: np.ndarray, black: int) -> np.ndarray | None:
-    """The least and the most by which light alone has scaled each cell; None if it has changed no patch.
+def shading(seen: np.ndarray, expected: np.ndarray, changed: np.ndarray, black: int) -> np.ndarray | None:
+    """The factor by which light alone has scaled each cell; None if it has changed no patch.
 
     A patch is light if it varies smoothly, and either keeps the background's texture or has no outline.
+    Other changed cells get the light of their surroundings.
     """
     if cv2.countNonZero(changed) < FEWEST_CELLS:
         return None
@@ -32,8 +37,33 @@ def leeway(seen: np.ndarray, expected: np.ndarray, changed: np.ndarray, black: i
     light = _judge(patches, count, smooth, factor, change, texture)
     if not light.any():
         return None
-    factor[~light[patches]] = 1
-    return np.stack([np.minimum(shrunk(factor, REACH), 1), np.maximum(grown(factor, REACH), 1)])
+    lit = light[patches]
+    known = (lit | (changed == 0)).astype(np.float32)
+    gain = np.where(lit, factor - 1, np.float32(0))
+    for side in FILLS:
+        weight = cv2.blur(known, (side, side))
+        fresh = (known == 0) & (weight > 0.2)
+        np.divide(cv2.blur(gain, (side, side)), weight, out=gain, where=fresh)
+        known[fresh] = 1
+    return gain + 1
+
+
+def leeway(factor: np.ndarray) -> np.ndarray:
+    """The least and the most light near each cell, which covers a patch's edge."""
+    return np.stack([shrunk(factor, REACH), grown(factor, REACH)])
+
+
+def evened(frame: Frame, reference: Frame, black: int) -> Frame:
+    """The frame with the reference's light, where that differs smoothly over much of the picture."""
+    changed = (gap(frame.cells, reference.cells) > UNEVEN).view(np.uint8)
+    if changed.mean() < BROAD:
+        return frame
+    factor = shading(frame.cells, reference.cells, changed, black)
+    if factor is None or np.mean(abs(factor - 1) > ROUGH) < BROAD:
+        return frame
+    scale = cv2.resize(1 / cv2.blur(factor, (3, 3)), frame.pixels.shape[:0:-1])
+    zero = np.array([black - FLARE, NEUTRAL, NEUTRAL], np.float32)[:, None, None]
+    return Frame(np.clip((frame.pixels - zero) * scale + zero + np.float32(0.5), 0, 255).astype(np.uint8))
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.methods.hindsight import exposure, shake
+from bgs.methods.hindsight import exposure, lamps, shake
 from bgs.methods.hindsight.background import DIFFERENT, support
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.ghosts import same_texture
@@ -125,6 +125,7 @@ def normalised(samples: Samples, view: View, black: int, settings: Settings) -> 
     matches = [view.match(frame, black, settings) for frame in samples.frames]
     down, right = np.median([(match.down, match.right) for match in matches], axis=0).astype(int).tolist()
     fill = shake.steadied(view.pixels, -down, -right, view.pixels, exposure.unchanged())
+    reference = Frame(fill)
     usable = [at for at, match in enumerate(matches) if match.reversible]
     for at in usable:
         match = matches[at]
@@ -135,6 +136,8 @@ def normalised(samples: Samples, view: View, black: int, settings: Settings) -> 
             pixels = exposure.apply(exposure.inverse(match.light), pixels)
         if pixels is not samples.frames[at].pixels:
             samples.frames[at] = Frame(pixels)
+        if settings.lamps:
+            samples.frames[at] = lamps.evened(samples.frames[at], reference, black)
     return samples.only(np.array(usable))
 
 
