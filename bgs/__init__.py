@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bgs.api import cancel, demo, ingest, open, run, submit, train, verify
     from bgs.engine.arrays import fit, subtract
-    from bgs.engine.matrix import rpca
+    from bgs.engine.matrix import ConvergenceWarning, rpca
     from bgs.errors import BgsError, UsageError
     from bgs.review.compare import compare
     from bgs.review.evaluate import evaluate
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "BgsError",
+    "ConvergenceWarning",
     "UsageError",
     "cancel",
     "compare",
@@ -39,6 +40,7 @@ _HOMES = {
     "fit": "engine.arrays",
     "subtract": "engine.arrays",
     "rpca": "engine.matrix",
+    "ConvergenceWarning": "engine.matrix",
     "compare": "review.compare",
     "evaluate": "review.evaluate",
     "export": "review.export",

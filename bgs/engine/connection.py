@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import dask
 from distributed import Client, LocalCluster, Security
@@ -47,7 +48,7 @@ def dial(scheduler: str) -> Iterator[Client]:
 
 
 def _check_certificate(scheduler: str) -> None:
-    security = Security()
+    security: Any = Security()
     files = [security.tls_ca_file, security.tls_client_cert, security.tls_client_key]
     try:
         context = security.get_connection_args("client")["ssl_context"]

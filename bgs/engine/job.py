@@ -17,6 +17,7 @@ from bgs.methods.base import Save
 
 MOST_JOB_BYTES = 1 << 20
 DEMO_SOURCE = "demo:"
+QUOTING = "put a path that has backslashes in 'single quotes'"
 
 Text = Annotated[
     str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)
@@ -116,6 +117,8 @@ def make_job(
         if values.keys() & {"workers", "scheduler"}:
             stored = {name: value for name, value in stored.items() if name not in ("workers", "scheduler")}
         values = stored | values | ({"out": out} if out else {})
+        if missing := [name for name in ("source", "out") if name not in values]:
+            raise UsageError(f'{source}: a line {missing[0]} = "..." is required, above any [table]')
     elif out is None:
         raise UsageError("give SOURCE and OUT, or a job file ending in .toml")
     else:
@@ -144,17 +147,21 @@ def read_job_file(file: Location) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not UTF-8 text: save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{file} is not valid TOML: {error}") from None
+        hint = f"; {QUOTING}" if b"\\" in data else ""
+        raise UsageError(f"{file} is not valid TOML: {error}{hint}") from None
     values = _options(document, file, Job)
+    if isinstance(values.get("camera"), dict):
+        raise UsageError(f"{file}: a camera's settings go under [cameras.NAME], not [camera.NAME]")
     if isinstance(values.get("cameras"), dict):
         cameras = values["cameras"].items()
         values["cameras"] = {
-            k: _options(v, file, CameraOptions) if isinstance(v, dict) else v for k, v in cameras
+            k: _options(v, file, CameraOptions, f" under [cameras.{k}]") if isinstance(v, dict) else v
+            for k, v in cameras
         }
     return values
 
 
-def _options(table: dict[str, Any], file: Location, kind: type[BaseModel]) -> dict[str, Any]:
+def _options(table: dict[str, Any], file: Location, kind: type[BaseModel], under: str = "") -> dict[str, Any]:
     names = {field.alias or name: name for name, field in kind.model_fields.items() if name != "kind"}
     values = {}
     for key, value in table.items():
@@ -162,17 +169,19 @@ def _options(table: dict[str, Any], file: Location, kind: type[BaseModel]) -> di
         if name is None or name in values:
             hint = registry.suggestion(key, list(names))
             raise UsageError(
-                f"{file}: {'repeated' if name else 'unknown'} setting {key!r}{'' if name else hint}"
+                f"{file}: {'repeated' if name else 'unknown'} setting {key!r}{under}{'' if name else hint}"
             )
-        if (
-            isinstance(value, str)
-            and _is_path(name, value)
-            and not value.startswith(("/", "~"))
-            and "://" not in value
-        ):
-            value = (file.parent / value).url
-        values[name] = value
+        is_path = isinstance(value, str) and _is_path(name, value)
+        values[name] = _path(value, key, file) if is_path else value
     return values
+
+
+def _path(text: str, key: str, file: Location) -> str:
+    if not text:
+        raise UsageError(f"{file}: {key} is empty")
+    if min(text) < " ":  # TOML has read the \t of "out\today" as a tab
+        raise UsageError(f"{file}: {key} = {text!r} holds a control character; {QUOTING}")
+    return text if text.startswith(("/", "~")) or "://" in text else (file.parent / text).url
 
 
 def is_manifest(layout: str) -> bool:

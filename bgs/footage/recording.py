@@ -122,7 +122,8 @@ def placed(recordings: Sequence[Recording]) -> list[Recording]:
     An undated file follows the one before. So does a dated file that seems to overlap it by less than
     its name can resolve, since its first frames are then new and not repeats.
     """
-    result, end = [], None
+    result: list[Recording] = []
+    end = None
     for recording in recordings:
         start = recording.named_start
         if recording.gone:

@@ -80,7 +80,7 @@ class Bench:
             self._watcher.note(f"running {label}")
             warm_up(self.client, survey(job))
             execute(job, self.client, Watchers([Stopwatch(self._workspace, found.out.name), self._watcher]))
-        store_root.relocate(found.out, found.about)  # the tiles will be gone
+        store_root.amend(found.out, {"source": found.about["source"]})  # the tiles will be gone
         return Results(found.out.url)
 
     def curve(self, label: str, job: Job, results: Results, camera: str, truth: Truth) -> Roc | None:
