@@ -165,7 +165,7 @@ def _lasting(members: np.ndarray, home: np.ndarray, seconds: np.ndarray, hold_s:
 
 def _relit(view: View, other: View, match: Match) -> bool:
     """Whether two views differ by one change of exposure, or keep their texture where they differ."""
-    if match.flat > 0.95:
+    if match.flat > (0.95 if match.reversible else SAME_SHARE):
         return True
     cells = [to_cells(exposure.apply(match.light, view.pixels)), to_cells(other.pixels)]
     return same_texture(cells[0][0], cells[1][0], gap(*cells) >= DIFFERENT)
