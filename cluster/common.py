@@ -13,7 +13,7 @@ from typing import Any
 import click
 import dask
 import yaml
-from distributed import Scheduler, SpecCluster
+from distributed import SpecCluster
 
 from bgs.cli.options import Decorator, combined
 
@@ -84,11 +84,15 @@ def worker_arguments(host: str) -> list[str]:
     return ["--no-dashboard", "--dashboard-address", WORKER_HTTP, *["--host", host] * _is_loopback(host)]
 
 
-def start(scheduler: dict[str, Any], workers: dict[int, Any] | None = None) -> SpecCluster:
+def start(kind: Callable[..., SpecCluster], **options: Any) -> SpecCluster:
+    """A cluster of this kind, or why not: Dask buries the cause, such as a port in use."""
     try:
-        return SpecCluster(workers, {"cls": Scheduler, "options": scheduler})
-    except RuntimeError as error:
-        raise click.ClickException(str(error)) from None
+        return kind(**options)
+    except (RuntimeError, ValueError) as error:
+        cause: BaseException = error
+        while isinstance(cause, RuntimeError) and cause.__cause__:
+            cause = cause.__cause__
+        raise click.ClickException(f"the cluster did not start: {cause}") from None
 
 
 def serve(cluster: SpecCluster, tend: Callable[[], object] = lambda: None) -> None:

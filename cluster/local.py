@@ -6,7 +6,7 @@ from typing import Any
 
 from common import WORKER_HTTP, configure, launcher, serve, start, worker_options
 from dask.system import CPU_COUNT
-from distributed import Nanny
+from distributed import Nanny, Scheduler, SpecCluster
 
 
 @launcher(remote=False)
@@ -20,7 +20,8 @@ def main(processes: int, threads: int | None, memory: str, **network: Any) -> No
         "memory_limit": memory,
         "dashboard_address": WORKER_HTTP,
     }
-    serve(start(scheduler, {number: {"cls": Nanny, "options": worker} for number in range(processes)}))
+    workers = {number: {"cls": Nanny, "options": worker} for number in range(processes)}
+    serve(start(SpecCluster, scheduler={"cls": Scheduler, "options": scheduler}, workers=workers))
 
 
 if __name__ == "__main__":

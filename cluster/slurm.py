@@ -7,7 +7,7 @@ import shlex
 from typing import Any
 
 import click
-from common import configure, launcher, serve, worker_arguments
+from common import configure, launcher, serve, start, worker_arguments
 from dask_jobqueue import SLURMCluster
 from distributed import Security
 
@@ -43,7 +43,8 @@ def main(
         "--lifetime-stagger",
         f"{STAGGER * walltime:.2f}m",
     )
-    cluster = SLURMCluster(
+    cluster = start(
+        SLURMCluster,
         scheduler_options=scheduler | {"security": Security()},
         job_name="bgs",
         processes=1,
@@ -57,9 +58,13 @@ def main(
         job_script_prologue=[f"export {shlex.quote(settings)}"],
         worker_extra_args=[*lifetime, *worker_arguments(network["host"])],
     )
-    # Scaling to the same number again submits a job for each worker that has gone. `adapt` would not do:
-    # it sizes a cluster by the tasks that are waiting, and the driver keeps few waiting.
-    serve(cluster, lambda: cluster.scale(jobs=jobs))
+
+    def replenish() -> None:
+        # Scaling to the same number again submits a job for each worker that has gone. `adapt` would
+        # not do: it sizes a cluster by the tasks that are waiting, and the driver keeps few waiting.
+        cluster.scale(jobs)
+
+    serve(cluster, replenish)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 from common import configure, launcher, serve, start, worker_arguments, worker_options
+from distributed import Scheduler, SpecCluster
 
 SSH = ("ssh", "-n", "-o", "BatchMode=yes", "-o", "ServerAliveInterval=30")
 
@@ -29,7 +30,7 @@ def main(
 ) -> None:
     """Run a scheduler here and workers on MACHINES, which `ssh` must reach without a prompt, until Ctrl-C."""
     scheduler, settings = configure(**network)
-    cluster = start(scheduler)
+    cluster = start(SpecCluster, scheduler={"cls": Scheduler, "options": scheduler})
     # Workers end when they lose the scheduler, so none is left behind however this process ends.
     worker = [
         *("env", settings, python, "-m", "distributed.cli.dask_worker", cluster.scheduler_address),

@@ -116,3 +116,20 @@ def test_research(run_job, jobs, tmp_path):
     assert "score" in results.dataset("baseline/square")
     scores = bgs.evaluate(jobs / "research.zarr", tmp_path / "dataset")
     assert scores.f_measure.min() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"demo:"', '""', "source is empty"),
+        ('"demo:"', r'"C:\\Users"', "not valid TOML.*single quotes"),
+        ("per-camera.zarr", r"out\\today.zarr", "control character.*single quotes"),
+        ("^out = .*", "", 'out = "..." is required'),
+        ("^height = 135", "workers = 2", r"unknown setting 'workers' under \[cameras.car-park\]"),
+        (r"^\[cameras", "[camera", r"go under \[cameras.NAME\]"),
+    ],
+)
+def test_slips_in_editing_are_explained(old, new, message, jobs):
+    edit(jobs / "per-camera.toml", (old, new))
+    with pytest.raises(bgs.UsageError, match=message):
+        bgs.run(jobs / "per-camera.toml", dry_run=True)
