@@ -121,7 +121,8 @@ class FootageSource(CameraSource):
 
     @cached_property
     def _usual_step(self) -> int:
-        return int(np.median(np.diff(self.files["start"].to_numpy()))) if len(self.files) > 1 else 0
+        steps = np.diff(self.files["start"].to_numpy())
+        return int(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0
 
     def listed(self, day: str) -> list[Recording]:
         return files.listed(self._rows[day]) if day in self._rows else []
