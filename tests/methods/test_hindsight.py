@@ -263,3 +263,11 @@ def test_damaged_frames_are_not_analysed(damaged):
         expected = NOT_ANALYSED if frame in damaged else footage.truth[frame].any()
         assert output.mask.max() == expected
         assert output.mask.min() == NOT_ANALYSED * (frame in damaged)
+
+
+def test_passing_clouds_do_not_hide_a_dull_object():
+    footage = Footage(20)
+    footage.walk(6, 12, colour=(45, 52, 42))
+    time, row, column = np.ogrid[: len(footage.frames), :HEIGHT, :WIDTH]
+    footage.frames *= (0.8 + 0.2 * np.sin(column / 40 + time / 8) * np.cos(row / 50 + time / 13))[..., None]
+    footage.run().assert_right(0.7)

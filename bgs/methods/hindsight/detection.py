@@ -21,13 +21,23 @@ CHANGED_CELL = 0.7  # times the threshold
 SURE_CELL = 2.0
 USUAL_SCORE = 0.8  # deviations: a frame whose median cell is above this is noisier than the samples were
 UNCOVERED = 0.8  # the share of the picture that must agree for its median cell to be background
-LARGEST_SHADOW = 0.15  # of the picture; a larger patch of shade with no object in it is lighting
+LARGEST_SHADOW = 0.15  # of the picture; a larger patch of shade is lighting
 NO_LEEWAY = np.ones((2, 1, 1), np.float32)
 
 
 class Found(NamedTuple):
     box: Box  # of cells
-    labels: np.ndarray | None  # of its pixels; None if only the light changed there
+    labels: np.ndarray | None  # of its pixels, unless all are background
+    relit: bool  # whether most of what changed there was light
+
+
+class _Cells(NamedTuple):
+    """What the test of cells found in one box."""
+
+    changed: np.ndarray
+    sure: np.ndarray
+    distance: np.ndarray
+    noise: float
 
 
 class Detector:
@@ -54,71 +64,79 @@ class Detector:
             self.plates[1:] = [Plate(mean, scene.variance)]
             self.cell_plates[1:] = [Plate(to_cells(mean), scene.cell_variance)]
 
-    def score(self, pixels: np.ndarray, match: Match) -> np.ndarray:
-        evidence = compare(
-            pixels, self.plates, match.light, NO_LEEWAY, self.everywhere.scaled(CELL), self.black
-        )
+    def score(self, frame: Frame, match: Match) -> np.ndarray:
+        """Deviations from the background at each pixel, averaged over 3x3."""
+        evidence = self._pixels(frame, match.light, NO_LEEWAY, self.everywhere)
         return cv2.boxFilter(evidence.score, cv2.CV_32F, (3, 3)) / np.float32(STEPS)
 
     def find(self, frame: Frame, match: Match) -> list[Found]:
-        coarse = compare(frame.cells, self.cell_plates, match.light, NO_LEEWAY, self.everywhere, self.black)
-        for box in self.clocks:
-            coarse.score[box.area] = np.minimum(coarse.score[box.area], int(self.threshold))
+        coarse = self._cells(frame, match.light, NO_LEEWAY, self.everywhere)
+        for clock in self.clocks:
+            # Steadying a frame moves its clock, which did not shake.
+            left, top = max(0, clock.left - match.right // CELL), max(0, clock.top - match.down // CELL)
+            dial = coarse.score[clock.joined(clock._replace(left=left, top=top)).area]
+            np.minimum(dial, int(self.threshold), out=dial)
         if coarse.score.max() <= SURE_CELL * self.threshold:
             return []
         noise = _noise(coarse.score) if match.flat > UNCOVERED else 1.0
-        changed = _above(coarse.score, CHANGED_CELL * self.threshold * noise)
-        sure = _above(coarse.score, SURE_CELL * self.threshold * noise)
-        seen = _Seen(frame.pixels, frame.cells, match.light, noise, coarse, changed, sure)
-        found = (self._look(seen, box) for box in silhouettes.regions(changed, sure))
-        return [each for each in found if each]
+        changed, sure = (
+            _above(coarse.score, by * self.threshold * noise) for by in (CHANGED_CELL, SURE_CELL)
+        )
+        return [
+            self._look(
+                frame,
+                match.light,
+                box,
+                _Cells(changed[box.area], sure[box.area], coarse.distance[box.area], noise),
+            )
+            for box in silhouettes.regions(changed, sure)
+        ]
 
-    def _look(self, frame: _Seen, box: Box) -> Found | None:
-        area, seeds = box.area, frame.sure[box.area]
-        expected = exposure.apply(frame.light, self.cell_plates[-1].mean[:, *area])
-        lit = None
-        if self.settings.lamps:
-            lit = lamps.shading(frame.cells[:, *area], expected, frame.changed[area], self.black)
-        if lit is None:
-            leeway = np.ones((2, box.height, box.width), np.float32)
-        else:
-            lit = lamps.leeway(lit)
-            leeway = lit.copy()
-            left = compare(frame.cells, self.cell_plates, frame.light, lit, box, self.black, frame.noise)
-            seeds = seeds & _above(left.score, SURE_CELL * self.threshold)
-            shade = cv2.countNonZero(_above(1 - lit[0], shadows.FAINT)) / frame.sure.size
-            if not 0 < shade < LARGEST_SHADOW or not self.settings.shadows:
-                lit = None
-                if not seeds.any():
-                    return Found(box, None)
+    def _look(self, frame: Frame, light: np.ndarray, box: Box, cells: _Cells) -> Found:
+        changed, sure, distance, noise = cells
+        expected = exposure.apply(light, self.cell_plates[-1].mean[:, *box.area])
+        seen = frame.cells[:, *box.area]
+        shading = lamps.shading(seen, expected, changed, self.black) if self.settings.lamps else None
+        leeway, dimmed, relit = np.ones((2, *sure.shape), np.float32), None, False
+        if shading is not None:
+            leeway = lamps.leeway(shading)
+            sure = sure & _above(
+                self._cells(frame, light, leeway, box, noise).score, SURE_CELL * self.threshold
+            )
+            dimmed = leeway[0] < 1 - shadows.FAINT
+            if not (
+                self.settings.shadows and 0 < np.count_nonzero(dimmed) < LARGEST_SHADOW * self.scene.due.size
+            ):
+                dimmed = None
+            relit = not sure.any() or (dimmed is None and 2 * sure.sum() < cells.sure.sum())
+            if dimmed is None and not sure.any():
+                return Found(box, None, relit)
         if self.settings.shadows:
-            faint = shadows.faint(frame.coarse.distance[area] * seeds, expected[0], self.black)
+            faint = shadows.faint(distance * sure, expected[0], self.black)
             np.minimum(leeway[0], faint * leeway[1], out=leeway[0])
 
-        fine = compare(
-            frame.pixels, self.plates, frame.light, leeway, box.scaled(CELL), self.black, frame.noise
-        )
-        labels = silhouettes.trace(fine, seeds, self.threshold, frame.pixels[0].size)
+        evidence = self._pixels(frame, light, leeway, box, noise)
+        labels = silhouettes.trace(evidence, sure, self.threshold, self.scene.mean[0].size)
         if self.casts_shadows:
-            shadows.mark_cast(labels, fine.shade, self.scene.shades)
-        if lit is not None:
-            shadows.mark_dimmed(labels, fine.shade, lit[0])
-        return Found(box, labels) if cv2.countNonZero(labels) else None
+            shadows.mark_cast(labels, evidence.shade, self.scene.shades)
+        if dimmed is not None:
+            shadows.mark_dimmed(labels, evidence.shade, dimmed)
+        return Found(box, labels if cv2.countNonZero(labels) else None, relit)
+
+    def _cells(
+        self, frame: Frame, light: np.ndarray, leeway: np.ndarray, box: Box, noise: float = 1
+    ) -> Evidence:
+        return compare(frame.cells, self.cell_plates, light, leeway, box, self.black, noise)
+
+    def _pixels(
+        self, frame: Frame, light: np.ndarray, leeway: np.ndarray, box: Box, noise: float = 1
+    ) -> Evidence:
+        return compare(frame.pixels, self.plates, light, leeway, box.scaled(CELL), self.black, noise)
 
 
-class _Seen(NamedTuple):
-    pixels: np.ndarray
-    cells: np.ndarray
-    light: np.ndarray
-    noise: float
-    coarse: Evidence
-    changed: np.ndarray
-    sure: np.ndarray
-
-
-def _above(plane: np.ndarray, limit: float) -> np.ndarray:
+def _above(score: np.ndarray, limit: float) -> np.ndarray:
     """1 above the limit. Scores stop at 255, which is above any limit."""
-    return (plane > (min(254, int(limit)) if plane.dtype == np.uint8 else limit)).view(np.uint8)
+    return (score > min(254, int(limit))).view(np.uint8)
 
 
 def _noise(score: np.ndarray) -> float:

@@ -10,6 +10,7 @@ from bgs.numerics.jit import kernel
 
 PROBES = 600
 GUESSES = 24
+VOTE = 16  # of a point right on a line; whole numbers add up in vector registers
 TOLERANCE = 4.0  # levels
 LEAST_RANGE = 6  # levels: a flatter channel says little about gain
 
@@ -58,51 +59,40 @@ def _fit_line(
     before: np.ndarray, after: np.ndarray, origin: int, luma: bool, agree: np.ndarray
 ) -> tuple[float, float]:
     """The line through most of the points that still `agree`. Those off it no longer do."""
-    count = len(before)
+    f, count = np.float32, len(before)
     best, gain, offset = -1.0, 1.0, 0.0
+    # The first guess is no change. Then come lines through two points, and through one and the origin.
     for guess in range(GUESSES):
         one, other = guess * 7919 % count, (guess * 104729 + count // 2) % count
-        run = before[one] - before[other]
-        if guess == 0:
-            slope = 1.0
-        elif guess % 2 and abs(run) > 8:
-            slope = (after[one] - after[other]) / run
-            if not (0.4 if luma else -0.1) < slope < 4:
+        run, slope, majority = before[one] - before[other], 1.0, 0.5
+        if guess % 2 and abs(run) > 2 * TOLERANCE:
+            slope, majority = (after[one] - after[other]) / run, 0.75  # two points can fit a cloud too
+            if not (0.4 if luma else -0.1) < slope < 4:  # a level line would explain any plain object
                 continue
-        elif luma:
+        elif guess and luma:
             slope = (abs(after[one] - origin) + 1) / (abs(before[one] - origin) + 1)
-        else:
-            slope = 1.0
-        a, b = np.float32(slope), np.float32(after[one] - slope * before[one] if guess else 0)
+        a, b = f(slope), f(after[one] - slope * before[one] if guess else 0)
         votes = near = 0
         for at in range(count):
-            miss = abs(after[at] - min(a * before[at] + b, np.float32(255)))
-            votes += (
-                np.int32(max(np.float32(4 * TOLERANCE) - np.float32(4) * miss, np.float32(0))) * agree[at]
-            )
-            near += agree[at] & (miss < np.float32(2 * TOLERANCE))
+            miss = abs(after[at] - min(a * before[at] + b, f(255)))
+            votes += np.int32(max(f(VOTE) - f(VOTE / TOLERANCE) * miss, f(0))) * agree[at]
+            near += agree[at] & (miss < f(2 * TOLERANCE))
         # An object can fill most of the picture, so a change needs a majority and a clear lead.
         merit = votes * (1.0 if guess else 1.25)
-        if merit > best and (guess == 0 or 2 * near > count):
+        if merit > best and (guess == 0 or near > majority * count):
             best, gain, offset = merit, np.float64(a), np.float64(b)
-        if guess == 0 and votes > 0.75 * 4 * TOLERANCE * count:
+        if guess == 0 and votes > 0.75 * VOTE * count:
             break
-    for last in range(2):
+
+    for last in range(2):  # least squares on the points near the line
         n, x, y, xx, xy = 1e-3, 0.0, 0.0, 0.0, 0.0
         for at in range(count):
-            expected = gain * before[at] + offset
-            miss = after[at] - expected
-            if agree[at] and abs(miss) < TOLERANCE + 0.1 * abs(expected - before[at]):
-                n, x, y, xx, xy = (
-                    n + 1,
-                    x + before[at],
-                    y + miss,
-                    xx + before[at] ** 2,
-                    xy + before[at] * miss,
-                )
-            elif last and abs(after[at] - min(expected, 255)) > 2 * TOLERANCE + 0.1 * abs(
-                expected - before[at]
-            ):
+            level = before[at]
+            expected = gain * level + offset
+            miss, slack = after[at] - expected, TOLERANCE + 0.1 * abs(expected - level)
+            if agree[at] and abs(miss) < slack:
+                n, x, y, xx, xy = n + 1, x + level, y + miss, xx + level * level, xy + level * miss
+            elif last and abs(after[at] - min(expected, 255)) > TOLERANCE + slack:
                 agree[at] = False
         if n > count / 8:
             tilt = (xy - x * y / n) / (xx - x * x / n + LEAST_RANGE**2 * n)

@@ -44,7 +44,7 @@ class Labeller:
         found = [] if turning else detector.find(frame, match)
 
         notes = [Suppressed("clock", self.grid.in_source(box)) for box in detector.clocks]
-        notes += [Suppressed("lighting", self.grid.in_source(box)) for box, labels in found if labels is None]
+        notes += [Suppressed("lighting", self.grid.in_source(box)) for box, _, relit in found if relit]
         if change and (turning or change.view == view):
             notes.append(Suppressed("camera moved" if change.moved else "lighting"))
         elif match.relit > NOTABLE_LIGHT:
@@ -54,7 +54,7 @@ class Labeller:
 
         output = Output(self._mask(found, match), suppressed=[(0, note) for note in notes])
         if self.save.score:
-            score = shake.shifted(detector.score(frame.pixels, match), match.down, match.right)
+            score = shake.shifted(detector.score(frame, match), match.down, match.right)
             output.score = self.grid.full_size(score)[None]
         if self.save.background:
             lit = exposure.apply(match.light, detector.plates[-1].mean)
@@ -71,7 +71,7 @@ class Labeller:
 
     def _mask(self, found: list[Found], match: Match) -> np.ndarray:
         mask = self.nothing
-        for box, labels in found:
+        for box, labels, _ in found:
             if labels is not None:
                 if mask is self.nothing:
                     mask = np.zeros(mask.shape, np.uint8)

@@ -15,9 +15,9 @@ ROUGH = 0.03  # relative difference between a cell and the mean of its neighbour
 KEPT_TEXTURE = 0.3  # light leaves less than this share of the texture's energy unexplained
 SOFT_RIM = 0.6  # or fades out along this share of its rim
 STEEP = 0.05  # relative step between cells that makes an outline
-UNEVEN = 4  # levels
-BROAD = 0.15  # of the picture
-FILLS = (5, 15)  # cells
+UNEVEN = 4  # levels between a sample and the reference that are worth evening out
+BROAD = 0.15  # if they cover this share of the picture
+FILLS = (5, 15)  # sides of the squares, in cells, from which a covered cell takes its light
 REACH = 2  # cells
 
 
@@ -31,10 +31,16 @@ def shading(seen: np.ndarray, expected: np.ndarray, changed: np.ndarray, black: 
         return None
     factor, change, texture = np.empty((3, *changed.shape), np.float32)
     smooth = _smoothness(seen.copy(), expected, black - FLARE, factor, change, texture)
+    # An object's cell can be smooth by chance and would join the light around it, but not nine together.
+    unexplained, there = (cv2.sqrBoxFilter(plane, -1, (3, 3)) for plane in (change, texture))
+    smooth &= unexplained < KEPT_TEXTURE * there + np.float32(ROUGH**2)
     if cv2.countNonZero(candidates := smooth & changed) < FEWEST_CELLS:
         return None
     count, patches = cv2.connectedComponents(candidates, connectivity=4)
-    light = _judge(patches, count, smooth, factor, change, texture)
+    sums = np.zeros((count, 5))
+    _tally(patches, smooth, factor, change, texture, sums)
+    cells, unexplained, there, rim, faded = sums.T
+    light = (cells >= FEWEST_CELLS) & ((unexplained < KEPT_TEXTURE * there) | (faded > SOFT_RIM * rim))
     if not light.any():
         return None
     lit = light[patches]
@@ -89,32 +95,27 @@ def _smoothness(
         for x in range(width):
             left, right = max(x - 1, 0), min(x + 1, width - 1)
             ratio, level = factor[y, x], ground[y, x]
-            change[y, x] = (factor[up, x] + factor[down, x] + factor[y, left] + factor[y, right]) / (
-                f(4) * ratio
-            ) - f(1)
-            texture[y, x] = (ground[up, x] + ground[down, x] + ground[y, left] + ground[y, right]) / (
-                f(4) * level
-            ) - f(1)
+            ratios = factor[up, x] + factor[down, x] + factor[y, left] + factor[y, right]
+            levels = ground[up, x] + ground[down, x] + ground[y, left] + ground[y, right]
+            change[y, x], texture[y, x] = ratios / (f(4) * ratio) - f(1), levels / (f(4) * level) - f(1)
             cb = abs(f(seen[1, y, x]) - f(NEUTRAL) - ratio * (f(expected[1, y, x]) - f(NEUTRAL)))
             cr = abs(f(seen[2, y, x]) - f(NEUTRAL) - ratio * (f(expected[2, y, x]) - f(NEUTRAL)))
             rough = f(ROUGH) + f(0.2) * abs(texture[y, x]) + f(0.7) / (level * min(ratio, f(1)))
-            smooth[y, x] = (abs(change[y, x]) < rough) & (
-                max(cb, cr) < f(4) + f(0.2) * level * abs(ratio - f(1))
-            )
+            tint = f(4) + f(0.2) * level * abs(ratio - f(1))
+            smooth[y, x] = (abs(change[y, x]) < rough) & (max(cb, cr) < tint)
     return smooth
 
 
 @kernel
-def _judge(
+def _tally(
     patches: np.ndarray,
-    count: int,
     smooth: np.ndarray,
     factor: np.ndarray,
     change: np.ndarray,
     texture: np.ndarray,
-) -> np.ndarray:
-    """Whether each numbered patch is light."""
-    sums = np.zeros((count, 5))
+    sums: np.ndarray,
+) -> None:
+    """Add up each patch's cells, the energy of its change and of its texture, its rim, and the soft rim."""
     height, width = patches.shape
     for y in range(height):
         for x in range(width):
@@ -130,10 +131,3 @@ def _judge(
                         soft &= smooth[v, u] > 0 and abs(factor[v, u] - factor[y, x]) < STEEP * factor[y, x]
                 sums[patch, 3] += on_rim
                 sums[patch, 4] += on_rim and soft
-    light = np.empty(count, np.bool_)
-    for patch in range(count):
-        cells, unexplained, there, rim, faded = sums[patch]
-        light[patch] = cells >= FEWEST_CELLS and (
-            unexplained < KEPT_TEXTURE * there or faded > SOFT_RIM * rim
-        )
-    return light

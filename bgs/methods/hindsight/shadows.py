@@ -96,9 +96,9 @@ def mark_cast(shapes: np.ndarray, shade: np.ndarray, shades: np.ndarray) -> None
     shapes <<= enlarged(shadow, 2)  # FOREGROUND becomes SHADOW
 
 
-def mark_dimmed(labels: np.ndarray, shade: np.ndarray, least: np.ndarray) -> None:
+def mark_dimmed(labels: np.ndarray, shade: np.ndarray, cells: np.ndarray) -> None:
     """Label as SHADOW the dark background in cells whose light is known to have dimmed."""
-    dimmed = enlarged((least < 1 - FAINT).view(np.uint8), CELL)
+    dimmed = enlarged(cells.view(np.uint8), CELL)
     dark = cv2.medianBlur((shade < round(100 * (1 - FAINT))).view(np.uint8), 3)
     labels += (dimmed & dark & (labels == 0)) * np.uint8(SHADOW)
 
