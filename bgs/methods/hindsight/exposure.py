@@ -64,9 +64,9 @@ def _fit_line(
     # The first guess is no change. Then come lines through two points, and through one and the origin.
     for guess in range(GUESSES):
         one, other = guess * 7919 % count, (guess * 104729 + count // 2) % count
-        run, slope, majority = before[one] - before[other], 1.0, 0.5
+        run, slope, close = before[one] - before[other], 1.0, 0.0
         if guess % 2 and abs(run) > 2 * TOLERANCE:
-            slope, majority = (after[one] - after[other]) / run, 0.75  # two points can fit a cloud too
+            slope, close = (after[one] - after[other]) / run, 0.22  # some line loosely fits any cloud
             if not (0.4 if luma else -0.1) < slope < 4:  # a level line would explain any plain object
                 continue
         elif guess and luma:
@@ -79,7 +79,7 @@ def _fit_line(
             near += agree[at] & (miss < f(2 * TOLERANCE))
         # An object can fill most of the picture, so a change needs a majority and a clear lead.
         merit = votes * (1.0 if guess else 1.25)
-        if merit > best and (guess == 0 or near > majority * count):
+        if merit > best and (guess == 0 or (2 * near > count and votes > close * VOTE * count)):
             best, gain, offset = merit, np.float64(a), np.float64(b)
         if guess == 0 and votes > 0.75 * VOTE * count:
             break

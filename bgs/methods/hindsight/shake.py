@@ -16,7 +16,8 @@ REACH = 0.06  # of the picture's longer side
 FURTHEST = 32  # pixels
 STILL = 0.12  # the share of landmarks that may be out of place before a shift is sought
 AT_REST = 0.985
-WORST = 0.6  # and at the shift that is found
+WORST = 0.7  # and at the shift that is found
+BETTER = 0.09  # which must put this many more in place
 
 
 def landmarks(luma: np.ndarray) -> np.ndarray:
@@ -92,7 +93,7 @@ def _search(
             if down == 0 and right == 0:
                 if misfit < STILL:
                     return 0, 0, 1 - misfit
-                best, bar = misfit, min(0.7 * misfit, WORST)
+                best, bar = misfit, min(misfit - BETTER, WORST)
             elif misfit < bar:
                 best, best_down, best_right, bar = misfit, down, right, misfit - 0.002
     return best_down, best_right, 1 - best
