@@ -27,7 +27,7 @@ BINS = 20
 MOST_CELLS = 8000
 COMMON = 0.06  # the least share of darkened cells at a brightness
 TEXTURE_KEPT = 0.19  # noise and compression hide most of it even in a true shadow
-FLAT = 3  # the energy of a cell with no texture to speak of
+FLAT = 2e-4  # of its squared brightness: the energy of a cell with no texture to speak of
 FEW_CELLS = 60
 PALEST = slice(85, 106)
 DETAIL = 0.45  # of a shadow's depth: a larger step inside a shape is part of an object
@@ -65,7 +65,7 @@ def shades(pixels: list[np.ndarray], cells: np.ndarray, background: Background, 
     weight, bins = np.clip(old, -3, 3), (ratio * BINS).astype(int)
     kept, there = ((weight * np.clip(texture, -6, 6)).sum(axis=1) for texture in (new, old))
     # Flat ground counts as no shadow, since on it a plain object looks just like one.
-    votes = np.clip(kept / (there + FLAT), -2, 2)
+    votes = np.clip(kept / (there + FLAT * np.square(ground[0, chosen] - black + FLARE)), -2, 2)
     share, count = (np.convolve(np.bincount(bins, w, BINS), [0.5, 1, 0.5], "same") for w in (votes, None))
     shadowy = (share > TEXTURE_KEPT * (count + FEW_CELLS)) & (count > COMMON * len(bins))
     table = np.zeros(256, np.uint8)
