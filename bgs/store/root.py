@@ -57,7 +57,9 @@ def create(root: Location, kind: Kind, **details: Any) -> None:
 
 
 def amend(root: Location, changes: dict[str, Any]) -> None:
-    write_group(root, {"bgs": expect(root, "results", "tiles") | changes}, durable=True)
+    about = expect(root, "results", "tiles")
+    if about | changes != about:
+        write_group(root, {"bgs": about | changes}, durable=True)
 
 
 def folder_name(camera: str) -> str:

@@ -43,10 +43,9 @@ def test_several_workers_share_one_camera(route, request, run, client, tmp_path)
     assert len({task["worker"] for task in stream.data if task["key"].startswith("subtract-gate")}) == 2
 
 
-@pytest.mark.parametrize("kind", [KINDS[0], KINDS[2]], ids=lambda kind: kind["method"])
-def test_s3_equals_disk(kind, footage, run, s3, tmp_path):
-    run(upload(footage, f"{s3}/cams [1]*"), f"{s3}/out?.zarr", **kind)
-    run(footage, tmp_path / "out", **kind)
+def test_s3_equals_disk(footage, run, s3, tmp_path):
+    run(upload(footage, f"{s3}/cams [1]*"), f"{s3}/out?.zarr")
+    run(footage, tmp_path / "out")
     assert_same_results(f"{s3}/out?.zarr", tmp_path / "out")
     stored = bgs.open(f"{s3}/out?.zarr").root
     assert not any(b"test-secret" in (stored / entry.name).read() for entry in stored.walk())

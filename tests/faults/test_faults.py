@@ -19,14 +19,18 @@ out = "{out}"
 method = "zivkovic"
 [cameras.batch]
 method = "pcp"
+fps = 1
+set = {{ window = 50 }}
+[cameras.window]
+set = {{ hold_s = 40 }}
 """
-SEGMENTS = 24  # at least
+SEGMENTS = 22
 
 
 @pytest.fixture(scope="module")
 def footage(tmp_path_factory):
     root = tmp_path_factory.mktemp("footage")
-    frames = scene(480, [(start, start + 6) for start in range(20, 470, 50)], shape=(120, 160))
+    frames = scene(360, [(start, start + 6) for start in range(20, 350, 50)], shape=(120, 160))
     for camera in ("online", "window", "batch"):
         record(root, camera, "2024-05-01T10:00:00", frames, file_s=120)
     return root

@@ -27,7 +27,14 @@ def test_single_video_with_any_suffix(tmp_path):
     assert (found.root, camera.name, camera.dated) == (Location.parse(tmp_path), "gate [1]", False)
     (row,) = camera.files.to_pylist()
     assert row.pop("version")
-    assert row == {"name": "gate [1].bin", "start": None, "end": None, "size": 5, "images": False}
+    assert row == {
+        "name": "gate [1].bin",
+        "start": None,
+        "end": None,
+        "size": 5,
+        "images": False,
+        "sub": False,
+    }
     assert not found.uses_timezone
     assert not found.notes
 
