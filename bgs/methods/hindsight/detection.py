@@ -144,4 +144,4 @@ def _noise(score: np.ndarray) -> float:
     usual = USUAL_SCORE * STEPS
     if 2 * np.count_nonzero(score > int(usual)) < score.size:
         return 1.0
-    return float(np.median(score[::2, ::2])) / usual
+    return max(1.0, float(np.median(score)) / usual)
