@@ -50,12 +50,23 @@ class Picture:
         if shape == self.shape:
             return self
         shapes = zip(self.planes, plane_shapes(self.space, shape), strict=True)
-        planes = (cv2.resize(plane, (w, h), interpolation=cv2.INTER_AREA) for plane, (h, w) in shapes)
-        return Picture(tuple(planes), self.space)
+        return Picture(tuple(_reduced(plane, *size) for plane, size in shapes), self.space)
 
     def to_array(self) -> np.ndarray:
         """(row, column, 3) RGB, for showing."""
         return cv2.merge(list(to_tile([self], "rgb")[0]))
+
+
+def halved(plane: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    # OpenCV vectorises area means only for a factor of exactly two.
+    return cv2.resize(plane, (plane.shape[1] // 2, plane.shape[0] // 2), out, interpolation=cv2.INTER_AREA)
+
+
+def _reduced(plane: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Halved while that fits, so that the last, bilinear step still uses every pixel."""
+    while plane.shape[0] >= 2 * height and plane.shape[1] >= 2 * width:
+        plane = halved(plane)
+    return plane if plane.shape == (height, width) else cv2.resize(plane, (width, height))
 
 
 def plane_rows(space: Space, rows: range) -> list[range]:

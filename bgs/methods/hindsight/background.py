@@ -21,11 +21,16 @@ CELL_FLOOR = (2.0, 1.2)
 BRIGHT = (0.02, 0.01)  # more of it for each level of brightness
 
 EDGE = 0.03  # and for each level of contrast, since edges shimmer
+CELL_EDGE = (EDGE, 0.15)  # codecs let colour bleed across whole cells
+BLOTCH = 0.5
 SEEN_SHARE = 0.1  # of the samples, in which a cell must be uncovered
 WIDEN = 4.25
 SWAYING_SHARE = 0.8
 SWAY = 0.05  # of the picture's shorter side: how far leaves and ripples stray
 LONGEST_TAIL = 6  # times the variance
+CALM_SHARE = 0.3
+UNREST = 1.5  # deviations for each level of gap at that share of the samples
+TEXTURE = 0.3  # and for each level of contrast that could sway
 LEAST_UNIT = 0.45
 
 
@@ -56,11 +61,19 @@ def learn(pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts
 
     side = 2 * max(3, round(SWAY * min(empty.shape[1:]))) + 1
     tail = _tail(cells[:, 0], empty[0], uncovered, side)
+    unrest = _unrest(cells, empty)
+    edges = contrast(empty[0]), np.maximum(contrast(empty[1]), contrast(empty[2]))
     for kind in range(2):
-        variance[kind] = cv2.blur(variance[kind], (3, 3)) + _floor(mean[kind], level * PIXEL_FLOOR[kind])
+        variance[kind] = cv2.blur(variance[kind], (3, 3)) + _floor(
+            contrast(mean[kind]), level * PIXEL_FLOOR[kind]
+        )
         variance[kind] += np.square(mean[0] * np.float32(level * BRIGHT[kind]))
-        wide = np.maximum(cell_variance[kind], cv2.blur(cell_variance[kind], (side, side)))
-        cell_variance[kind] = tail * wide + _floor(empty[kind], level * CELL_FLOOR[kind])
+        wide = tail * np.maximum(cell_variance[kind], cv2.blur(cell_variance[kind], (side, side)))
+        # Dense traffic leaks into the moments. A road has neither the unrest nor the texture to explain it.
+        wide = np.minimum(wide, unrest + np.square(cv2.medianBlur(edges[kind], 5) * np.float32(TEXTURE)))
+        cell_variance[kind] = wide + _floor(edges[kind], level * CELL_FLOOR[kind], CELL_EDGE[kind])
+    # A codec that is busy with noise in brightness leaves rare blotches of colour, which samples miss.
+    np.maximum(cell_variance[1], BLOTCH**2 * np.median(cell_variance[0]), out=cell_variance[1])
     return Background(Plate(mean, variance), Plate(to_cells(mean), cell_variance))
 
 
@@ -77,8 +90,14 @@ def unit(luma: np.ndarray, black: int) -> float:
     return float(np.clip((high - low + (high - black) / 3) / 250, LEAST_UNIT, 1))
 
 
-def _floor(plane: np.ndarray, deviation: float) -> np.ndarray:
-    return np.square(contrast(plane) * np.float32(EDGE)) + np.float32(deviation**2)
+def _floor(edges: np.ndarray, deviation: float, edge: float = EDGE) -> np.ndarray:
+    return np.square(edges * np.float32(edge)) + np.float32(deviation**2)
+
+
+def _unrest(cells: np.ndarray, empty: np.ndarray) -> np.ndarray:
+    """The variance that the samples closest to the scene imply, which passing objects do not inflate."""
+    gaps = np.sort(gap(cells.swapaxes(0, 1), empty[:, None]), axis=0)[int(len(cells) * CALM_SHARE)]
+    return np.square(np.float32(UNREST) * (cv2.blur(gaps.astype(np.float32), (5, 5)) + np.float32(0.5)))
 
 
 def _tail(lumas: np.ndarray, empty: np.ndarray, uncovered: np.ndarray, side: int) -> np.ndarray:

@@ -73,6 +73,5 @@ def _means(plane: np.ndarray, side: int, out: np.ndarray) -> None:
             for x in range(count):
                 fours[x] = fours[np.uint64(2 * x)] + fours[np.uint64(2 * x + 1)]
         for x in range(width):
-            out[y, x] = np.int32(
-                np.float32(np.int32(fours[x])) * share + np.float32(0.75)
-            )  # as `to_cells` rounds
+            # Rounded as `to_cells` rounds.
+            out[y, x] = np.int32(np.float32(np.int32(fours[x])) * share + np.float32(0.75))

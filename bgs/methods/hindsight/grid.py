@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from bgs.numerics.jit import kernel
-from bgs.numerics.picture import Colour, Picture, Space, read_only
+from bgs.numerics.picture import Colour, Picture, Space, halved, read_only
 
 CELL = 4
 NEUTRAL = 128
@@ -162,11 +162,6 @@ def outlines(mask: np.ndarray) -> Sequence[np.ndarray]:
 @cache
 def _square(radius: int) -> np.ndarray:
     return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
-
-
-def halved(plane: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    # OpenCV vectorises area means only for a factor of exactly two.
-    return cv2.resize(plane, (plane.shape[1] // 2, plane.shape[0] // 2), out, interpolation=cv2.INTER_AREA)
 
 
 def _fitted(
