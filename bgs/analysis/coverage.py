@@ -55,7 +55,7 @@ def account(
 def with_gaps(
     rows: Iterable[Stretch], unplanned: Sequence[tuple[int, int]], ends: Sequence[int] = ()
 ) -> list[Stretch]:
-    """Sorted stretches, with the time between them NOT_RECORDED, or PENDING where files are not yet indexed."""
+    """Sorted stretches, with the time between NOT_RECORDED, or PENDING where files are not yet indexed."""
     known = list(rows)
     lasting = [row for row in known if row.stop > row.start]
     edges = np.unique(np.array([*ends, *(t for row in (*known, *unplanned) for t in row[:2])], np.int64))

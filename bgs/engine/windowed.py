@@ -17,7 +17,7 @@ from bgs.methods.bands import finish
 from bgs.methods.base import Output, State, WindowMethod
 from bgs.numerics.labels import NOT_ANALYSED
 
-PART_PIXELS = 1 << 29
+PART_PIXELS = 1 << 27
 LEAST_PART_PIXELS = 1 << 24
 
 

@@ -14,11 +14,11 @@ from bgs.methods.hindsight.grid import (
     enlarged,
     gap,
     grown,
-    halved,
     outlines,
     shrunk,
 )
 from bgs.numerics.labels import SHADOW
+from bgs.numerics.picture import halved
 
 FAINT = 0.1  # the share of light that any object may take from its surroundings
 FAINT_SHARE = 0.25  # but no more than this share of its own contrast
