@@ -80,7 +80,7 @@ def blocks(footage: Footage, requests: Requests) -> Iterator[Row]:
     commands.bgs("ingest", video, tiles)
     commands.bgs("run", tiles, labels)
     remote_tiles, remote_labels = upload(tiles, f"{BUCKET}/tiles"), upload(labels, f"{BUCKET}/labels")
-    pcp = ("--method", "pcp", "--set", "window=260", "--to", 1)
+    pcp = ("--method", "pcp", "--set", "window=252", "--set", "colour=grey", "--to", 1)
     mmc = ("--method", "mmc", "--set", "training=550")
     commands.run(tiles, *pcp)
     commands.bgs("train", tiles, local_model, *mmc, "--labels", labels)
@@ -96,7 +96,7 @@ def blocks(footage: Footage, requests: Requests) -> Iterator[Row]:
     cost = on_four_workers("run", remote_tiles, f"{BUCKET}/pcp", *pcp)
     same = (masks(f"{BUCKET}/pcp") == masks(commands.OUT / "results")).all()
     yield (
-        "`pcp`, 260 megapixels of float32 (1,040 MB)",
+        "`pcp`, 252 megapixels of float32 (1,007 MB)",
         f"{cost}; {'same as' if same else 'DIFFERS from'} one process",
     )
     cost = on_four_workers("train", remote_tiles, f"{BUCKET}/model", *mmc, "--labels", remote_labels)
