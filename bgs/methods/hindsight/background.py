@@ -28,9 +28,6 @@ WIDEN = 4.25
 SWAYING_SHARE = 0.8
 SWAY = 0.05  # of the picture's shorter side: how far leaves and ripples stray
 LONGEST_TAIL = 6  # times the variance
-CALM_SHARE = 0.3
-UNREST = 1.5  # deviations for each level of gap at that share of the samples
-TEXTURE = 0.3  # and for each level of contrast that could sway
 LEAST_UNIT = 0.45
 
 
@@ -61,7 +58,6 @@ def learn(pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts
 
     side = 2 * max(3, round(SWAY * min(empty.shape[1:]))) + 1
     tail = _tail(cells[:, 0], empty[0], uncovered, side)
-    unrest = _unrest(cells, empty)
     edges = contrast(empty[0]), np.maximum(contrast(empty[1]), contrast(empty[2]))
     for kind in range(2):
         variance[kind] = cv2.blur(variance[kind], (3, 3)) + _floor(
@@ -69,8 +65,6 @@ def learn(pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts
         )
         variance[kind] += np.square(mean[0] * np.float32(level * BRIGHT[kind]))
         wide = tail * np.maximum(cell_variance[kind], cv2.blur(cell_variance[kind], (side, side)))
-        # Dense traffic leaks into the moments. A road has neither the unrest nor the texture to explain it.
-        wide = np.minimum(wide, unrest + np.square(cv2.medianBlur(edges[kind], 5) * np.float32(TEXTURE)))
         cell_variance[kind] = wide + _floor(edges[kind], level * CELL_FLOOR[kind], CELL_EDGE[kind])
     # A codec that is busy with noise in brightness leaves rare blotches of colour, which samples miss.
     np.maximum(cell_variance[1], BLOTCH**2 * np.median(cell_variance[0]), out=cell_variance[1])
@@ -92,12 +86,6 @@ def unit(luma: np.ndarray, black: int) -> float:
 
 def _floor(edges: np.ndarray, deviation: float, edge: float = EDGE) -> np.ndarray:
     return np.square(edges * np.float32(edge)) + np.float32(deviation**2)
-
-
-def _unrest(cells: np.ndarray, empty: np.ndarray) -> np.ndarray:
-    """The variance that the samples closest to the scene imply, which passing objects do not inflate."""
-    gaps = np.sort(gap(cells.swapaxes(0, 1), empty[:, None]), axis=0)[int(len(cells) * CALM_SHARE)]
-    return np.square(np.float32(UNREST) * (cv2.blur(gaps.astype(np.float32), (5, 5)) + np.float32(0.5)))
 
 
 def _tail(lumas: np.ndarray, empty: np.ndarray, uncovered: np.ndarray, side: int) -> np.ndarray:
