@@ -75,28 +75,28 @@ def peak_megabytes(pid: int) -> float:
 
 
 def blocks(footage: Footage, requests: Requests) -> Iterator[Row]:
-    video = footage.looped(footage.scaled(footage.motorway, "1332x750", 200), 22)
+    video = footage.looped(footage.scaled(footage.motorway, "1332x750", 200), 35)
     tiles, labels, local_model = (commands.fresh(name) for name in ("tiles", "labels", "model"))
     commands.bgs("ingest", video, tiles)
     commands.bgs("run", tiles, labels)
     remote_tiles, remote_labels = upload(tiles, f"{BUCKET}/tiles"), upload(labels, f"{BUCKET}/labels")
-    pcp = ("--method", "pcp", "--set", "window=252", "--set", "colour=grey", "--to", 1)
-    mmc = ("--method", "mmc", "--set", "training=550")
+    pcp = ("--method", "pcp", "--set", "window=430", "--set", "colour=grey", "--to", 1)
+    mmc = ("--method", "mmc", "--set", "training=870")
     commands.run(tiles, *pcp)
     commands.bgs("train", tiles, local_model, *mmc, "--labels", labels)
 
     def on_four_workers(*command: object) -> str:
-        with processes(4, "1GB") as cluster:
+        with processes(4, "1.7GB") as cluster:
             cost = commands.bgs(*command, "--scheduler", cluster.address)
             largest = max(peak_megabytes(worker.pid) for worker in cluster.workers)
         return (
-            f"{cost.seconds:.0f} s; largest worker {largest:.0f} MB of 1,000; driver {cost.megabytes:.0f} MB"
+            f"{cost.seconds:.0f} s; largest worker {largest:.0f} MB of 1,700; driver {cost.megabytes:.0f} MB"
         )
 
     cost = on_four_workers("run", remote_tiles, f"{BUCKET}/pcp", *pcp)
     same = (masks(f"{BUCKET}/pcp") == masks(commands.OUT / "results")).all()
     yield (
-        "`pcp`, 252 megapixels of float32 (1,007 MB)",
+        "`pcp`, 430 megapixels of float32 (1,718 MB)",
         f"{cost}; {'same as' if same else 'DIFFERS from'} one process",
     )
     cost = on_four_workers("train", remote_tiles, f"{BUCKET}/model", *mmc, "--labels", remote_labels)
@@ -104,7 +104,7 @@ def blocks(footage: Footage, requests: Requests) -> Iterator[Row]:
         StoredModel.find(Location.parse(m), "").about["digest"] for m in (local_model, f"{BUCKET}/model")
     }
     verdict = "same as" if len(digests) == 1 else "DIFFERS from"
-    yield "`mmc` training, 550 megapixels and their labels (1,100 MB)", f"{cost}; {verdict} one process"
+    yield "`mmc` training, 870 megapixels and their labels (1,738 MB)", f"{cost}; {verdict} one process"
 
 
 def costs(footage: Footage, requests: Requests) -> Iterator[Row]:

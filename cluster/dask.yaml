@@ -22,7 +22,7 @@ distributed:
 
   worker:
     # Models stay on the workers as memory that Dask calls unmanaged. Spilling cannot free it, and a
-    # paused worker would never run the tasks that do. The driver plans for 80% of the limit less 300 MB.
+    # paused worker would never run the tasks that do. The driver plans for 80% of the limit less 500 MB.
     # A worker that still outgrows it is restarted, and its work is redone from the last checkpoint.
     memory:
       target: false

@@ -28,7 +28,8 @@ T = TypeVar("T")
 POLL_S = 0.5
 PATIENCE_S = 180.0  # of failing with no task finishing anywhere
 USABLE_SHARE = 0.8  # Dask pauses a worker beyond this share of its memory limit
-PROCESS_BYTES = 300 << 20
+PROCESS_BYTES = 500 << 20
+STALLED_S = 60.0
 
 
 class Worker(NamedTuple):
@@ -69,6 +70,7 @@ class Cluster:
             self._refreshed = time.monotonic()
             try:
                 self._refresh()
+                self._refuse_to_stall()
             except BgsError as error:
                 self.fail(error)
             except (OSError, CancelledError):
@@ -90,6 +92,14 @@ class Cluster:
             )
             for name, info in present.items()
         }
+
+    def _refuse_to_stall(self) -> None:
+        """Dask pauses a full worker until its data is spilled, which the job's own state never is."""
+        if self.client.status != "running" or time.monotonic() - self._last_success < STALLED_S:
+            return
+        workers = self.client.scheduler_info(n_workers=-1)["workers"]
+        for name in (name for name, info in workers.items() if info["status"] == "paused"):
+            raise BgsError(f"worker {name} is out of memory: give it more, or lower --height or the window")
 
     def await_workers(self) -> None:
         while not self.workers:
