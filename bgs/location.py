@@ -81,6 +81,15 @@ class Location:
     def is_file(self) -> bool:
         return bool(self.fs.isfile(self.path))
 
+    def ping(self) -> None:
+        """Raise what the storage raises, unless it can say what is in this folder, or that it will not."""
+        if self.remote:
+            bucket, prefix = _bucket_and_prefix(self.path)
+            self.fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
+            return
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(self.path) as items:
+            next(items, None)
+
     def open(self) -> IO[bytes]:
         return self.fs.open(self.path, "rb") if self.remote else open(self.path, "rb")
 
@@ -165,10 +174,14 @@ def _disk_entry(name: str, status: os.stat_result) -> Entry:
     return Entry(name, status.st_size, str(max(status.st_mtime_ns, status.st_ctime_ns)))
 
 
+def _bucket_and_prefix(path: str) -> tuple[str, str]:
+    bucket, _, folder = path.partition("/")
+    return bucket, f"{folder}/" if folder else ""
+
+
 def _walk_s3(fs: Any, path: str) -> Iterator[Entry]:
     """Page by page, since `fs.find` holds a dictionary for every object at once."""
-    bucket, _, folder = path.partition("/")
-    prefix = f"{folder}/" if folder else ""
+    bucket, prefix = _bucket_and_prefix(path)
     resume: dict[str, str] | None = {}
     while resume is not None:
         page = fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **resume)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ from bgs.store.ledger import CameraLedger
 from bgs.store.segment import Segment
 
 UNDATED = "undated"
+_RETRY = " retry "  # in a recording's version, between the storage's and the day's count of retries
 Prober = Callable[[list[Recording]], list[Recording]]
 
 
@@ -37,6 +38,7 @@ class Listing(NamedTuple):
     start: int  # of its first file
     stop: int  # of its last, estimated
     witness: tuple[str, int] | None  # one file's name and size
+    retries: int = 0  # runs that have tried again to read a file that the storage withheld
 
 
 def day_start(day: str) -> int:
@@ -85,6 +87,8 @@ class CameraSource(ABC):
 class FootageSource(CameraSource):
     files: pa.Table
     catalog: Catalog
+    retries: Mapping[str, int] = field(default_factory=dict)  # so far, by day
+    withheld: frozenset[str] = frozenset()  # files to try again
 
     @classmethod
     def of(cls, camera: Camera, catalog: Catalog) -> FootageSource:
@@ -102,14 +106,20 @@ class FootageSource(CameraSource):
 
     @cached_property
     def days(self) -> dict[str, Listing]:
-        return {day: self._listing(rows) for day, rows in self._rows.items()}
+        return {day: self._listing(day, rows) for day, rows in self._rows.items()}
 
-    def _listing(self, rows: pa.Table) -> Listing:
+    def _listing(self, day: str, rows: pa.Table) -> Listing:
         columns = rows.to_pydict()
+        # A file that could not even be listed has no version, and will look new once it can be.
+        listed = zip(columns["name"], columns["version"], strict=True) if self.withheld else ()
+        retries = self.retries.get(day, 0) + any(
+            version and name in self.withheld for name, version in listed
+        )
+        digest = fingerprint(columns, retries) if retries else fingerprint(columns)
         starts, stops = self.estimated_spans(rows)
         witness = columns["name"][-1], columns["size"][-1]
         return Listing(
-            fingerprint(columns), len(rows), sum(columns["size"]), int(starts[0]), int(stops.max()), witness
+            digest, len(rows), sum(columns["size"]), int(starts[0]), int(stops.max()), witness, retries
         )
 
     def estimated_spans(self, rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
@@ -136,8 +146,15 @@ class FootageSource(CameraSource):
         kept, fresh = [], []
         for now in listed:
             old = before.get(now.name)
-            if old and (old.size, old.version) == (now.size, now.version):
-                kept.append(replace(old, gone=False, named_start=now.named_start, named_end=now.named_end))
+            if old and (old.size, old.version.partition(_RETRY)[0]) == (now.size, now.version):
+                old = replace(old, gone=False, named_start=now.named_start, named_end=now.named_end)
+                version = f"{now.version}{_RETRY}{self.days[day].retries}"
+                if now.name not in self.withheld or old.version == version:
+                    kept.append(old)
+                elif old.frames:  # its index stands, and a new version has its damage looked at again
+                    kept.append(replace(old, version=version))
+                else:
+                    fresh.append(replace(now, version=version))
             elif old or not self._repeats(now, gone):
                 fresh.append(now)
 

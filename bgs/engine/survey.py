@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tzlocal import get_localzone_name
 
 from bgs.engine.job import DEMO_SOURCE, Job, is_manifest
 from bgs.engine.period import Period
+from bgs.engine.retries import withheld_files
 from bgs.engine.settings import Settings, refuse_changes, resolve
 from bgs.engine.source import CameraSource, FootageSource, TileSource, demo_footage
 from bgs.errors import BgsError, UsageError, blaming
@@ -31,8 +32,13 @@ class Survey:
     cameras: dict[str, CameraSource]  # all of them
     settings: dict[str, Settings]  # of the selected ones
     records: dict[str, dict[str, Any]]  # of the cameras already in `out`
-    period: Period
+    periods: dict[str, Period]  # of the selected ones, each in its own time zone
     notes: list[str]
+
+    @property
+    def period(self) -> Period:
+        """Covers every selected camera's."""
+        return Period.around(self.periods.values())
 
     @property
     def places(self) -> list[Location]:
@@ -57,26 +63,25 @@ def survey(job: Job) -> Survey:
     for name in job.cameras.keys() - cameras.keys() - records.keys():
         hint = registry.suggestion(name, list(cameras))
         raise UsageError(f"the job has settings for camera {name!r}, which is not in {source}{hint}")
-    period = Period.parse(job.start, job.end, found["timezone"] or job.timezone or "UTC")
-    chosen = period.select({name: camera.dated for name, camera in cameras.items()}, job.camera)
+    zone = found["timezone"] or job.timezone or "UTC"
+    dated = {name: camera.dated for name, camera in cameras.items()}
+    chosen = Period.parse(job.start, job.end, zone).select(dated, job.camera)
     settings = {name: resolve(job, name) for name in chosen}
+    periods = {name: Period.parse(job.start, job.end, _own_zone(job, name) or zone) for name in chosen}
+    with blaming(out):
+        cameras |= {
+            name: _with_retries(camera, CameraLedger(out, name), records[name], periods.get(name))
+            for name, camera in cameras.items()
+            if name in records and isinstance(camera, FootageSource)
+        }
     about: dict[str, Any] = found | {"source": source.url, "settings": shared.describe()}
     if stored:
         refuse_changes(out, stored["settings"], about["settings"])
         refuse_changes(out, {"layout": stored["layout"]}, about)
         for name in settings.keys() & records.keys():
-            refuse_changes(
-                out,
-                records[name].get("settings", {}),
-                camera_settings(job, about, settings[name], name),
-                f" for camera {name!r}",
-            )
-            refuse_changes(
-                out,
-                {"dated": records[name]["dated"]},
-                {"dated": cameras[name].dated},
-                f" for camera {name!r}",
-            )
+            before = records[name].get("settings", {}) | {"dated": records[name]["dated"]}
+            now = camera_settings(job, about, settings[name], name) | {"dated": dated[name]}
+            refuse_changes(out, before, now, f" for camera {name!r}")
         if stored["source"] != source.url and records and not _shares_a_file(records, cameras):
             raise UsageError(
                 f"{out} holds {job.kind} of other footage ({stored['source']}): choose another folder"
@@ -86,13 +91,26 @@ def survey(job: Job) -> Survey:
         for name in ("source", "footage", "timezone")
         if stored and stored[name] != about[name]
     }
-    return Survey(job, source, out, about, stored is None, moved, cameras, settings, records, period, notes)
+    return Survey(job, source, out, about, stored is None, moved, cameras, settings, records, periods, notes)
 
 
 def camera_settings(job: Job, about: dict[str, Any], settings: Settings, name: str) -> dict[str, Any]:
     """What is recorded with a camera, and must not change."""
     zone = about["timezone"] and (job.options_for(name).timezone or about["timezone"])
     return settings.describe() | ({"timezone": zone} if zone else {})
+
+
+def _own_zone(job: Job, camera: str) -> str | None:
+    return job.cameras[camera].timezone if camera in job.cameras else None
+
+
+def _with_retries(
+    source: FootageSource, ledger: CameraLedger, record: dict[str, Any], period: Period | None
+) -> FootageSource:
+    """`period` is None for a camera that is not selected."""
+    retries = {day: about["listing"].get("retries", 0) for day, about in record["days"].items()}
+    withheld = withheld_files(ledger, record, period) if period else frozenset()
+    return replace(source, retries=retries, withheld=withheld)
 
 
 def _footage(
@@ -105,11 +123,8 @@ def _footage(
         for day in record["days"].values()
         if day["listing"]["witness"]
     }
-    found = catalog(source, layout=job.layout, timezone=zone, known=known)
-    cameras = {camera.name: camera for camera in found.cameras}
-    for other in {options.timezone for options in job.cameras.values() if options.timezone} - {zone}:
-        elsewhere = catalog(source, layout=job.layout, timezone=other, known=known).cameras
-        cameras |= {c.name: c for c in elsewhere if job.options_for(c.name).timezone == other}
+    zones = {name: options.timezone for name, options in job.cameras.items() if options.timezone}
+    found = catalog(source, layout=job.layout, timezone=zone, zones=zones, known=known)
     notes = list(found.notes)
     if found.uses_timezone and not job.timezone:
         notes.append(f"times in file names are taken to be in {zone}; give --timezone if they are not")
@@ -118,7 +133,7 @@ def _footage(
         "layout": "manifest" if job.layout and is_manifest(job.layout) else job.layout,
         "timezone": zone if found.uses_timezone else job.timezone or (stored and stored["timezone"]),
     }
-    return {name: FootageSource.of(camera, found) for name, camera in cameras.items()}, about, notes
+    return {camera.name: FootageSource.of(camera, found) for camera in found.cameras}, about, notes
 
 
 def _tile_store(

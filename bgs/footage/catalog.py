@@ -63,15 +63,16 @@ def catalog(
     *,
     layout: str | None = None,
     timezone: str = "UTC",
+    zones: Mapping[str, str] | None = None,
     known: Mapping[str, str] | None = None,
 ) -> Catalog:
     """Catalog a video or a folder. `layout` is a name, a pattern or a manifest; None recognises any.
 
-    `known` maps the cameras of an earlier run to one file of each, so that none loses its name to a
-    newcomer that wants the same (gate.avi after gate.mp4). A folder that cannot be listed becomes a camera
-    whose one row, the folder, cannot be read.
+    `zones` gives cameras a `timezone` of their own. `known` maps the cameras of an earlier run to one file
+    of each, so that none loses its name to a newcomer that wants the same (gate.avi after gate.mp4).
+    A folder that cannot be listed becomes a camera whose one row, the folder, cannot be read.
     """
-    zone = parse_zone(timezone)
+    zone, own_zones = parse_zone(timezone), {name: parse_zone(text) for name, text in (zones or {}).items()}
     if layout is None and suffix_of(source.name) in _MANIFEST_SUFFIXES and source.is_file():
         source, layout = source.parent, source.url
     manifest = Location.parse(layout) if layout and suffix_of(layout) in _MANIFEST_SUFFIXES else None
@@ -79,7 +80,7 @@ def catalog(
     single = source.is_file()
     listed = read_manifest(manifest, source.parent if single else source) if manifest else None
     root, listing = _list(source, layouts)
-    streams, unmatched = Streams(root, zone), _Unmatched()
+    streams, unmatched = Streams(root), _Unmatched()
     if listed:
         for entry, reading, images in match_manifest(listed, root, listing, add_others=not single):
             if reading:
@@ -91,14 +92,15 @@ def catalog(
         recognised = _gather(listing, Namer(root, layouts), layouts, single, streams, unmatched)
     for folder in listing.unlistable:
         streams.add(Entry(folder, 0, ""), Reading(Claim(f"{folder}-unlisted", Kind.UNLISTED)), images=True)
-    cameras = streams.cameras(known or {})
+    cameras = streams.cameras(known or {}, lambda name: own_zones.get(name, zone))
     left_out = [*unmatched.notes(layout), *_left_out(listing)]
     if not cameras:
         raise BgsError("; ".join([f"no footage in {as_text(source.url)}", *left_out]))
     notes = [f"layout {name}: {_files(count)}" for name, count in sorted(recognised.items())]
     notes += _undated(camera.name for camera in cameras if not camera.dated and len(camera.files) > 1)
     counted = ((text, streams.counts[key]) for key, text in _COUNTED_NOTES.items())
-    notes += [text.format(_files(count), zone=timezone) for text, count in counted if count]
+    zone_name = "a camera's time zone" if zones else timezone
+    notes += [text.format(_files(count), zone=zone_name) for text, count in counted if count]
     return Catalog(root, cameras, streams.counts["local"] > 0, notes + left_out, streams.spares)
 
 

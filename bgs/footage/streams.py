@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 
@@ -43,10 +43,10 @@ class Camera:
 class Streams:
     """Takes files one by one. `counts` tallies what the user should hear of."""
 
-    def __init__(self, root: Location, zone: tzinfo) -> None:
+    def __init__(self, root: Location) -> None:
         self.counts: Counter[str] = Counter()
         self.spares: list[pa.ChunkedArray] = []  # names of the sub-streams that were left out
-        self._root, self._zone = root, zone
+        self._root = root
         self._rows: defaultdict[Claim, list[tuple]] = defaultdict(list)
         self._batches: defaultdict[Claim, list[pa.RecordBatch]] = defaultdict(list)
         self._added = 0
@@ -59,12 +59,11 @@ class Streams:
         if self._added % BATCH_ROWS == 0:
             self._flush()
 
-    def cameras(self, known: Mapping[str, str]) -> list[Camera]:
+    def cameras(self, known: Mapping[str, str], zone_of: Callable[[str], tzinfo]) -> list[Camera]:
         """Sorted by name. `known` gives one file of each camera that an earlier run named."""
         rivals: defaultdict[str, list[tuple[Claim, pa.Table]]] = defaultdict(list)
         for claim, files in self._tables():
-            ordered = self._by_time(files) if claim.kind is Kind.DATED else _by_name(files)
-            rivals[claim.name].append((claim, ordered.select(FILES.names)))
+            rivals[claim.name].append((claim, files))
         cameras: dict[str, Camera] = {}
         for name, claims in sorted(rivals.items()):
             if len(claims) > 1:
@@ -75,7 +74,10 @@ class Streams:
                     given = claim.other_name
                     while given in cameras or given in rivals:
                         given += "+"
-                cameras[given] = Camera(given, claim.kind is Kind.DATED, files)
+                dated = claim.kind is Kind.DATED
+                ordered = self._by_time(files, zone_of(given)) if dated else _by_name(files)
+                cameras[given] = Camera(given, dated, ordered.select(FILES.names))
+            claims.clear()  # or every file would be held twice
         return [cameras[name] for name in sorted(cameras)]
 
     def _flush(self) -> None:
@@ -101,7 +103,7 @@ class Streams:
         """Who keeps a name that several want: its earlier holder, then a dated camera, then the oldest."""
         names = files["name"].to_pylist()
         held = known.get(claim.name) in names
-        age = self._modified(names[0]) or 0
+        age = self._modified(min(names, key=natural_key)) or 0
         return not held, claim.other_name in known, claim.kind is not Kind.DATED, age, claim
 
     def _modified(self, name: str) -> int | None:
@@ -111,10 +113,10 @@ class Streams:
         except OSError:
             return None
 
-    def _by_time(self, files: pa.Table) -> pa.Table:
+    def _by_time(self, files: pa.Table, local: tzinfo) -> pa.Table:
         utc = files["utc"].to_numpy()
         self.counts["local"] += int(np.count_nonzero(~utc))
-        parts = [(files.filter(utc), UTC), (files.filter(~utc), self._zone)]
+        parts = [(files.filter(utc), UTC), (files.filter(~utc), local)]
         # A sub-stream repeats the main stream's times, which would pass for a repeated hour.
         placed = [
             self._in_utc(part.filter(part["sub"].to_numpy() == sub), zone)

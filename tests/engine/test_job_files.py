@@ -1,3 +1,4 @@
+import os
 from datetime import UTC, datetime
 
 import pytest
@@ -5,7 +6,8 @@ import pytest
 import bgs
 from bgs.engine.job import make_job
 from bgs.engine.period import Period
-from tests.archives import masks, record, scene
+from tests.archives import FPS, masks, record, scene
+from tests.clips import write_video
 
 JOB = """
 source = "archive"
@@ -46,6 +48,31 @@ def test_each_camera_has_its_own_settings(job, client):
     job.write_text(JOB.replace("height = 32", "height = 48"))
     with pytest.raises(bgs.UsageError, match="for camera 'yard': height was 32 and is now 48"):
         bgs.run(job, client=client, progress=False)
+
+
+def test_a_camera_reads_from_and_to_in_its_own_zone(run, tmp_path):
+    for camera in ("berlin", "tokyo"):
+        write_video(tmp_path / f"archive/{camera}_2024-05-01_10-00-00.mp4", scene(4), FPS)
+    zones = {"timezone": "Europe/Berlin", "cameras": {"tokyo": {"timezone": "Asia/Tokyo"}}}
+    job = zones | {"start": "2024-05-01T10:00:00", "end": "2024-05-01T10:00:04"}
+    rows = run(tmp_path / "archive", tmp_path / "out", **job).coverage_rows()
+    assert [(row["start"][11:16], row["state"]) for row in rows] == [
+        ("08:00", "analysed"),
+        ("01:00", "analysed"),
+    ]
+
+
+def test_estimates_fall_with_height_and_fps(job):
+    def estimate(**options):
+        return bgs.run(job.parent / "archive", job.parent / "out", dry_run=True, method="kde", **options)
+
+    os.truncate(next(job.parent.rglob("*.mp4")), 1 << 26)
+    whole, small, slow = estimate(), estimate(height=540), estimate(fps=5)
+    assert (small.stored_bytes, slow.stored_bytes) == pytest.approx(
+        (whole.stored_bytes / 4, whole.stored_bytes / 5), 1e-3
+    )
+    assert slow.seconds < small.seconds < whole.seconds / 2
+    assert estimate(height=4000, fps=100).cameras == whole.cameras
 
 
 def test_a_job_file_as_windows_saves_it_means_the_same(job):

@@ -143,17 +143,24 @@ def test_a_file_that_changes_or_goes_after_indexing_gives_no_pictures(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["mp4", "ts"])
 @pytest.mark.parametrize("sound_part", [0, 0.7])
-def test_failing_storage_is_not_damage(tmp_path, monkeypatch, suffix, sound_part):
+def test_a_bad_sector_loses_the_file_but_a_dead_mount_raises(tmp_path, monkeypatch, suffix, sound_part):
     path = write_video(tmp_path / f"a.{suffix}", scene(), g=10)
     index, data = indexed(path), path.read_bytes()
 
     class BadDisk(io.BytesIO):
+        def fail(self):
+            raise OSError(errno.EIO, "Input/output error")
+
         def read(self, size):
             if self.tell() >= sound_part * len(data):
-                raise OSError(errno.EIO, "Input/output error")
+                self.fail()
             return super().read(min(size, 2000))
 
     monkeypatch.setattr(Location, "open", lambda self: BadDisk(data))
+    cause = "the disk cannot read the file: Input/output error"
+    assert indexed(path).losses == (Loss(0, None, cause),)
+    assert pictures(path, index)[-1] == Damaged(cause)
+    monkeypatch.setattr("os.scandir", lambda folder: BadDisk(b"").fail())
     with pytest.raises(OSError, match="Input/output"):
         indexed(path)
     with pytest.raises(OSError, match="Input/output"):
@@ -178,3 +185,14 @@ def test_bytes_that_the_demuxer_skips_are_a_loss(tmp_path, base):
     index = indexed(path)
     assert [(loss.start, loss.cause) for loss in index.losses] == [(3_000_000, "frames are missing")]
     assert damaged_positions(path, index, base) == [29, *range(index.losses[0].stop // 100_000, 40)]
+
+
+def test_on_s3_a_forbidden_object_is_a_loss_but_wrong_keys_raise(s3, monkeypatch):
+    def forbidden(*_, **__):
+        raise PermissionError("Forbidden")
+
+    monkeypatch.setattr(Location, "open", forbidden)
+    assert indexed(f"{s3}/a.ts").losses[0].cause == "permission denied"
+    monkeypatch.setattr(Location.parse(s3).fs, "call_s3", forbidden)
+    with pytest.raises(PermissionError):
+        indexed(f"{s3}/a.ts")

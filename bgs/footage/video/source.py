@@ -40,13 +40,14 @@ _SHORT_READ = 256 << 10
 class _Guarded:
     """A file for FFmpeg, whose demuxers would take a failed read for damage or for the end."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    def __init__(self, file: IO[bytes], location: Location) -> None:
+        self._file, self._location = file, location
         self.failure: Exception | None = None
 
     def read(self, size: int) -> bytes:
         try:
-            return b"" if self.failure else self._file.read(size)
+            with blaming_the_file(self._location):
+                return b"" if self.failure else self._file.read(size)
         except Exception as error:
             self.failure = error
             return b""
@@ -88,7 +89,8 @@ class Source:
         self.demuxing = False
         self.other_bytes = 0  # of sound and data passed so far
         self.gave_up = False  # the demuxer stopped at an error, not at the end
-        self._guarded = _Guarded(self.file)
+        self._location = location
+        self._guarded = _Guarded(self.file, location)
 
     def close(self) -> None:
         self._close_container()
@@ -98,7 +100,8 @@ class Source:
         """Leaves the demuxer's place in the file alone."""
         place = self.file.tell()
         self.file.seek(byte)
-        data = self.file.read(size)
+        with blaming_the_file(self._location):
+            data = self.file.read(size)
         if self.demuxing:
             self.file.seek(place)
         return data
