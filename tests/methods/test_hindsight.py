@@ -1,6 +1,7 @@
 """Scenes with known answers, one for each promise that the default method makes."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -87,6 +88,34 @@ def test_a_mostly_covered_scene_is_learnt():
                 frame, *rng.integers(0, 12, 2), side=110, colour=rng.uniform((180, 0, 0), (255, 60, 255))
             )
     footage.run().assert_right()
+
+
+def test_a_lane_that_is_never_quite_empty_is_not_learnt_as_noise():
+    footage, rng = Footage(20), np.random.default_rng(3)
+    for frame in during(0, 20):
+        for left in range(int(rng.integers(18)), WIDTH, 18):
+            footage.put(frame, left, top=56, side=8, colour=rng.choice([20, 40, 200, 240]))
+        footage.put(frame, int(rng.integers(110)), top=70, side=50, colour=rng.uniform(0, 255, 3))
+    found, truth = footage.run().masks[:, 56:64] == FOREGROUND, footage.truth[:, 56:64]
+    assert (found & truth).sum() > 0.8 * (found | truth).sum()
+
+
+@pytest.mark.parametrize(("crowded", "deepest"), [(False, 1), (True, 15)])
+def test_frames_far_from_a_keyframe_are_sampled_only_if_the_keyframes_disagree(crowded, deepest, monkeypatch):
+    monkeypatch.setattr("bgs.methods.hindsight.sampling.DECODED_PIXELS", 0)
+    footage, read = Footage(20), set()
+    for frame in range(0, 100, 25) if crowded else [0]:
+        footage.put(frame, 40, side=50, colour=(250, 2 * frame, 0))
+    whole = ArrayClip(footage.pictures(), FPS)
+    clip = SimpleNamespace(
+        seconds=whole.seconds,
+        keyframes=np.arange(100) % 25 == 0,
+        shape=whole.shape,
+        space=whole.space,
+        read=lambda frames: read.update(frames) or whole.read(frames),
+    )
+    Hindsight().fit(clip, range(100))
+    assert deepest <= max(frame % 25 for frame in read) < deepest + 5
 
 
 @pytest.mark.parametrize("frames", [3, 4, 9])

@@ -9,6 +9,7 @@ import pytest
 from bgs.methods.hindsight import background, evidence, exposure, sampling, shake, silhouettes
 from bgs.methods.hindsight.frame import Frame, LazyFrame
 from bgs.methods.hindsight.grid import Box, Grid
+from bgs.methods.hindsight.plates import Plate
 from bgs.numerics.picture import Picture, to_tile
 
 seeds = pytest.mark.parametrize("seed", range(4))
@@ -31,7 +32,7 @@ def test_the_score_counts_deviations(seed):
     mean = levels(rng, 3, 12, 40, low=60, high=200)
     frame = (mean + rng.integers(-30, 30, mean.shape)).astype(np.uint8)
     variance = rng.uniform(4, 40, (2, 12, 40)).astype(np.float32)
-    box, plates = Box(3, 2, 35, 9), [background.Plate(mean, variance)]
+    box, plates = Box(3, 2, 35, 9), [Plate(mean, variance)]
     found = evidence.compare(frame, plates, exposure.unchanged(), np.ones((2, 1, 1), np.float32), box, 0)
 
     fade = np.clip((frame[0] + 8.0) / (mean[0] + 8.0), 0.4, 1)
@@ -94,7 +95,7 @@ def test_regions_cover_each_sure_cell_once(seed):
 def test_samples_span_the_clip_for_little_decoding(interval):
     frames, window = np.arange(10_000), range(3500, 6500)
     clip = SimpleNamespace(seconds=frames / 25, keyframes=frames % interval == 0, shape=(1080, 1920))
-    chosen = sampling.choose(clip, window, 48)
+    chosen = sampling.choose(clip, window, 48, thorough=True)
     deepest = {frame // interval: frame % interval + 1 for frame in chosen}
     assert 30 <= len(chosen) <= 48
     assert np.diff([0, *chosen, len(frames)]).max() < 800

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bgs.methods.hindsight import ghosts
-from bgs.methods.hindsight.grid import CELL, contrast, enlarged, gap, grown, shrunk, to_cells
+from bgs.methods.hindsight import crowds, ghosts
+from bgs.methods.hindsight.grid import contrast, gap, grown, shrunk, to_cells
+from bgs.methods.hindsight.plates import Plate, plate_of
 from bgs.numerics.jit import kernel
 
 # In levels of a picture with full contrast; `unit` scales them for any other.
@@ -31,13 +32,6 @@ LONGEST_TAIL = 6  # times the variance
 LEAST_UNIT = 0.45
 
 
-class Plate(NamedTuple):
-    """A background at one size."""
-
-    mean: np.ndarray  # uint8 (Y Cb Cr, row, column)
-    variance: np.ndarray  # float32 (luma and chroma, row, column)
-
-
 class Background(NamedTuple):
     pixels: Plate
     cells: Plate
@@ -46,17 +40,23 @@ class Background(NamedTuple):
 def learn(pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts: bool) -> Background:
     """From each sample's pixels, and the same as uint8 (sample, channel, row, column) cells."""
     # A patch's support is the product of its cells', which a person who sways cannot match.
-    votes = [cv2.blur(shrunk(np.log(each + np.float32(0.1)), 1), (5, 5)) for each in support(cells)]
-    empty = np.take_along_axis(cells, np.argmax(votes, axis=0)[None, None], axis=0)[0]
+    votes = support(cells)
+    empty = _elected(cells, [cv2.blur(shrunk(np.log(each + np.float32(0.1)), 1), (5, 5)) for each in votes])
     level = unit(empty[0], black)
     if remove_ghosts:
         ghosts.remove(empty, cells, round(level * DIFFERENT))
     for _ in range(2):
         uncovered = _uncovered(cells, empty, level)
-        empty, cell_variance = _moments(cells, uncovered)
-    mean, variance = _moments(pixels, (enlarged(each, CELL) for each in uncovered))
-
+        empty, cell_variance = plate_of(cells, uncovered)
     side = 2 * max(3, round(SWAY * min(empty.shape[1:]))) + 1
+    doubtful = crowds.busy_cells(uncovered, votes, side) & (cell_variance[0] > (level * ALIKE) ** 2)
+    if doubtful.any():
+        commonest = np.where(doubtful, _elected(cells, votes), empty)
+        strict, telling = crowds.strictly_uncovered(pixels, cells, commonest, side, level)
+        uncovered = np.where(doubtful & telling, strict, uncovered)
+        empty, cell_variance = plate_of(cells, uncovered)
+    mean, variance = plate_of(pixels, uncovered)
+
     tail = _tail(cells[:, 0], empty[0], uncovered, side)
     edges = contrast(empty[0]), np.maximum(contrast(empty[1]), contrast(empty[2]))
     for kind in range(2):
@@ -84,6 +84,10 @@ def unit(luma: np.ndarray, black: int) -> float:
     return float(np.clip((high - low + (high - black) / 3) / 250, LEAST_UNIT, 1))
 
 
+def _elected(cells: np.ndarray, votes: ArrayLike) -> np.ndarray:
+    return np.take_along_axis(cells, np.argmax(votes, axis=0)[None, None], axis=0)[0]
+
+
 def _floor(edges: np.ndarray, deviation: float, edge: float = EDGE) -> np.ndarray:
     return np.square(edges * np.float32(edge)) + np.float32(deviation**2)
 
@@ -100,7 +104,7 @@ def _tail(lumas: np.ndarray, empty: np.ndarray, uncovered: np.ndarray, side: int
 
 
 def _uncovered(cells: np.ndarray, empty: np.ndarray, level: float) -> np.ndarray:
-    """1 where a sample shows the scene.
+    """Whether each sample shows the scene, at each cell.
 
     The closest few samples set the limit, so it is wide only where all differ, as on water. A sample also
     counts if it only brings colours from the cells next door and nearly all samples do, as in a tree.
@@ -117,36 +121,11 @@ def _uncovered(cells: np.ndarray, empty: np.ndarray, level: float) -> np.ndarray
     foreign = gap(by_channel, np.minimum(np.maximum(by_channel, least), most))
     swayed = _sums_of_nine(foreign) <= round(9 * level * ALIKE)
     swayed &= cv2.blur(swayed.mean(axis=0, dtype=np.float32), (3, 3)) > SWAYING_SHARE
-    return (close | swayed | (around == ranked[0])).view(np.uint8)
+    return close | swayed | (around == ranked[0])
 
 
 def _sums_of_nine(planes: np.ndarray) -> np.ndarray:
     return np.stack([cv2.boxFilter(plane, cv2.CV_16U, (3, 3), normalize=False) for plane in planes])
-
-
-def _moments(samples: Sequence[np.ndarray] | np.ndarray, weights: Iterable[np.ndarray]) -> Plate:
-    sums = np.zeros((6, *samples[0].shape[1:]), np.float32)
-    for sample, weight in zip(samples, weights, strict=True):
-        _accumulate(sample.reshape(3, -1), weight.ravel(), sums.reshape(6, -1))
-    sums[1:] /= sums[0]
-    mean, variance = sums[1:4], sums[4:]
-    variance[0] -= np.square(mean[0])
-    variance[1] = (variance[1] - np.square(mean[1]) - np.square(mean[2])) / 2
-    return Plate(np.rint(mean).astype(np.uint8), np.maximum(variance, 0))
-
-
-@kernel
-def _accumulate(sample: np.ndarray, weight: np.ndarray, sums: np.ndarray) -> None:
-    f = np.float32
-    for at in range(len(weight)):
-        w = f(weight[at])
-        y, u, v = w * f(sample[0, at]), w * f(sample[1, at]), w * f(sample[2, at])
-        sums[0, at] += w
-        sums[1, at] += y
-        sums[2, at] += u
-        sums[3, at] += v
-        sums[4, at] += y * y
-        sums[5, at] += u * u + v * v
 
 
 @kernel

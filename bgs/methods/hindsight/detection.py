@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 
 from bgs.methods.hindsight import exposure, lamps, shadows, silhouettes
-from bgs.methods.hindsight.background import Plate
 from bgs.methods.hindsight.evidence import STEPS, Evidence, compare
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import CELL, Box, enlarged, to_cells
 from bgs.methods.hindsight.model import Scene
+from bgs.methods.hindsight.plates import Plate
 from bgs.methods.hindsight.settings import Settings
 from bgs.methods.hindsight.views import Match, View
 

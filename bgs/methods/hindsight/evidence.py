@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.methods.hindsight.background import Plate
 from bgs.methods.hindsight.grid import NEUTRAL, Box
+from bgs.methods.hindsight.plates import Plate
 from bgs.numerics.jit import kernel
 
 STEPS = 8  # a score's levels for each deviation

@@ -12,6 +12,7 @@ from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import Grid, gap
 
 MOMENTS = 12  # fewer separate moments than this cannot tell the scene from what passes through it
+AGREEING = 3  # unless this many of them agree, nearly everywhere
 DECODED_SHARE = 0.05  # of the window's frames
 DECODED_PIXELS = 6e7  # so little work that it need not be saved
 PAST, FUTURE = 0.7, 0.35  # samples a second in the context, against the window's
@@ -28,26 +29,36 @@ class Samples(NamedTuple):
 
 
 def take(clip: Clip, window: range, grid: Grid, most: int) -> Samples:
-    """Read the chosen frames; only a third of them if the footage is large and those show a quiet scene."""
-    chosen = choose(clip, window, most)
-    groups = np.unique(np.cumsum(clip.keyframes)[chosen], return_inverse=True)[1]
-    first = groups % 3 == 0 if grid.scale > 1 and groups[-1] + 1 >= 2 * MOMENTS else groups >= 0
-    seen = _read(clip, grid, chosen[first])
-    if not first.all() and not _quiet(list(seen.values())):
-        seen |= _read(clip, grid, chosen[~first])
+    """Read the chosen frames, or fewer and cheaper ones where those already settle what the scene is."""
+    chosen, cheapest = (choose(clip, window, most, thorough) for thorough in (True, False))
+    moments = _moments(clip, cheapest)
+    if moments[-1] + 1 >= 2 * MOMENTS and grid.scale > 1:
+        seen = _read(clip, grid, cheapest[moments % 3 == 0])
+        if not _quiet(list(seen.values())):
+            seen |= _read(clip, grid, cheapest[moments % 3 > 0])
+    elif moments[-1] + 1 >= AGREEING and not np.array_equal(chosen, cheapest):
+        seen = _read(clip, grid, cheapest)
+        firsts = cheapest[np.diff(moments, prepend=-1) > 0]
+        if not _agreed([seen[frame] for frame in firsts if frame in seen]):
+            seen = _read(clip, grid, chosen)
+    else:
+        seen = _read(clip, grid, chosen)
     if not seen:
         seen = _read(clip, grid, np.array(window), most)
     return Samples([seen[frame] for frame in sorted(seen)], clip.seconds[sorted(seen)])
 
 
-def choose(clip: Clip, window: range, most: int) -> np.ndarray:
-    """At most `most` increasing positions, spread over the clip, each at or soon after a keyframe."""
+def choose(clip: Clip, window: range, most: int, thorough: bool) -> np.ndarray:
+    """At most `most` increasing positions, spread over the clip.
+
+    Each is at or soon after a keyframe, but a `thorough` choice goes further where keyframes are few.
+    """
     seconds = clip.seconds
     frames = np.arange(len(seconds))
     keys = np.union1d([0], np.flatnonzero(clip.keyframes))
     group = np.searchsorted(keys, frames, side="right") - 1
     budget = max(DECODED_SHARE * len(window), DECODED_PIXELS / np.prod(clip.shape))
-    needed = np.diff(keys, append=len(frames)) * (1 - (len(keys) - 1) / MOMENTS)
+    needed = np.diff(keys, append=len(frames)) * (1 - (len(keys) - 1) / MOMENTS) * thorough
     cheap = frames[frames - keys[group] <= np.maximum(budget / min(len(keys), most), needed)[group]]
     if len(cheap) <= most:
         return cheap
@@ -58,6 +69,11 @@ def choose(clip: Clip, window: range, most: int) -> np.ndarray:
     steps = np.arange(most)
     wanted = progress[-1] * (steps + steps * GOLDEN % 1 / 2) / (most - 1)
     return np.unique(cheap[np.rint(np.interp(wanted, progress[cheap], np.arange(len(cheap)))).astype(int)])
+
+
+def _moments(clip: Clip, frames: np.ndarray) -> np.ndarray:
+    """Numbers the frames by the keyframe before them, from 0."""
+    return np.unique(np.cumsum(clip.keyframes)[frames], return_inverse=True)[1]
 
 
 def _read(clip: Clip, grid: Grid, frames: np.ndarray, most: int | None = None) -> dict[int, Frame]:
@@ -77,3 +93,11 @@ def _quiet(samples: list[Frame]) -> bool:
     return bool(
         changed.mean() < 0.02 and (changed.mean(axis=0) > 0.3).mean() < 0.005 and drifted.mean() < 0.005
     )
+
+
+def _agreed(samples: list[Frame]) -> bool:
+    if len(samples) < AGREEING:
+        return False
+    cells = np.stack([sample.cells for sample in samples], axis=1)
+    alike = [np.count_nonzero(gap(cells, sample.cells[:, None]) <= QUIET_GAP, axis=0) for sample in samples]
+    return bool(np.mean(np.max(alike, axis=0) >= AGREEING) > 0.98)

@@ -1,0 +1,40 @@
+"""Telling traffic so dense that it passes for noise from leaves and water, which are noise."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from bgs.methods.hindsight.grid import gap, grown, to_cells
+from bgs.methods.hindsight.plates import plate_of
+
+BUSY_SHARE = 0.1  # of the samples, in which passing objects cover the cells around
+CALM_SHARE = 0.15  # of the samples: those nearest the scene
+# In levels of a picture with full contrast.
+RESTLESS = 10  # from the scene, even in the calm samples
+SLACK = 8
+
+
+def busy_cells(uncovered: np.ndarray, votes: np.ndarray, side: int) -> np.ndarray:
+    """Those near where objects plainly pass much of the time. `votes` is each sample's support."""
+    passing = ~uncovered & (votes < CALM_SHARE * len(votes))
+    return grown(cv2.blur(passing.mean(axis=0, dtype=np.float32), (side, side)), side // 2) > BUSY_SHARE
+
+
+def strictly_uncovered(
+    pixels: list[np.ndarray], cells: np.ndarray, commonest: np.ndarray, side: int, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each sample shows the scene, by the noise of the cells around; and where those can tell.
+
+    A tree is restless over a broad area. Traffic is so only along its lanes, and the cells between them show
+    how much noise there really is. `commonest` is each cell's likeliest value.
+    """
+    gaps = gap(cells.swapaxes(0, 1), commonest[:, None])
+    rank = min(len(cells) - 1, max(2, int(len(cells) * CALM_SHARE)))
+    luma = plate_of(pixels, gaps <= np.sort(gaps, axis=0)[rank]).mean[0]
+    apart = np.stack([to_cells(cv2.absdiff(sample[0], luma)) for sample in pixels])
+    calm = np.sort(apart, axis=0)[rank]
+    usual = cv2.medianBlur(calm, side)
+    limit = level * SLACK + usual.astype(np.float32)
+    close = (apart <= limit) & (gaps <= 2 * limit)
+    return close | (apart <= calm), grown(usual, 2 * side) < level * RESTLESS
