@@ -18,8 +18,7 @@ from distributed.comm import CommClosedError
 from distributed.system import MEMORY_LIMIT
 
 from bgs.engine.preflight import check_workers
-from bgs.engine.resident import Interrupted
-from bgs.engine.tasks import is_passing, run_task
+from bgs.engine.tasks import Interrupted, is_passing, run_task
 from bgs.errors import BgsError
 from bgs.location import Location
 
@@ -155,6 +154,10 @@ class Cluster:
         return chosen
 
 
+def _itself(value: T) -> T:
+    return value
+
+
 class Crew:
     """The tasks of one unit of work. If a worker that holds its state leaves, the unit is interrupted."""
 
@@ -179,6 +182,10 @@ class Crew:
         self.cluster.check()
         key = f"{verb}-{self._subject}-{uuid.uuid4().hex}"
         return self.cluster.client.submit(run_task, after, function, *args, key=key, workers=on and [on])
+
+    def share(self, value: object) -> Future:
+        """For a large argument of many tasks: it then passes through the scheduler only once."""
+        return self.submit("share", _itself, value)
 
     def wait(self, *futures: Future) -> None:
         """Until all are done; raises what any of them raised."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,8 +14,9 @@ from bgs.engine.clip import Clip
 from bgs.engine.cluster import Crew
 from bgs.engine.digest import Part, Sink, digest_bands, write_segment
 from bgs.engine.plan import Span
-from bgs.engine.resident import Interrupted, change, settle
+from bgs.engine.resident import change, settle
 from bgs.engine.settings import Settings
+from bgs.engine.tasks import Interrupted
 from bgs.engine.unit import Unit
 from bgs.footage.index import Damaged
 from bgs.methods.bands import Band, band_rows, step_frames
@@ -36,22 +36,13 @@ class Stepped(NamedTuple):
     output: Output | None
 
 
-@dataclass
-class Reader:
-    """Keeps the decoder open from step to step."""
+def _open(clip: Clip, rows: range | None) -> Iterator[Picture | Damaged]:
+    """As a resident, this keeps the decoder open from step to step."""
+    return clip.pictures(range(len(clip)), rows)
 
-    clip: Clip
-    rows: range | None
-    position: int = 0
-    pictures: Iterator[Picture | Damaged] | None = None
 
-    def take(self, count: int) -> Items:
-        self.pictures = self.pictures or self.clip.pictures(range(self.position, len(self.clip)), self.rows)
-        self.position += count
-        return list(islice(self.pictures, count))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"pictures": None}
+def _take(pictures: Iterator[Picture | Damaged], count: int) -> Items:
+    return list(islice(pictures, count))
 
 
 def _cut(items: Items, rows: range) -> Items:
@@ -174,20 +165,12 @@ class ChainRun:
         submit, home = self.crew.submit, self.workers[0]
         places = list(zip(self.workers, (band.rows for band in self.bands), strict=True))
         sources: Sequence[tuple[str, range | None]] = places if clip.tiled else [(home, None)]
-        readers = [submit("open", settle, Reader, clip, rows, on=worker) for worker, rows in sources]
+        readers = [submit("open", settle, _open, clip, rows, on=worker) for worker, rows in sources]
+        verb = "read" if clip.tiled else "decode"
         taken: list[Any] = [None] * len(readers)
         for turn, count in enumerate(counts):
             taken = [
-                submit(
-                    "read" if clip.tiled else "decode",
-                    change,
-                    reader,
-                    turn,
-                    Reader.take,
-                    count,
-                    on=worker,
-                    after=last,
-                )
+                submit(verb, change, reader, turn, _take, count, on=worker, after=last)
                 for reader, (worker, _), last in zip(readers, sources, taken, strict=True)
             ]
             if clip.tiled:

@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from distributed.protocol import dask_deserialize, dask_serialize
+
+from bgs.engine.tasks import Interrupted
+
 T = TypeVar("T")
-
-
-class Interrupted(Exception):
-    """Work was lost through no fault of the job's, and can be done again from the store."""
+_NO_TURN = -1
 
 
 class Resident(Generic[T]):
@@ -34,7 +35,22 @@ def settle(make: Callable[..., T], *args: Any) -> Resident[T]:
 
 def change(resident: Resident[T], turn: int, action: Callable[..., Any], *args: Any) -> Any:
     value = resident.look(turn)
-    resident._turn = -1
+    resident._turn = _NO_TURN
     result = action(value, *args)
     resident._turn = turn + 1
     return result
+
+
+@dask_serialize.register(Resident)
+def _stay(resident: Resident[Any], context: Any = None) -> tuple[dict[str, Any], list[bytes]]:
+    """Dask keeps in memory what it cannot spill. A worker that retires passes on only a useless stand-in."""
+    if not context:
+        raise TypeError("a job's state is in use, and cannot be spilled to disk")
+    return {}, []
+
+
+@dask_deserialize.register(Resident)
+def _stand_in(header: dict[str, Any], frames: list[bytes]) -> Resident[None]:
+    resident = Resident(None)
+    resident._turn = _NO_TURN
+    return resident

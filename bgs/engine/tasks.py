@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import Any
 
-from bgs.engine.resident import Interrupted
 from bgs.errors import from_s3_client
 from bgs.numerics.threads import single_threaded
 
@@ -20,6 +19,10 @@ _PASSING_ERRNOS = {
     getattr(errno, "EREMOTEIO", 0),
 }
 _LASTING_S3_FAULTS = ("Credential", "ParamValidation", "Profile", "Config")
+
+
+class Interrupted(Exception):
+    """Work was lost through no fault of the job's, and can be done again from the store."""
 
 
 def is_passing(error: BaseException) -> bool:

@@ -17,17 +17,29 @@ from bgs.methods.bands import finish
 from bgs.methods.base import Output, State, WindowMethod
 from bgs.numerics.labels import NOT_ANALYSED
 
-PART_PIXELS = 1 << 27
-LEAST_PART_PIXELS = 1 << 24
+PART_PIXELS = 1 << 29  # about two seconds of work
+LEAST_PART_PIXELS = 1 << 25
 
 
 def keyframe_parts(clip: Clip, frames: range, cores: int) -> list[range]:
-    """Parts that start at keyframes, so that no frame is decoded twice."""
+    """Parts that start at keyframes, so that no frame is decoded twice.
+
+    They shorten towards the end, so that tasks are few and yet the cores finish together.
+    """
     pixels = clip.shape[0] * clip.shape[1]
-    length = np.clip(len(frames) * pixels // (2 * cores), LEAST_PART_PIXELS, PART_PIXELS) / pixels
     keys = frames.start + np.flatnonzero(clip.keyframes[frames.start : frames.stop])
-    cuts = keys[np.diff((keys - frames.start) // length, prepend=0) > 0].tolist()
-    return [range(start, stop) for start, stop in pairwise([frames.start, *cuts, frames.stop])]
+    cuts = [frames.start]
+    while True:
+        length = np.clip((frames.stop - cuts[-1]) * pixels // (2 * cores), LEAST_PART_PIXELS, PART_PIXELS)
+        following = np.searchsorted(keys, cuts[-1] + length / pixels)
+        if following == len(keys):
+            return [range(start, stop) for start, stop in pairwise([*cuts, frames.stop])]
+        cuts.append(int(keys[following]))
+
+
+def _fit(sink: Sink, clip: Clip, window: range) -> State:
+    assert isinstance(sink.settings.method, WindowMethod)
+    return sink.settings.method.fit(replace(clip, damage={}), window)
 
 
 def _label(sink: Sink, model: State, clip: Clip, frames: range, offset: int) -> Part:
@@ -46,13 +58,12 @@ def _label(sink: Sink, model: State, clip: Clip, frames: range, offset: int) -> 
 
 
 def run_window(unit: Unit, crew: Crew) -> None:
-    method = unit.plan.settings.method
-    assert isinstance(method, WindowMethod)
     for span in unit.to_do:
-        clip, sink = unit.plan.clip(span.context), Sink.of(unit.plan, span)
-        window = range(*np.searchsorted(clip.times, span.own).tolist())
-        model = crew.submit("fit", method.fit, clip, window)
-        runs = keyframe_parts(clip, window, crew.cluster.cores)
+        context = unit.plan.clip(span.context)
+        window = range(*np.searchsorted(context.times, span.own).tolist())
+        clip, sink = crew.share(context), crew.share(Sink.of(unit.plan, span))
+        model = crew.submit("fit", _fit, sink, clip, window)
+        runs = keyframe_parts(context, window, crew.cluster.cores)
         parts = [crew.submit("label", _label, sink, model, clip, run, window.start) for run in runs]
         written = crew.submit("write", write_segment, sink, *parts)
         del model
