@@ -10,7 +10,17 @@ from bgs.footage import faults
 from bgs.footage.index import Damaged, Loss
 from bgs.location import Location
 from tests.clips import remux, write_video
-from tests.footage.videos import HEVC, OPEN_GOP, assert_any_subset_agrees, contents, indexed, pictures, scene
+from tests.footage.videos import (
+    HEVC,
+    OPEN_GOP,
+    assert_any_subset_agrees,
+    contents,
+    harmed,
+    indexed,
+    pictures,
+    plain_decode,
+    scene,
+)
 
 
 @pytest.fixture(scope="module")
@@ -196,3 +206,40 @@ def test_on_s3_a_forbidden_object_is_a_loss_but_wrong_keys_raise(s3, monkeypatch
     monkeypatch.setattr(Location.parse(s3).fs, "call_s3", forbidden)
     with pytest.raises(PermissionError):
         indexed(f"{s3}/a.ts")
+
+
+@pytest.fixture(scope="module")
+def hevc(tmp_path_factory):
+    path, options = tmp_path_factory.mktemp("hevc") / "a.mp4", f"{HEVC}:bframes=0:wpp=0:scenecut=0"
+    return write_video(path, scene(30, (128, 192)), codec="libx265", crf=18, x265_params=options)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "ts"])
+@pytest.mark.parametrize(
+    ("packet", "harm"), [(0, "cut"), (10, "cut"), (10, "overwritten"), (20, "overwritten")]
+)
+def test_a_garbled_hevc_keyframe_is_damage_though_it_decodes(tmp_path, hevc, packet, harm, suffix):
+    random = np.random.default_rng(packet)
+    path = remux(hevc, tmp_path / "a.mp4", edit=lambda n, d: harmed(d, harm, random) if n == packet else d)
+    assert len(plain_decode(path)) == 30
+    path = remux(path, tmp_path / f"b.{suffix}")
+    assert damaged_positions(path, indexed(path), hevc) == list(range(packet, packet + 10))
+
+
+def test_hevc_slices_that_are_all_padded_are_sound(tmp_path, hevc):
+    def padded(_, data):
+        assert int.from_bytes(data[:4]) == len(data) - 4
+        return (len(data) + 196).to_bytes(4) + data[4:] + b"\xff" * 200
+
+    path = remux(hevc, tmp_path / "a.mp4", edit=padded)
+    assert damaged_positions(path, indexed(path), hevc) == []
+
+
+def test_a_wiped_sector_in_vp9_is_damage(tmp_path):
+    whole = write_video(
+        tmp_path / "whole.mp4", scene(20), codec="libvpx-vp9", g=10, deadline="realtime", crf=4, b=0
+    )
+    path = remux(
+        whole, tmp_path / "a.mp4", edit=lambda n, d: d[:200] + bytes(512) + d[712:] if n == 10 else d
+    )
+    assert damaged_positions(path, indexed(path), whole) == list(range(9, 20))

@@ -49,3 +49,18 @@ def assert_any_subset_agrees(path, index, sequential):
         if len(positions):
             first, excerpt = index.excerpt(positions[0], positions[-1] + 1)
             assert contents(path, excerpt, positions - first) == [sequential[at] for at in positions]
+
+
+def harmed(data, harm, random, *, units=True):
+    """An MP4's packet with 512 bytes of its picture overwritten or wiped, or with its end cut off."""
+    last = 0
+    while units and (following := last + 4 + int.from_bytes(data[last : last + 4])) < len(data):
+        last = following
+    head, picture = data[:last], bytearray(data[last + 4 * units :])
+    at = random.integers(min(16, len(picture) // 2), len(picture))
+    size = min(512, len(picture) - at)
+    if harm == "cut":
+        del picture[at:]
+    else:
+        picture[at : at + size] = bytes(size) if harm == "wiped" else random.bytes(size)
+    return head + len(picture).to_bytes(4) * units + picture

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -20,6 +21,7 @@ from bgs.footage.video.syntax import (
 
 _ZEROS = bytes(256)
 _LONGEST_HEADERS = 1024
+_PADDING = re.compile(rb"\0\0[\0\3]*\Z")
 
 
 class Bits:
@@ -77,8 +79,23 @@ class NalSyntax(Syntax):
             return BROKEN
         return EMPTY if len(data) < _LONGEST_HEADERS else BROKEN
 
-    def _units(self, data: bytes) -> Iterator[bytes]:
-        """Whole units, but of a slice only the head: the rest of the packet is never searched."""
+    def split_last_slice(self, data: bytes) -> tuple[bytes, bytes]:
+        """The packet up to its last slice, and that unit without its padding."""
+        head, last = b"", b""
+        units = []
+        with suppress(ValueError, IndexError):
+            for unit in self._units(data, whole=True):
+                if self._is_slice(unit[0]):
+                    head, last = b"".join(units), unit
+                units.append(self.framed(unit))
+        return head, _PADDING.sub(b"", last)
+
+    def framed(self, unit: bytes) -> bytes:
+        """As it stands in a packet."""
+        return (len(unit).to_bytes(self._length_size) if self._length_size else START_CODE) + unit
+
+    def _units(self, data: bytes, *, whole: bool = False) -> Iterator[bytes]:
+        """Unless `whole`, they end with the head of the first slice, and the rest is never searched."""
         step = self._length_size
         at = 0 if step else data.index(START_CODE)
         while at < len(data):
@@ -87,7 +104,7 @@ class NalSyntax(Syntax):
                 at = first + int.from_bytes(data[at:first])
                 if at > len(data):
                     raise ValueError("a unit runs past its packet")
-            if self._is_slice(data[first]):
+            if self._is_slice(data[first]) and not whole:
                 yield data[first : first + 16]
                 return
             if not step:

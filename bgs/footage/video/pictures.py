@@ -45,6 +45,23 @@ def is_blank(frame: av.VideoFrame) -> bool:
     return not np.ptp(_counts(frame, "grey")[0])
 
 
+def planes_of(frame: av.VideoFrame) -> list[np.ndarray]:
+    """Of a planar frame, at its own depth."""
+    dtype = np.uint16 if frame.format.components[0].bits > 8 else np.uint8
+    return [_view(plane, dtype) for plane in frame.planes]
+
+
+def corner(frame: av.VideoFrame) -> np.ndarray:
+    """The blocks that are decoded last."""
+    return planes_of(frame)[0][-32:, -128:]
+
+
+def corner_cells(frame: av.VideoFrame) -> np.ndarray:
+    """Mean grey levels, of 8 bits."""
+    cells = cv2.resize(corner(frame), (8, 2), interpolation=cv2.INTER_AREA)
+    return cells.ravel().astype(int) >> (frame.format.components[0].bits - 8)
+
+
 class Converter:
     def __init__(self, turns: int, levels: Levels | None) -> None:
         self._turns = turns
@@ -75,7 +92,7 @@ class Converter:
         if not planar:
             return [_view(plane) for plane in self._reformatted(frame, "yuv420p").planes]
         # Not through FFmpeg's scaler, which would add dither.
-        planes = [_view(plane, np.uint16 if planar[1] else np.uint8) for plane in frame.planes[:3]]
+        planes = planes_of(frame)[:3]
         if planar[1]:
             planes = [cv2.convertScaleAbs(plane, alpha=2.0 ** (8 - int(planar[1]))) for plane in planes]
         shapes = plane_shapes("yuv420", (frame.height, frame.width))

@@ -13,6 +13,7 @@ from bgs.footage.index import Damaged, FrameIndex
 from bgs.footage.levels import Levels
 from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain, new_decoder
 from bgs.footage.video.fetching import Fetcher
+from bgs.footage.video.garbling import GarbleCheck
 from bgs.footage.video.indexing import Role
 from bgs.footage.video.pictures import Converter
 from bgs.footage.video.source import Source
@@ -47,6 +48,7 @@ class _Reader:
 
     def __init__(self, source: Source, index: FrameIndex) -> None:
         self.fetcher = Fetcher(source, index)
+        self.garbling = GarbleCheck(index, self.fetcher)
         self.packet: list[int] = index.frames["packet"].tolist()
         self.start: list[int] = index.frames["start"].tolist()
         self.role: list[int] = index.frames["role"].tolist()
@@ -137,7 +139,7 @@ class _Run:
             row = frame.pts
             if row is None or row not in self.awaited:
                 continue
-            if frame.is_corrupt:
+            if self.reader.garbling.is_garbled(frame) or frame.is_corrupt:
                 self.fail(row)
                 continue
             del self.awaited[row]

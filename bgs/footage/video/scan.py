@@ -14,7 +14,7 @@ from bgs.footage.faults import Unreadable, check_size
 from bgs.footage.index import MOST_PIXELS, Format
 from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain, new_packet
 from bgs.footage.video.nal import H264, Hevc, NalSyntax
-from bgs.footage.video.pictures import format_of, is_blank, quarter_turns
+from bgs.footage.video.pictures import corner_cells, format_of, is_blank, quarter_turns
 from bgs.footage.video.source import Source
 from bgs.footage.video.syntax import BROKEN, KEY, REFRESH, Syntax
 
@@ -142,6 +142,8 @@ class FormatProbe:
         self.details["quarter_turns"] = turns
         self.details["pixel_aspect"] = float(1 / aspect if turns % 2 else aspect)
         self.details["interlaced"] = bool(frame.interlaced_frame)
+        if self._decoder.name == "hevc":
+            self.details["corner"] = corner_cells(frame).tolist()
         rate = self._decoder.framerate
         self.bitstream_fps = float(rate) if rate and 0.01 <= rate <= 1000 else None
 

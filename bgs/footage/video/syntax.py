@@ -24,6 +24,7 @@ KEY, CLOSED, REFRESH, REORDERED, DISPOSABLE, BROKEN, EMPTY, IRREGULAR = map(int,
 _ONE_FRAME_A_PACKET = frozenset(
     {"mpeg1video", "mpeg2video", "mpeg4", "msmpeg4v2", "msmpeg4", "vp9", "libdav1d", "ffv1", "rawvideo"}
 )
+_WIPED_SECTOR = bytes(512)
 _LONGEST_SKIPPED_FRAME = 8  # bytes of an MPEG-4 "not coded" picture
 
 
@@ -38,6 +39,8 @@ class Syntax:
     def traits(self, data: bytes, flagged_key: bool) -> int:
         if self.codec == "mpeg4" and len(data) <= _LONGEST_SKIPPED_FRAME:
             return IRREGULAR
+        if self.codec == "vp9" and _WIPED_SECTOR in data.rstrip(b"\0"):
+            return BROKEN
         if flagged_key or self.intra_only:
             self.header = self._header(data)
             return KEY
