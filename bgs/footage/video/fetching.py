@@ -10,6 +10,7 @@ import numpy as np
 
 from bgs.footage.faults import Unreadable
 from bgs.footage.index import FrameIndex
+from bgs.footage.video import dav
 from bgs.footage.video.decoder import new_packet
 from bgs.footage.video.source import Source
 
@@ -22,8 +23,8 @@ CHANGED = "the file has changed since it was indexed"
 class Fetcher:
     """Packets by their number in decoding order.
 
-    Where the container stores them whole (MP4, Matroska, AVI, bare streams) they are read straight from
-    their bytes, so a long file costs no more to open than a short one. Otherwise they are demuxed.
+    Where the container stores them whole (MP4, Matroska, AVI, DAV, bare streams) they are read straight
+    from their bytes, so a long file costs no more to open than a short one. Otherwise they are demuxed.
     """
 
     def __init__(self, source: Source, index: FrameIndex) -> None:
@@ -43,7 +44,10 @@ class Fetcher:
         """None if the file ends before a packet that is not listed."""
         row = self.rows.get(number)
         if self._skip is not None and row is not None and self._byte[row] >= 0:
-            data = self._source.read_at(int(self._byte[row]) + self._skip, int(self._size[row]))
+            byte = int(self._byte[row])
+            if "dav" in self._index.details:
+                byte += dav.extension_length(self._source, byte)
+            data = self._source.read_at(byte + self._skip, int(self._size[row]))
             if zlib.crc32(data) == self._crc[row]:
                 return new_packet(data)
         if not self._source.demuxing:

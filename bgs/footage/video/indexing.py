@@ -14,7 +14,7 @@ import numpy as np
 
 from bgs.footage.faults import Unreadable
 from bgs.footage.index import DEFAULT_FPS, FrameIndex, Loss
-from bgs.footage.video import timing
+from bgs.footage.video import dav, timing
 from bgs.footage.video.scan import MISSING, Scan, scan
 from bgs.footage.video.source import BARE_STREAMS, BYTE_STREAMS, Source
 from bgs.footage.video.syntax import Trait
@@ -123,6 +123,8 @@ class _Indexer:
         )
         if self.container in ("mpegts", "mpeg"):
             times = timing.unwrapped(times, timing.MPEG_PERIOD)
+        elif self.container == dav.CONTAINER:
+            times = dav.settled(times)
         return timing.without_outliers(times) if self.container in BYTE_STREAMS else times
 
     def needs_decoding(self) -> bool:

@@ -82,7 +82,7 @@ class NalSyntax(Syntax):
     def split_last_slice(self, data: bytes) -> tuple[bytes, bytes]:
         """The packet up to its last slice, and that unit without its padding."""
         head, last = b"", b""
-        units = []
+        units: list[bytes] = []
         with suppress(ValueError, IndexError):
             for unit in self._units(data, whole=True):
                 if self._is_slice(unit[0]):

@@ -12,6 +12,7 @@ import numpy as np
 
 from bgs.footage.faults import Unreadable, check_size
 from bgs.footage.index import MOST_PIXELS, Format
+from bgs.footage.video import dav
 from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain, new_packet
 from bgs.footage.video.nal import H264, Hevc, NalSyntax
 from bgs.footage.video.pictures import corner_cells, format_of, is_blank, quarter_turns
@@ -71,6 +72,8 @@ def scan(source: Source) -> Scan:
     if not probe.formats:
         raise Unreadable("no picture can be decoded")
     details = probe.details | {"skip": None if skip == -1 else skip}
+    if source.container.format.name == dav.CONTAINER and context.name in SELF_CONTAINED:
+        details |= {"skip": dav.HEADER_BYTES, "dav": True}
     return Scan(np.frombuffer(rows, _PACKET), tuple(probe.formats), details, probe.bitstream_fps)
 
 
