@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -21,7 +20,6 @@ from bgs.footage.video.syntax import (
 
 _ZEROS = bytes(256)
 _LONGEST_HEADERS = 1024
-_PADDING = re.compile(rb"\0\0[\0\3]*\Z")
 
 
 class Bits:
@@ -80,7 +78,7 @@ class NalSyntax(Syntax):
         return EMPTY if len(data) < _LONGEST_HEADERS else BROKEN
 
     def split_last_slice(self, data: bytes) -> tuple[bytes, bytes]:
-        """The packet up to its last slice, and that unit without its padding."""
+        """The packet up to its last slice, and that unit without the words 00 00 03 that may pad it."""
         head, last = b"", b""
         units: list[bytes] = []
         with suppress(ValueError, IndexError):
@@ -88,7 +86,7 @@ class NalSyntax(Syntax):
                 if self._is_slice(unit[0]):
                     head, last = b"".join(units), unit
                 units.append(self.framed(unit))
-        return head, _PADDING.sub(b"", last)
+        return head, last[: len(last.rstrip(b"\0\3")) + 1].rstrip(b"\0")
 
     def framed(self, unit: bytes) -> bytes:
         """As it stands in a packet."""
@@ -145,6 +143,11 @@ class H264(NalSyntax):
         self._recovers_at_once: bool | None = None  # what this packet's recovery point says, if it has one
         self._last_reference: int | None = None
         super().__init__("h264", extradata)
+
+    @property
+    def has_eight_bits(self) -> bool:
+        """For certain: the profile is Baseline, Main or High."""
+        return self.header[1:2] in (b"\x42", b"\x4d", b"\x64")
 
     def _stored_units(self, record: bytes) -> list[bytes]:
         self._length_size = (record[4] & 3) + 1

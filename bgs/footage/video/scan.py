@@ -13,7 +13,7 @@ import numpy as np
 from bgs.footage.faults import Unreadable, check_size
 from bgs.footage.index import MOST_PIXELS, Format
 from bgs.footage.video import dav
-from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain, new_packet
+from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain, new_decoder, new_packet
 from bgs.footage.video.nal import H264, Hevc, NalSyntax
 from bgs.footage.video.pictures import corner_cells, format_of, is_blank, quarter_turns
 from bgs.footage.video.source import Source
@@ -23,6 +23,7 @@ MISSING = -(1 << 62)
 _FIELDS = ("pts", "dts", "byte", "size", "crc", "traits", "format", "hidden", "corrupt", "other_bytes")
 _PACKET = np.dtype([(name, np.int64) for name in _FIELDS])
 _LONGEST_PACKET_HEADER = 32
+_LONGEST_SLICE_HEADER = 256
 _MOST_FAILED_TRIES = 50  # at one header, so that an encrypted file is not decoded to its end
 
 
@@ -39,7 +40,7 @@ def scan(source: Source) -> Scan:
     context = source.stream.codec_context
     check_size(context.height, context.width)
     syntax = _syntax_of(context)
-    probe = FormatProbe(source)
+    probe = FormatProbe(source, syntax)
     rows = array("q")
     skip = None
     for packet in source.packets():
@@ -51,10 +52,10 @@ def scan(source: Source) -> Scan:
         elif not rows and byte is not None and context.name in SELF_CONTAINED:
             skip = source.read_at(byte, _LONGEST_PACKET_HEADER + len(data)).find(data)
         traits = syntax.traits(data, packet.is_keyframe)
-        if traits & KEY and not probe.look(packet, syntax.header):
+        if traits & KEY and not probe.look(packet):
             traits = traits & ~KEY | BROKEN
         elif traits & REFRESH and not probe.formats:
-            probe.look(packet, syntax.header)
+            probe.look(packet)
         rows.extend(
             (
                 MISSING if pts is None else pts,
@@ -87,7 +88,8 @@ def _syntax_of(context: av.VideoCodecContext) -> Syntax:
 class FormatProbe:
     """Keeps track of the picture format from keyframe to keyframe."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, syntax: Syntax) -> None:
+        self._syntax = syntax
         self._decoder = decoder = configured(source.stream.codec_context)
         self._aspect = source.stream.sample_aspect_ratio
         self._known: dict[bytes, int] = {}
@@ -103,8 +105,9 @@ class FormatProbe:
             "reorder_depth": 0,
         }
 
-    def look(self, packet: av.Packet, header: bytes) -> bool:
+    def look(self, packet: av.Packet) -> bool:
         """Note this keyframe's format. False if it has a new one and cannot be decoded."""
+        header = self._syntax.header
         if header in self._known:
             self.current = self._known[header]
             return True
@@ -128,8 +131,7 @@ class FormatProbe:
     def _decode(self, packet: av.Packet, header: bytes) -> av.VideoFrame | None:
         if self._failures.get(header, 0) >= _MOST_FAILED_TRIES:
             return None
-        self._decoder.flags2 |= av.codec.context.Flags2.show_all  # a lone field or a sweep's first frame too
-        frames = (decode(self._decoder, _unhidden(packet), 0) or []) + drain(self._decoder)
+        frames = self._glance(packet) or self._frames(_copy(packet, bytes(packet)))
         height, width = self._decoder.height, self._decoder.width
         if not self.formats:
             check_size(height, width)
@@ -138,6 +140,26 @@ class FormatProbe:
         if not frames:
             self._failures[header] = self._failures.get(header, 0) + 1
         return frames[0] if frames else None
+
+    def _glance(self, packet: av.Packet) -> list[av.VideoFrame]:
+        """A frame with no pixels to speak of, at a twentieth of the cost. That is all that H.264's first
+        keyframe has to give: it is the reader that judges its content.
+        """
+        syntax = self._syntax
+        if not isinstance(syntax, H264):
+            return []
+        if self.formats:  # later ones are judged here, by a decoder that marks what it conceals
+            self._decoder = new_decoder(self.details)
+            return []
+        if self._decoder.is_open or not syntax.has_eight_bits:
+            return []
+        self._decoder.options["ec"] = "0"
+        head, last = syntax.split_last_slice(bytes(packet))
+        return self._frames(_copy(packet, head + syntax.framed(last[:_LONGEST_SLICE_HEADER])))
+
+    def _frames(self, packet: av.Packet) -> list[av.VideoFrame]:
+        self._decoder.flags2 |= av.codec.context.Flags2.show_all  # a lone field or a sweep's first frame too
+        return (decode(self._decoder, packet, 0) or []) + drain(self._decoder)
 
     def _describe(self, frame: av.VideoFrame) -> None:
         aspect = self._aspect or self._decoder.sample_aspect_ratio or 1
@@ -156,11 +178,9 @@ def _is_garbled(frame: av.VideoFrame) -> bool:
     return frame.is_corrupt and not frame.interlaced_frame
 
 
-def _unhidden(packet: av.Packet) -> av.Packet:
+def _copy(packet: av.Packet, data: bytes) -> av.Packet:
     """The decoder gives no frame for a packet that an edit list hides, but does for a copy."""
-    if not packet.is_discard:
-        return packet
-    copy = new_packet(bytes(packet))
+    copy = new_packet(data)
     copy.is_keyframe = packet.is_keyframe
     for side_data in packet.iter_sidedata():
         copy.set_sidedata(side_data)
