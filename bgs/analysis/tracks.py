@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from bgs.analysis import footprints, linking
 from bgs.analysis.geometry import boxes_from, corners, enclosing, rescaled
-from bgs.analysis.objects import AREA, Sightings
+from bgs.analysis.objects import Sightings
 from bgs.analysis.schemas import (
     BOXES,
     TRACKS,
@@ -23,6 +23,7 @@ from bgs.analysis.schemas import (
     table,
     take,
 )
+from bgs.numerics.regions import AREA
 from bgs.numerics.units import SECOND
 
 # What is both this brief and this small is not stored.

@@ -85,7 +85,7 @@ def test_regions_cover_each_sure_cell_once(seed):
     chance = np.random.default_rng(seed).random((90, 300))
     changed, sure = (chance < 0.004).view(np.uint8), (chance < 0.0005).view(np.uint8)
     covered = np.zeros(chance.shape, int)
-    for box in silhouettes.regions(changed, sure):
+    for box in silhouettes.boxes_around(changed, sure):
         covered[box.area] += 1
     assert covered.max() == 1
     assert covered[sure > 0].all()

@@ -89,7 +89,7 @@ class Detector:
                 box,
                 _Cells(changed[box.area], sure[box.area], coarse.distance[box.area], noise),
             )
-            for box in silhouettes.regions(changed, sure)
+            for box in silhouettes.boxes_around(changed, sure)
         ]
 
     def _look(self, frame: Frame, light: np.ndarray, box: Box, cells: _Cells) -> Found:

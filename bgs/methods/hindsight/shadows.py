@@ -14,9 +14,10 @@ from bgs.methods.hindsight.grid import (
     enlarged,
     gap,
     grown,
-    outlines,
     shrunk,
 )
+from bgs.numerics import regions
+from bgs.numerics.jit import kernel
 from bgs.numerics.labels import SHADOW
 from bgs.numerics.picture import halved
 
@@ -84,14 +85,10 @@ def mark_cast(shapes: np.ndarray, shade: np.ndarray, shades: np.ndarray) -> None
     detail = (contrast(tone) > int(DETAIL * (100 - shades.argmax()))) & shrunk(solid, 1)
     # A closing and then an opening, which drops the rim of blurred pixels round a shadow.
     objects = grown(shrunk(grown(solid - like | detail, 1), 2), 1)
-    for outline in outlines(objects):
-        cv2.fillConvexPoly(objects, cv2.convexHull(outline), (1,))
-    for outline in outlines(solid):
-        left, top, width, height = cv2.boundingRect(outline)
-        in_view = left > 0 and top > 0 and left + width < solid.shape[1] and top + height < solid.shape[0]
-        # A shadow needs something to cast it, so a grey object alone stays an object.
-        if in_view and not cv2.countNonZero(objects[top : top + height, left : left + width]):
-            cv2.fillPoly(objects, [outline], (1,))
+    _fill_octagons(regions.foreground(objects).runs, objects)
+    # A shadow needs something to cast it, so a grey object alone stays an object.
+    whole = regions.foreground(solid)
+    whole.paint(objects, whole.enclosed(solid.shape) & (whole.totals(objects) == 0), 1)
     shadow = grown(shrunk(like & ~objects, 1), 2) & ~objects
     shapes <<= enlarged(shadow, 2)  # FOREGROUND becomes SHADOW
 
@@ -108,3 +105,23 @@ def _texture(luma: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarra
     blocks = luma.reshape(-1, CELL, luma.shape[1] // CELL, CELL)[row, :, column]
     values = blocks.reshape(-1, CELL * CELL).astype(np.float32)
     return values - values.mean(axis=1, keepdims=True)
+
+
+@kernel
+def _fill_octagons(runs: np.ndarray, mask: np.ndarray) -> None:
+    """Fill the least octagon around each region, which serves as its convex hull."""
+    width = mask.shape[1]
+    # The least of x, y, x + y and x - y, then of their negatives.
+    bounds = np.full((len(runs), 8), 1 << 30, np.int32)
+    count = 0
+    for index in range(len(runs)):
+        run = runs[index]
+        y = np.int64(run.row)
+        left, right = run.start - y * width, run.stop - 1 - y * width
+        own, count = bounds[run.region], max(count, run.region + 1)
+        for side, value in enumerate((left, y, left + y, left - y, -right, -y, -right - y, y - right)):
+            own[side] = min(own[side], value)
+    for own in bounds[:count]:
+        for y in range(own[1], 1 - own[5]):
+            for x in range(max(own[0], own[2] - y, own[3] + y), 1 + min(-own[4], -own[6] - y, y - own[7])):
+                mask[y, np.uint32(x)] = 1

@@ -6,8 +6,10 @@ import cv2
 import numpy as np
 
 from bgs.methods.hindsight.evidence import Evidence
-from bgs.methods.hindsight.grid import CELL, Box, closed, enlarged, grown, outlines
+from bgs.methods.hindsight.grid import CELL, Box, closed, enlarged, grown
+from bgs.numerics import regions
 from bgs.numerics.jit import kernel
+from bgs.numerics.regions import AREA
 
 SURE = 1.6  # times the threshold
 HALO = 0.22  # of the strongest difference nearby: below it a pixel is an edge's blur
@@ -15,18 +17,17 @@ FEWEST_SEEDS = 5
 SEED_SHARE = 0.08
 OVERHEAD = 1000  # a box costs about as much as this many cells
 LARGEST_HOLE = 0.02  # of the picture
-HOLE_SCORE = 0.6  # times the threshold
+HOLE_SCORE = 0.5  # times the threshold
 EVEN = 100  # the vote of a pixel that is just on the threshold
 CLOSE = 2  # pixels
 
 
-def regions(changed: np.ndarray, sure: np.ndarray) -> list[Box]:
+def boxes_around(changed: np.ndarray, sure: np.ndarray) -> list[Box]:
     """Separate boxes around the groups of changed cells that hold a sure one."""
     boxes: list[Box] = []
-    for left, top, width, height in sorted(tuple(cv2.boundingRect(o)) for o in outlines(grown(changed, 1))):
-        if not cv2.countNonZero(sure[top : top + height, left : left + width]):
-            continue
-        box = Box(left, top, width, height)
+    groups = regions.foreground(grown(changed, 1))
+    for left, top, right, bottom in sorted(groups.table[groups.totals(sure) > 0, :AREA].tolist()):
+        box = Box(left, top, right - left, bottom - top)
         if boxes:
             last = boxes[-1]
             both = last.joined(box)
@@ -46,29 +47,15 @@ def trace(evidence: Evidence, sure_cells: np.ndarray, threshold: float, picture_
     _vote(*(plane.ravel() for plane in (evidence.score, evidence.distance, peak, votes, sure)), threshold)
     shapes = closed((cv2.blur(votes, (3, 3)) > EVEN).view(np.uint8), CLOSE)
 
-    contours, family = cv2.findContours(shapes, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    if not contours:
-        return shapes
-    kept: dict[int, np.ndarray] = {}
-    for at, (outline, parent) in enumerate(zip(contours, family[0, :, 3].tolist(), strict=True)):
-        if parent < 0:
-            left, top, width, height = cv2.boundingRect(outline)
-            seeds = cv2.countNonZero(sure[top : top + height, left : left + width])
-            if seeds >= FEWEST_SEEDS and seeds >= SEED_SHARE * cv2.contourArea(outline):
-                kept[at] = outline
-        elif parent in kept and not _camouflaged(outline, votes, picture_pixels):
-            kept[at] = outline
-    shapes[:] = 0
-    cv2.fillPoly(shapes, list(kept.values()), (1,))
+    found = regions.foreground(shapes)
+    found.paint(shapes, found.totals(sure) < np.maximum(FEWEST_SEEDS, SEED_SHARE * found.table[:, AREA]), 0)
+
+    # A hole is part of its object if it is not large, and not quite like the background.
+    holes = regions.background(shapes)
+    areas = holes.table[:, AREA]
+    if (small := holes.enclosed(shapes.shape) & (areas <= LARGEST_HOLE * picture_pixels)).any():
+        holes.paint(shapes, small & (holes.totals(votes) > HOLE_SCORE * EVEN * areas), 1)
     return shapes
-
-
-def _camouflaged(hole: np.ndarray, votes: np.ndarray, picture_pixels: int) -> bool:
-    """Whether a hole is part of its object: not large, and not quite like the background."""
-    if cv2.contourArea(hole) > LARGEST_HOLE * picture_pixels:
-        return False
-    box = Box(*cv2.boundingRect(hole))
-    return cv2.mean(votes[box.area], box.filled(hole, votes.shape))[0] > HOLE_SCORE * EVEN
 
 
 @kernel
