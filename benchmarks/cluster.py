@@ -2,16 +2,20 @@
 
 python -m benchmarks.cluster blocks      matrices larger than any worker's memory limit
 python -m benchmarks.cluster costs       what an hour of footage costs, for sizing a cluster
+python -m benchmarks.cluster cameras     many cameras at once, and memory at ten times the footage (on disk)
 """
 
 from __future__ import annotations
 
 import logging
 import os
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
+import numpy as np
 import psutil
 from distributed import Client
 from moto.server import ThreadedMotoServer
@@ -27,6 +31,7 @@ from tests.conftest import S3_PORT
 from tests.processes import DaskProcesses
 
 BUCKET = "s3://bucket"
+IDLE_S = 10
 Row = tuple[str, object]
 
 
@@ -108,58 +113,70 @@ def blocks(footage: Footage, requests: Requests) -> Iterator[Row]:
 
 
 def costs(footage: Footage, requests: Requests) -> Iterator[Row]:
-    archives = [
-        ("720p, busy", footage.archive(1, 12), 120),
-        ("720p, busy, ten times as long", footage.archive(1, 120), 1200),
-    ]
     quiet = commands.fresh("quiet")
-    for minute in range(0, 10, 2):
-        (quiet / "2024-05-01/00/cam").mkdir(parents=True, exist_ok=True)
+    (quiet / "2024-05-01/00/cam").mkdir(parents=True)
+    for minute in range(0, 20, 2):
         os.link(footage.quiet_1080p(), quiet / f"2024-05-01/00/cam/{minute:02}.00.mp4")
-    for number, (name, archive, seconds) in enumerate([*archives, ("1080p, 95% quiet", quiet, 600)]):
-        source, out = upload(archive, f"{BUCKET}/archive-{number}"), f"{BUCKET}/out-{number}"
-        with processes(2, "4GB") as cluster, Client(cluster.address) as client:
-            bgs.run(
-                upload(footage.archive(2, 1), f"{BUCKET}/warm"), f"{out}-warm", client=client, progress=False
-            )
-
-            def spent() -> list[float]:
-                workers = sum(sum(psutil.Process(worker.pid).cpu_times()[:2]) for worker in cluster.workers)
-                tasks = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
-                return [workers, sum(psutil.Process(cluster.scheduler.pid).cpu_times()[:2]), tasks]
-
-            requests.counts.clear()
-            before, children = spent(), os.times()
-            cost = commands.bgs("run", source, out, "--scheduler", cluster.address)
-            driver = sum(os.times()[2:4]) - sum(children[2:4])
-            hourly = [(b - a) * 3600 / seconds for a, b in zip(before, spent(), strict=True)]
-            scheduler_memory, counts = peak_megabytes(cluster.scheduler.pid), dict(requests.counts)
-        stored = list(Location.parse(out).walk())
+    for name, archive in (("720p, busy", footage.archive(1, 120)), ("1080p, 95% quiet", quiet)):
+        job = on_two_workers(footage, upload(archive, f"{BUCKET}/{archive.name}"), requests)
+        stored = list(Location.parse(job.out).walk())
+        hourly = 3600 / 1200
+        yield f"{name}, an hour: workers' CPU", f"{job.workers * hourly:.0f} s"
         yield (
-            f"{name}: {seconds} s",
-            f"driver {cost.megabytes:.0f} MB, {driver:.1f} CPU s; scheduler {scheduler_memory:.0f} MB",
+            "- scheduler's CPU, less idling",
+            f"{job.scheduler * hourly:.2f} s for {job.tasks * hourly:.0f} tasks",
         )
-        yield (
-            "- an hour, CPU s",
-            f"workers {hourly[0]:.0f}; scheduler {hourly[1]:.1f} for {hourly[2]:.0f} tasks",
-        )
-        yield (
-            "- an hour, S3 requests",
-            ", ".join(f"{n * 3600 / seconds:.0f} {verb}" for verb, n in counts.items()),
-        )
+        yield "- driver's CPU, start-up included", f"{job.driver.cpu_seconds * hourly:.1f} s"
+        yield "- S3 requests", ", ".join(f"{n * hourly:.0f} {verb}" for verb, n in requests.counts.items())
         size = sum(entry.size for entry in stored)
+        yield "- stored", f"{len(stored) * hourly:.0f} objects, {size * hourly / 1e6:.1f} MB"
+
+
+def cameras(footage: Footage, requests: Requests) -> Iterator[Row]:
+    for count, files in ((2, 32), (64, 1), (64, 10)):
+        job = on_two_workers(footage, footage.archive(count, files), requests, commands.fresh())
         yield (
-            "- an hour, stored",
-            f"{len(stored) * 3600 / seconds:.0f} objects, {size * 3600 / seconds / 1e6:.1f} MB",
+            f"{count} cameras of {10 * files} s",
+            f"{count * files * 250 / job.driver.seconds:.0f} frames/s; driver {job.driver.megabytes:.0f} MB;"
+            f" scheduler {job.scheduler_megabytes:.0f} MB",
         )
+
+
+class Spent(NamedTuple):
+    out: object
+    driver: commands.Cost
+    workers: float  # CPU seconds
+    scheduler: float
+    tasks: float
+    scheduler_megabytes: float
+
+
+def on_two_workers(footage: Footage, source: object, requests: Requests, out: object = None) -> Spent:
+    """The default job, on processes that have run a small one already."""
+    out = out or f"{source}-out"
+    with processes(2, "4GB") as cluster, Client(cluster.address) as client:
+        bgs.run(footage.archive(2, 1), commands.fresh("warm"), client=client, progress=False)
+
+        def so_far() -> np.ndarray:
+            cpu = [sum(psutil.Process(p.pid).cpu_times()[:2]) for p in (cluster.scheduler, *cluster.workers)]
+            tasks = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+            return np.array([sum(cpu[1:]), cpu[0], tasks])
+
+        idle_from = so_far()
+        time.sleep(IDLE_S)
+        requests.counts.clear()
+        before = so_far()
+        driver = commands.bgs("run", source, out, "--scheduler", cluster.address)
+        spent = so_far() - before - (before - idle_from) * driver.seconds / IDLE_S
+        return Spent(out, driver, *spent, peak_megabytes(cluster.scheduler.pid))
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("sections", nargs="*", help="blocks costs")
+    parser.add_argument("sections", nargs="*", help="blocks costs cameras")
     options = parser.parse_args()
     with s3_server() as requests:
-        for section in (blocks, costs):
+        for section in (blocks, costs, cameras):
             if section.__name__ in (options.sections or [section.__name__]):
                 print_table((section.__name__, "measured"), section(Footage(options.data), requests))
 

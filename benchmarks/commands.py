@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +16,7 @@ OUT = FOLDER / "out"
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: float
     printed: str = ""
 
@@ -26,15 +25,12 @@ class Cost(NamedTuple):
 
 
 def measure(*command: object) -> Cost:
-    with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        process = subprocess.Popen([str(part) for part in command], stdout=printed, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
-        printed.seek(0), errors.seek(0)
-        if process.returncode:
-            raise RuntimeError(f"{command} ended with {process.returncode}: {errors.read()[-2000:]}")
-        return Cost(seconds, usage.ru_maxrss * 1024 / 1e6, printed.read())
+    with tempfile.NamedTemporaryFile("r") as report:
+        stopwatch = [sys.executable, "-I", "-S", Path(__file__).with_name("stopwatch.py"), report.name]
+        done = subprocess.run([*stopwatch, *map(str, command)], capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{command} ended with {done.returncode}: {done.stderr[-2000:]}")
+        return Cost(*map(float, report.read().split()), done.stdout)
 
 
 def bgs(*arguments: object) -> Cost:

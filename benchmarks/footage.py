@@ -46,9 +46,10 @@ class Footage:
     def busy_720p(self, seconds: int = 120) -> Path:
         return self.looped(self.motorway, seconds)
 
-    def visitors_1080p(self) -> Path:
+    def visitors_1080p(self, control: str, quality: str) -> Path:
+        encoding = (*CAMERA[:4], f"-{control}", quality)
         return self.made(
-            "visitors-1080p.mp4", "-i", self.visitors, "-vf", "scale=1920:1080", *CAMERA[:4], "-b:v", "5M"
+            f"visitors-1080p-{quality}.mp4", "-i", self.visitors, "-vf", "scale=1920:1080", *encoding
         )
 
     def quiet_1080p(self) -> Path:

@@ -26,7 +26,8 @@ def headline(footage: Footage, options: Namespace) -> Iterator[Row]:
     run(footage.ten_seconds_720p())  # compiles the kernels
     videos = [
         ("busy 720p, 2 min", footage.busy_720p(), "3x DVR-Scan"),
-        ("visitors at 1080p, 139 s", footage.visitors_1080p(), "5x DVR-Scan"),
+        ("visitors at 1080p, 139 s, CRF 23", footage.visitors_1080p("crf", "23"), "5x DVR-Scan"),
+        ("visitors at 1080p, 139 s, 5 Mbit/s", footage.visitors_1080p("b:v", "5M"), "5x DVR-Scan"),
         ("95% quiet 1080p, 2 min", footage.quiet_1080p(), "1.5x of decoding"),
         ("95% quiet 1080p, 20 min", footage.looped(footage.quiet_1080p(), 1200), "1.5x of decoding"),
     ]
@@ -123,13 +124,6 @@ def archives(footage: Footage, options: Namespace) -> Iterator[Row]:
         "- the same again, nothing new",
         bgs("run", footage.archive(1, count), OUT / "results"),
         "the listing",
-    )
-    each = max(1, round(12 * options.scale))
-    few, many = (run(footage.archive(cameras, 64 * each // cameras), *TWO) for cameras in (2, 64))
-    yield (
-        f"64 cameras of {10 * each} s",
-        f"{many}; as 2 cameras {few}; {few.seconds / many.seconds:.0%}",
-        "85%",
     )
 
 
