@@ -17,7 +17,7 @@ CELL = 4
 NEUTRAL = 128
 MOST_NATIVE_PIXELS = 500_000
 MOST_REDUCED_PIXELS = 1_300_000
-_BYTES = {2: np.uint16(0x0101), 4: np.uint32(0x01010101), 8: np.uint64(0x0101010101010101)}
+_BYTES = {1: np.uint8(1), 2: np.uint16(0x0101), 4: np.uint32(0x01010101), 8: np.uint64(0x0101010101010101)}
 
 
 class Box(NamedTuple):
@@ -104,10 +104,12 @@ class Grid:
         chroma = (self.full_size(plane)[::2, ::2] for plane in pixels[1:])
         return Picture((luma, *chroma), "yuvj420" if self.space == "rgb" else self.space)
 
-    def paint(self, labels: np.ndarray, box: Box, mask: np.ndarray) -> None:
-        """Copy the labels of a box of working pixels into a mask of the source's size."""
-        target = mask[box.scaled(self.scale).area]
-        target[:] = enlarged(labels, self.scale)[: target.shape[0], : target.shape[1]]
+    def mask(self, patches: Sequence[tuple[Box, np.ndarray]]) -> np.ndarray:
+        """A mask of the source's size, from the labels of the working pixels in some boxes of cells."""
+        mask = np.zeros((self.shape[0] * self.scale, self.shape[1] * self.scale), np.uint8)
+        for box, labels in patches:
+            enlarged(labels, self.scale, mask[box.scaled(CELL * self.scale).area])
+        return mask[: self.source[0], : self.source[1]]
 
     def in_source(self, cells: Box) -> Box:
         left, top, width, height = cells.scaled(CELL * self.scale)
@@ -123,10 +125,13 @@ def to_cells(pixels: np.ndarray) -> np.ndarray:
     return halved(halved(pixels.reshape(-1, width))).reshape(*others, height // CELL, width // CELL)
 
 
-def enlarged(plane: np.ndarray, factor: int) -> np.ndarray:
+def enlarged(plane: np.ndarray, factor: int, out: np.ndarray | None = None) -> np.ndarray:
     """Each value of a uint8 plane repeated over a square whose side is 1, 2, 4 or 8."""
+    height, width = plane.shape
+    out = np.empty((height * factor, width * factor), np.uint8) if out is None else out
     # A wider integer with the value in each byte repeats it along the row at memory speed.
-    return (plane * _BYTES[factor]).view(np.uint8).repeat(factor, axis=0) if factor > 1 else plane
+    out.view(_BYTES[factor].dtype).reshape(height, factor, width)[:] = (plane * _BYTES[factor])[:, None]
+    return out
 
 
 def gap(one: np.ndarray, other: np.ndarray) -> np.ndarray:

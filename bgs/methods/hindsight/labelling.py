@@ -8,7 +8,7 @@ from bgs.methods.base import Output, Save, State, Suppressed
 from bgs.methods.hindsight import exposure, model, shake
 from bgs.methods.hindsight.detection import Detector, Found
 from bgs.methods.hindsight.frame import Frame, frame_of
-from bgs.methods.hindsight.grid import CELL, Grid
+from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.settings import Settings
 from bgs.methods.hindsight.views import MOVED_SHARE, Match
 from bgs.numerics.picture import Picture, to_tile
@@ -70,12 +70,8 @@ class Labeller:
         return max(matches, key=lambda each: each[1].merit)
 
     def _mask(self, found: list[Found], match: Match) -> np.ndarray:
-        mask = self.nothing
-        for box, labels, _ in found:
-            if labels is not None:
-                if mask is self.nothing:
-                    mask = np.zeros(mask.shape, np.uint8)
-                self.grid.paint(labels, box.scaled(CELL), mask[0])
-        if match.shifted and mask is not self.nothing:
-            return shake.shifted(mask[0], match.down * self.grid.scale, match.right * self.grid.scale)[None]
-        return mask
+        patches = [(box, labels) for box, labels, _ in found if labels is not None]
+        if not patches:
+            return self.nothing
+        mask, scale = self.grid.mask(patches), self.grid.scale
+        return (shake.shifted(mask, match.down * scale, match.right * scale) if match.shifted else mask)[None]
