@@ -1,24 +1,26 @@
-"""Time and peak memory to catalog a million generated file names, beside the cost of generating them.
+"""Time and peak memory of `bgs run --dry-run` on a million file names, beside the cost of listing them.
 
     python -m benchmarks.catalog [--files N] [--on-disk] [CASE ...]
 
-Target: under 60 s and 1 GB, planning included. Each case runs in a fresh process.
+Target: under 60 s and 1 GB. Each case runs in a fresh process, and its time includes the imports.
 """
 
 import argparse
+import io
+import json
 import multiprocessing
 import resource
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from datetime import datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 from tabulate import tabulate
 
-from bgs.footage.catalog import catalog
 from bgs.location import Entry, Location
 
 CAMERAS = 25
@@ -40,42 +42,48 @@ def recordings(case: str, files: int) -> Iterator[tuple[str, int, datetime]]:
             yield CASES[case].format(start, start + STEP, camera, number), camera, start
 
 
-@dataclass(frozen=True)
-class Generated(Location):
-    """A folder that lists names without holding any file."""
-
-    case: str
-    files: int
-
-    def walk(self, **_: object) -> Iterator[Entry]:
-        for number, (name, _camera, _start) in enumerate(recordings(self.case, self.files)):
+def measure(case: str, files: int, on_disk: bool) -> dict[str, object]:
+    def generated(*_: object, **__: object) -> Iterator[Entry]:
+        for number, (name, _camera, _start) in enumerate(recordings(case, files)):
             yield Entry(name, 1_000_000, f'"{number:032x}"')
 
-
-def measure(case: str, files: int, on_disk: bool) -> dict[str, object]:
-    with tempfile.TemporaryDirectory() as folder:
-        source = Location(folder) if on_disk else Generated(folder, case, files)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as patches:
+        source = Path(folder, "archive")
+        source.mkdir()
+        if not on_disk:
+            patches.enter_context(patch.object(Location, "walk", generated))
         for name, _, _ in recordings(case, files if on_disk else 0):
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).touch()
-        layout = None
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).touch()
+        command = [
+            "run",
+            str(source),
+            f"{folder}/out",
+            "--dry-run",
+            "--timezone=Europe/Berlin",
+            "--format=json",
+        ]
         if case == "manifest":
-            layout = f"{folder}/manifest.csv"
-            with open(layout, "w") as manifest:
+            command.append(f"--layout={folder}/manifest.csv")
+            with open(f"{folder}/manifest.csv", "w") as manifest:
                 manifest.write("path,camera,start\n")
                 manifest.writelines("{},{},{}\n".format(*row) for row in recordings(case, files))
         began = time.process_time()
-        listed = sum(not entry.name.endswith(".csv") for entry in source.walk())
+        listed = sum(1 for _ in Location.parse(source).walk())
         listing_s = time.process_time() - began
-        found = catalog(source, layout=layout, timezone="Europe/Berlin")
-        catalog_s = time.process_time() - began - listing_s
-    assert len(found.cameras) == CAMERAS
-    assert sum(len(camera.files) for camera in found.cameras) == listed
+        with redirect_stdout(io.StringIO()) as output, redirect_stderr(io.StringIO()) as remarks:
+            from bgs.cli import invoke
+
+            status = invoke(command)
+        command_s = time.process_time() - began - listing_s
+    assert status == 0, remarks.getvalue()
+    cameras = json.loads(output.getvalue())
+    assert (len(cameras), sum(camera["files"] for camera in cameras)) == (CAMERAS, listed)
     return {
         "case": case,
         "files": listed,
         "listing alone, CPU s": listing_s,
-        "catalog with listing, CPU s": catalog_s,
+        "dry run with listing, CPU s": command_s,
         "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
     }
 
