@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.common import SIZES, arguments, cpu_seconds, mog2, print_table, real_frames, use_one_core
 from benchmarks.generated_index import DAY, generated_day
-from bgs.analysis.events import EventQuery, find_events, parse_region
+from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.objects import Observer, Sightings
 from bgs.analysis.tables import day_tables, segment_tables
 from bgs.numerics.units import SECOND
@@ -68,13 +68,13 @@ def query_costs() -> Iterator[list[object]]:
     for number, file in enumerate(files):
         pq.write_table(generated_day(number * DAY)["events"], file, compression="zstd", use_dictionary=False)
 
-    def read() -> list[dict[str, pa.Table]]:
-        return [{"events": pq.ParquetFile(file).read()} for file in files]
+    def read() -> list[pa.Table]:
+        return [pq.ParquetFile(file).read() for file in files]
 
     yield [f"reading {sum(file.tell() for file in files) / 1e6:.0f} MB of Parquet", "", cpu_seconds(read, 2)]
     days = read()
     for name, region in REGIONS.items():
-        search = partial(find_events, days, EventQuery(region=parse_region(region)))
+        search = partial(find_events, days, EventQuery.parse(region))
         yield [name, len(search()), cpu_seconds(search, 2)]
 
 

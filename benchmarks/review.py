@@ -6,12 +6,12 @@ The store is generated: an index of 5,000 events a day in 1080p, with no masks o
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +40,7 @@ REGIONS = {
     "one lane": "1600,1000 1800,1000 1800,1080 1600,1080",
 }
 QUERY_TARGET_S, PAGE_TARGET_S = 2, 3
+BGS = (sys.executable, "-m", "bgs")
 
 
 def generate(folder: Path, cameras: int, days: int) -> Location:
@@ -103,37 +104,26 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
 
 
 def region_queries(root: Location) -> list[list[object]]:
+    def in_python(region: str) -> int:
+        return len(bgs.open(root.url).events("camera-00", region=region))
+
+    def by_command(region: str, style: str) -> None:
+        options = ["--camera", "camera-00", "--region", region, "--format", style]
+        subprocess.run([*BGS, "events", root.url, *options], capture_output=True, check=True)
+
     rows: list[list[object]] = []
     for name, region in REGIONS.items():
-        command = [
-            sys.executable,
-            "-m",
-            "bgs",
-            "events",
-            root.url,
-            "--camera",
-            "camera-00",
-            "--region",
-            region,
-        ]
-
-        def in_python(region: str = region) -> int:
-            return len(bgs.open(root.url).events("camera-00", region=region))
-
-        def by_command(style: str, command: list[str] = command) -> None:
-            subprocess.run([*command, "--format", style], capture_output=True, check=True)
-
-        what = f"{name}: {in_python():,} events"
-        rows.append([f"bgs.open().events(), {what}", *timed(in_python), QUERY_TARGET_S])
+        what = f"{name}: {in_python(region):,} events"
+        rows.append([f"bgs.open().events(), {what}", *timed(partial(in_python, region)), QUERY_TARGET_S])
         for style in ("json", "table"):
-            seconds = timed(lambda style=style: by_command(style))
+            seconds = timed(partial(by_command, region, style))
             rows.append([f"bgs events --format {style}, {what}", *seconds, QUERY_TARGET_S])
     return rows
 
 
 def first_view(root: Location) -> list[list[object]]:
     """From the address to a drawn timeline, heat map and list of events, on a fresh server."""
-    command = [sys.executable, "-m", "bgs", "report", root.url]
+    command = [*BGS, "report", root.url]
     with chromium() as browser, subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
@@ -166,12 +156,9 @@ def main() -> None:
     parser.add_argument("--cameras", type=int, default=50)
     parser.add_argument("--days", type=int, default=30)
     options = parser.parse_args()
-    folder = Path(tempfile.mkdtemp(prefix="bgs-review-"))
-    try:
-        root = generate(folder, options.cameras, options.days)
+    with tempfile.TemporaryDirectory(prefix="bgs-review-") as folder:
+        root = generate(Path(folder), options.cameras, options.days)
         print_table(["", "seconds", "CPU seconds", "target"], region_queries(root) + first_view(root))
-    finally:
-        shutil.rmtree(folder)
 
 
 if __name__ == "__main__":

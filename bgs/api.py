@@ -90,11 +90,11 @@ def train(
     return Location.parse(model).url
 
 
-def submit(source: Place, out: Place | None = None, **options: Any) -> Results:
+def submit(source: Place, out: Place | None = None, *, progress: bool = True, **options: Any) -> Results:
     """Start a job beside the `scheduler` and return once it runs. It outlives this process."""
     from bgs.detached import launch
 
-    return Results(launch(make_job(source, out, options)))
+    return Results(launch(make_job(source, out, options), _watcher(progress).note))
 
 
 def cancel(out: Place) -> bool:

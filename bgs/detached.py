@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import pickle
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from distributed import Client
@@ -19,24 +21,34 @@ from bgs.engine.preflight import check_scheduler
 from bgs.engine.progress import Watcher, Watchers
 from bgs.engine.survey import survey
 from bgs.errors import BgsError, UsageError
-from bgs.review.page.watcher import PageWatcher
+from bgs.review.page.watcher import PageWatcher, announce_page
+from bgs.review.text import printable
 
 
-def launch(job: Job) -> str:
+def launch(job: Job, tell: Callable[[str], None]) -> str:
     """Check the job here, start it there, and return its OUT."""
     if not job.scheduler:
-        raise UsageError("submit needs the address of a scheduler")
+        raise UsageError("submit needs a running Dask cluster: give its address as --scheduler")
     found = survey(job)
+    for note in found.notes:
+        tell(note)
     job = job.portable().model_copy(update={"timezone": job.timezone or found.about["timezone"]})
     with dial(str(job.scheduler)) as client:
         check_scheduler(client, [found.source] * (job.source == found.source.url))
-        if failure := client.run_on_scheduler(_spawn, job):
-            raise BgsError(failure)
+        answer = client.run_on_scheduler(_spawn, job)
+        if answer.get("failure"):
+            raise BgsError(answer["failure"])
+        if not answer["working"]:
+            tell("nothing new to do")
+            return found.out.url
+        announce_page(client, tell)
+        if not client.nthreads():
+            tell("the cluster has no workers yet: the job will wait for them")
     return found.out.url
 
 
-async def _spawn(job: Job, dask_scheduler: Any) -> str:
-    """On the scheduler. Gives the driver's error, or nothing once it is at work."""
+async def _spawn(job: Job, dask_scheduler: Any) -> dict[str, Any]:
+    """On the scheduler. Gives the driver's `failure`, or else whether it is `working`."""
     driver = subprocess.Popen(
         [sys.executable, "-m", __name__],
         stdin=subprocess.PIPE,
@@ -49,18 +61,25 @@ async def _spawn(job: Job, dask_scheduler: Any) -> str:
     threading.Thread(target=driver.wait, daemon=True).start()
     with driver.stdout:
         answer = await asyncio.to_thread(driver.stdout.readline)
-    return answer.decode().strip() if answer else "the driver did not start: see the scheduler's log"
+    return json.loads(answer) if answer else {"failure": "the driver did not start: see the scheduler's log"}
 
 
 class _Launcher(Watcher):
-    """Gives `_spawn` its one line."""
+    """Gives `_spawn` its one line. All else goes to the scheduler's log."""
 
-    def answer(self, message: str) -> None:
-        print(message, flush=True)
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    answered = False
+
+    def answer(self, **answer: object) -> None:
+        if not self.answered:
+            self.answered = True
+            print(json.dumps(answer), flush=True)
+            os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def note(self, message: str) -> None:
+        print(f"bgs: {printable(message)}", file=sys.stderr)
 
     def connected(self, client: Any, out: str | None) -> None:
-        self.answer("")
+        self.answer(working=True)
 
 
 def _drive(job: Job, address: str, security: Any) -> None:
@@ -74,9 +93,10 @@ def _drive(job: Job, address: str, security: Any) -> None:
         with Client(address, security=security, set_as_default=False) as client:
             execute(job, client, Watchers([PageWatcher(launcher.note), launcher]))
     except BgsError as error:
-        launcher.answer(str(error))
+        launcher.note(f"{job.out}: {error}")
+        launcher.answer(failure=str(error))
     else:
-        launcher.answer("")
+        launcher.answer(working=False)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -36,9 +37,6 @@ from bgs.analysis.schemas import (
 from bgs.errors import UsageError
 from bgs.numerics.units import SECOND
 
-__all__ = ["EVENT_INPUTS", "EventQuery", "event_boxes", "find_events", "parse_region", "region_mask"]
-
-EVENT_INPUTS = ("events",)
 EVENTS = pa.schema(
     TRACKS.field(name)
     for name in ("start", "end", "box", "peak_area", "peak_time", "peak_box", "source_size", "pieces")
@@ -64,6 +62,11 @@ class EventQuery:
     min_area: float | None = None  # the fraction of the picture covered at the event's peak
     min_duration: float | None = None  # seconds
 
+    @classmethod
+    def parse(cls, region: str | Polygon | None = None, **limits: Any) -> EventQuery:
+        """From filters as users give them: a region may be text."""
+        return cls(region=parse_region(region) if isinstance(region, str) else region, **limits)
+
     def __post_init__(self) -> None:
         if self.region is not None:
             object.__setattr__(self, "region", checked_polygon(self.region))
@@ -75,13 +78,13 @@ class EventQuery:
             raise UsageError("the time range ends before it starts")
 
 
-def find_events(days: Iterable[Mapping[str, pa.Table]], query: EventQuery) -> pa.Table:
-    """The matching `EVENTS` in one camera's days, in order of start. Holds one day at a time."""
+def find_events(days: Iterable[pa.Table | None], query: EventQuery) -> pa.Table:
+    """The matching `EVENTS` in one camera's daily `events` tables, in order of start. Holds one at a time."""
     region = None if query.region is None else cache(partial(_region_index, query.region))
     found = []
     waiting = concatenate(TRACKS, ())  # events that the next day may continue
     for day in days:
-        events = concatenate(TRACKS, [day.get("events")])
+        events = concatenate(TRACKS, [day])
         if not len(events):
             continue
         start, end = column(events, "start"), column(events, "end")

@@ -62,7 +62,7 @@ def array(values: Any, kind: pa.DataType) -> pa.Array:
 
 def column(source: pa.Table, name: str) -> np.ndarray:
     """A column as a read-only array: lists of one length become rows, and other lists are run together."""
-    values = source[name].combine_chunks()
+    values = _whole(source[name])
     if pa.types.is_fixed_size_list(values.type):
         return values.flatten().to_numpy().reshape(-1, values.type.list_size)
     return (values.flatten() if pa.types.is_list(values.type) else values).to_numpy()
@@ -70,15 +70,19 @@ def column(source: pa.Table, name: str) -> np.ndarray:
 
 def column_offsets(source: pa.Table, name: str) -> np.ndarray:
     """Where each row's list starts in `column`, and where the last one ends."""
-    bounds = source[name].combine_chunks().offsets.to_numpy()
+    bounds = _whole(source[name]).offsets.to_numpy()
     return bounds - bounds[0]
 
 
 def column_bytes(source: pa.Table, name: str) -> tuple[np.ndarray, np.ndarray]:
     """A binary column as offsets into one array of bytes."""
-    values = source[name].combine_chunks()
+    values = _whole(source[name])
     _, bounds, data = values.buffers()
     return np.frombuffer(bounds, np.int32, len(values) + 1, 4 * values.offset), np.frombuffer(data, np.uint8)
+
+
+def _whole(values: pa.ChunkedArray) -> pa.Array:
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()  # which always copies
 
 
 def take(source: pa.Table, rows: np.ndarray) -> pa.Table:

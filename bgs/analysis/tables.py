@@ -92,7 +92,7 @@ def overview(day: Mapping[str, pa.Table]) -> dict[str, Any]:
     foreground = np.bincount(bins - first, column(seconds, "foreground") * column(seconds, "frames"))
     levels = activity.activity_level(foreground / np.maximum(frames, 1)).tolist()
     return {
-        "events": len(find_events([day], EventQuery())),
+        "events": len(find_events([day.get("events")], EventQuery())),
         "start": first * OVERVIEW_STEP,
         "step": OVERVIEW_STEP,
         "activity": [level if count else None for level, count in zip(levels, frames, strict=True)],

@@ -22,7 +22,7 @@ from bgs.cli.tables import say
 @click.option("--padding", type=float, metavar="SECONDS", help="Each side of a clip's event.  [default: 2]")
 @click.option("--overwrite", is_flag=True, help="Replace files that have the same names.")
 def export(out: str, dest: str, format: str, **given: Any) -> int:
-    """Write the results in OUT as masks, event clips, overlay video, heat maps or tracks.
+    """Write OUT as clips, overlay video, heat maps, masks or tracks.
 
     DEST is a folder, on disk or S3. For one camera's video, heatmap, mot or coco it may be the file itself:
     .mp4, .png, .txt or .json.

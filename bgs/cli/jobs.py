@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from typing import Any
 
 import click
@@ -85,7 +86,7 @@ def _show_estimate(estimate: Any, style: str) -> None:
 @options.period
 @options.cluster
 def train(source: str, model: str, **given: Any) -> None:
-    """Fit a model on SOURCE and store it in Zarr, for `bgs run --model`."""
+    """Fit a model on SOURCE, for `bgs run --model`."""
     say(f"the model is in {bgs.train(source, model, **given)}")
 
 
@@ -94,9 +95,16 @@ def train(source: str, model: str, **given: Any) -> None:
 @click.argument("out", required=False)
 @options.analysis
 def submit(source: str, out: str | None, **given: Any) -> None:
-    """Start a job on the cluster at --scheduler, where it goes on after this terminal closes."""
-    root = bgs.submit(source, out, **given).root
-    say(f"submitted: follow it with `bgs status`, or stop it with `bgs cancel`, on {root}")
+    """Leave a job running on a cluster.
+
+    It runs beside the --scheduler, and goes on after this terminal closes.
+    """
+    results = bgs.submit(source, out, **given)
+    if (results.progress() or {}).get("state") == "running":
+        root = shlex.quote(results.root.url)
+        say(f"submitted: follow it with `bgs status {root} --follow`, or stop it with `bgs cancel {root}`")
+    else:
+        say(f"results are in {results.root}")
 
 
 @click.command()
@@ -111,7 +119,10 @@ def cancel(out: str) -> None:
 @options.method
 @options.cluster
 def demo(out: str | None, **given: Any) -> None:
-    """Make a small archive of three cameras, analyse it into OUT, and print the events beside the truth."""
+    """Analyse a small generated archive.
+
+    It has three cameras, and its events are printed beside the truth. OUT is bgs-demo.zarr unless given.
+    """
     from bgs.review.demo import beside_truth
 
     results = bgs.demo(out, **given)
@@ -119,4 +130,4 @@ def demo(out: str | None, **given: Any) -> None:
     show(rows, "table")
     found, true = (sum(row["verdict"] in kinds for row in rows) for kinds in (["right"], ["right", "missed"]))
     click.echo(f"\nfound {found} of {true} true events, with {len(rows) - true} false")
-    say(f"results are in {results.root}: try `bgs report`, `bgs events` or `bgs status` on them")
+    say(f"to look through the results, run: bgs report {shlex.quote(results.root.url)}")

@@ -11,7 +11,8 @@ import click
 import bgs
 from bgs.cli import options
 from bgs.cli.tables import Rows, format_option, say, show
-from bgs.review.text import duration, printable
+from bgs.errors import blaming
+from bgs.review.text import printable, total_duration
 
 if TYPE_CHECKING:
     from bgs.review.results import Results
@@ -28,8 +29,11 @@ STRETCHES_SHOWN = 50
 @click.option("--follow", is_flag=True, help="Show a running job's progress until it ends.")
 @format_option
 def status(out: str, verify: bool, follow: bool, style: str, **selection: Any) -> int:
-    """Progress, and the state of every second: analysed, not recorded, unreadable (and why) or pending."""
-    from bgs.review.results import COVERAGE_COLUMNS
+    """Show a job's progress, and the state of every second.
+
+    A second is analysed, not recorded, unreadable (and why) or pending.
+    """
+    from bgs.review.rows import COVERAGE_COLUMNS
 
     if follow:
         _follow(bgs.open(out))
@@ -78,15 +82,15 @@ def _job_line(results: Results) -> str:
 
 
 def _show_coverage(rows: Rows) -> None:
-    totals: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(STATES, 0.0))
+    lengths: dict[tuple[str, str], list[float]] = defaultdict(list)
     spans: dict[str, dict[str, Any]] = {}
     for row in rows:
-        totals[row["camera"]][row["state"]] += row["duration_s"]
+        lengths[row["camera"], row["state"]].append(row["duration_s"])
         spans.setdefault(row["camera"], {"start": row["start"]})["end"] = row["end"]
     show(
         [
-            {"camera": name, **spans[name]} | {s: duration(t) for s, t in total.items()}
-            for name, total in totals.items()
+            {"camera": name, **span} | {state: total_duration(lengths[name, state]) for state in STATES}
+            for name, span in spans.items()
         ],
         "table",
     )
@@ -113,7 +117,9 @@ def events(
     out: str, suppressed: bool, style: str, camera: tuple[str, ...], start: str, end: str, **filters: Any
 ) -> None:
     """List when and where something moved, from the stored index."""
-    from bgs.review.results import EVENT_COLUMNS, SUPPRESSED_COLUMNS
+    from bgs.analysis.events import EventQuery
+    from bgs.review.rows import EVENT_COLUMNS, SUPPRESSED_COLUMNS
+    from bgs.review.unseen import out_of_view
 
     results = bgs.open(out)
     if suppressed and any(value is not None for value in filters.values()):
@@ -125,10 +131,16 @@ def events(
     show(rows, style, SUPPRESSED_COLUMNS if suppressed else EVENT_COLUMNS)
     if not rows and style == "table":
         say("nothing was suppressed" if suppressed else "no events in the analysed footage")
-    coverage = results.coverage_rows(camera, start=start, end=end)
+    cameras, period = results.select(camera, start, end)
+    with blaming(results.root):
+        for remark in out_of_view(cameras, EventQuery.parse(**filters), period):
+            say(remark)
+    _say_unsearched(results.coverage_rows(camera, start=start, end=end))
+
+
+def _say_unsearched(coverage: Rows) -> None:
     if not coverage:
         say("not searched: nothing was recorded in that period")
     for state in STATES[1:]:
-        if unseen := [row["duration_s"] for row in coverage if row["state"] == state]:
-            extent = duration(sum(unseen)) if all(unseen) else "some footage"
-            say(f"not searched: {extent} {state} (see `bgs status`)")
+        if lengths := [row["duration_s"] for row in coverage if row["state"] == state]:
+            say(f"not searched: {total_duration(lengths)} {state} (see `bgs status`)")

@@ -18,7 +18,10 @@ from bgs.cli.tables import format_option, show
 @click.option("--roc", metavar="FILE", help="Write the ROC curves as .png or .csv; needs saved scores.")
 @format_option
 def evaluate(out: str, truth: str, style: str, **given: Any) -> int:
-    """Score the masks in OUT against TRUTH: a CDnet tree or sequence, or Wallflower's folders."""
+    """Score the masks in OUT against TRUTH.
+
+    TRUTH is a CDnet tree or sequence, or Wallflower's folders.
+    """
     from bgs.review.evaluate import COLUMNS, evaluation
 
     found = evaluation(out, truth, **given)
@@ -44,9 +47,10 @@ def evaluate(out: str, truth: str, style: str, **given: Any) -> int:
 @options.cluster
 @format_option
 def compare(source: str, out: str, methods: tuple[str, ...], style: str, **given: Any) -> int:
-    """Decode SOURCE once, run several methods on it, and print their accuracy and speed.
+    """Print the accuracy and speed of several methods on SOURCE.
 
-    OUT gets a store for each method, a sheet of masks and, where there is truth, ROC curves.
+    SOURCE is decoded once. OUT gets a store for each method, a sheet of masks and, where there is truth,
+    ROC curves.
     """
     from bgs.review.compare import COLUMNS, comparison
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import csv
 import json
-import sys
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import click
 
-from bgs.review.text import printable, spreadsheet_cell
+from bgs.review.text import csv_bytes, flat, printable
 
 Rows = Sequence[Mapping[str, Any]]
+DECIMALS = 4
 
 format_option = click.option(
     "--format",
@@ -29,26 +30,33 @@ def show(rows: Rows, style: str, columns: Sequence[str] | None = None) -> None:
     if style == "json":
         click.echo("[" + ",\n ".join(json.dumps(row) for row in rows) + "]")
     elif style == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows([spreadsheet_cell(_flat(row.get(name))) for name in columns] for row in rows)
-    elif rows:
-        from tabulate import tabulate
-
-        columns = [name for name in columns if any(row.get(name) is not None for row in rows)]
-        cells = [[_cell(row.get(name)) for name in columns] for row in rows]
-        text = [n for n, name in enumerate(columns) if any(isinstance(row.get(name), str) for row in rows)]
-        click.echo(tabulate(cells, columns, disable_numparse=text or False, floatfmt=".10g", missingval=""))
+        click.echo(csv_bytes(columns, ([row.get(name) for name in columns] for row in rows)), nl=False)
+    elif rows:  # laid out here, as tabulate takes seconds over a month of events
+        filled = (_column(name, [row.get(name) for row in rows]) for name in columns)
+        click.echo("\n".join("  ".join(line).rstrip() for line in zip(*filter(None, filled), strict=True)))
 
 
-def _flat(value: Any) -> Any:
-    return " ".join(map(str, value)) if isinstance(value, list | tuple) else value
+def _column(name: str, values: list[Any]) -> list[str]:
+    """A heading, a rule and the cells, all of one width. Nothing if there are no values."""
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        return []
+    numeric = all(issubclass(kind, Real) for kind in kinds)
+    write = _number_format(values) if numeric else lambda value: printable(flat(value))
+    cells = [printable(name), *("" if value is None else write(value) for value in values)]
+    width = max(map(len, cells))
+    heading, *body = (cell.rjust(width) if numeric else cell.ljust(width) for cell in cells)
+    return [heading, "-" * width, *body]
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return round(value, 4) or float(f"{value:.2g}")
-    return printable(_flat(value)) if isinstance(value, str | list | tuple) else value
+def _number_format(values: list[Any]) -> Callable[[Any], str]:
+    """As many decimals as the column needs, up to `DECIMALS`, and more if a value would then show as 0."""
+    numbers = set(filter(None, values))
+    needed = (n for n in range(DECIMALS) if all(round(number, n) == number for number in numbers))
+    decimals = next(needed, DECIMALS)
+    if not round(smallest := min(map(abs, numbers), default=1), decimals):
+        decimals = 1 - math.floor(math.log10(smallest))
+    return f"{{:.{decimals}f}}".format
 
 
 def say(message: str) -> None:

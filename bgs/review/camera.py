@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.coverage import PENDING, Stretch, with_gaps
-from bgs.analysis.events import EVENT_INPUTS, EventQuery, find_events
+from bgs.analysis.events import EventQuery, find_events
+from bgs.analysis.schemas import SUPPRESSED, column, concatenate, take
 from bgs.engine.clip import Clip
 from bgs.engine.period import FOREVER, Period
 from bgs.engine.source import day_start
@@ -21,11 +21,23 @@ from bgs.engine.summary import stretches, summarise
 from bgs.footage import recording as files
 from bgs.footage.timeline import Timeline
 from bgs.location import Location
+from bgs.numerics.pool import B, map_ahead
 from bgs.review.text import duration
-from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger, fetch_all
+from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger
 from bgs.store.segment import Segment
 
 ALL_TIME = Period()
+DISK_READERS = 2  # they do not wait, but decompress
+
+
+def position_at(times: np.ndarray, time: int) -> int:
+    """Of the frames with these times, the one on show at `time`; the first, before any is."""
+    return max(0, int(np.searchsorted(times, time, "right")) - 1)
+
+
+def positions_in(times: np.ndarray, period: Period) -> range:
+    """Of the frames with these times, those that start in the period."""
+    return range(*np.searchsorted(times, [period.start, period.stop]).tolist())
 
 
 class CameraResults:
@@ -38,7 +50,7 @@ class CameraResults:
         self._days = list(record["days"])
         self._day_starts = [day_start(day) for day in self._days]
         self._unfinished = lru_cache(maxsize=8)(self._summarise)
-        self._files = lru_cache(maxsize=4)(self._read_files)
+        self._recorded = lru_cache(maxsize=4)(self._read_recorded)
         self._timeline = lru_cache(maxsize=2)(self._read_timeline)
 
     def remarks(self) -> list[str]:
@@ -59,38 +71,41 @@ class CameraResults:
         stop = bisect_left(self._day_starts, period.stop)
         return self._days[max(0, first - margin) : stop + margin] if first < stop else []
 
-    def tables(self, day: str, names: Sequence[str]) -> dict[str, pa.Table]:
-        """Of the day's `coverage`, `events`, `activity`, `heat` and `suppressed`, as far as it has come."""
+    def table(self, day: str, name: str) -> pa.Table:
+        """The day's `coverage`, `events`, `activity`, `heat` or `suppressed`, as far as it has come."""
         if self.record["days"][day]["complete"]:
-            return {name: self.ledger.day(day).table(name) for name in names}
-        made = self._unfinished(day, set(names) != {"coverage"})
-        return {name: made[name] for name in names}
+            return self.ledger.day(day).table(name)
+        return self._unfinished(day, name != "coverage")[name]
 
     def _summarise(self, day: str, analysis: bool) -> dict[str, pa.Table]:
         return summarise(self.ledger.day(day), analysis=analysis)
 
-    def each_day(
-        self, names: Sequence[str], period: Period = ALL_TIME, margin: int = 0
-    ) -> Iterator[dict[str, pa.Table]]:
-        """A few days are read ahead of the one in use: on disk too, to decompress them in parallel."""
-        ahead = REQUESTS_AT_ONCE if self.ledger.root.remote else 2
-        with ThreadPoolExecutor(ahead) as pool:
-            reading: deque[Future[dict[str, pa.Table]]] = deque()
-            for day in self.days(period, margin):
-                reading.append(pool.submit(self.tables, day, names))
-                if len(reading) > ahead:
-                    yield reading.popleft().result()
-            yield from (day.result() for day in reading)
+    def tables(self, name: str, period: Period = ALL_TIME, margin: int = 0) -> Iterator[pa.Table]:
+        """That table of each of the `days`."""
+        return self._each_day(lambda day: self.table(day, name), self.days(period, margin))
+
+    def _each_day(self, read: Callable[[str], B], days: list[str]) -> Iterator[B]:
+        if len(days) == 1:
+            return map(read, days)
+        return map_ahead(read, days, REQUESTS_AT_ONCE if self.ledger.root.remote else DISK_READERS)
 
     def segments(self, period: Period = ALL_TIME) -> list[Segment]:
-        """The complete segments that overlap the period, in order."""
+        return list(self.each_segment(period))
 
-        def of_day(day: str) -> list[Segment]:
-            ledger = self.ledger.day(day)
-            return ledger.planned() if self.record["days"][day]["complete"] else ledger.finished()
+    def each_segment(self, period: Period = ALL_TIME) -> Iterator[Segment]:
+        """The complete segments that overlap the period, in order. Holds only a few days' at once."""
+        for segments in self._each_day(self.segments_of, self.days(period)):
+            yield from (segment for segment in segments if period.overlaps(segment.start, segment.stop))
 
-        days = fetch_all(self.ledger.root, of_day, self.days(period))
-        return [segment for day in days for segment in day if period.overlaps(segment.start, segment.stop)]
+    def segments_of(self, day: str) -> list[Segment]:
+        ledger = self.ledger.day(day)
+        return ledger.planned() if self.record["days"][day]["complete"] else ledger.finished()
+
+    def frame_at(self, time: int) -> tuple[Segment, int] | None:
+        """The segment and position of the frame on show at this moment, if it has been analysed."""
+        for segment in self.segments(Period(time, time + 1)):
+            return segment, position_at(segment.times(), time)
+        return None
 
     def coverage(self, period: Period = ALL_TIME) -> list[Stretch]:
         """Every moment from the camera's first to its last, or of the period where that has ends."""
@@ -101,7 +116,7 @@ class CameraResults:
             if about["complete"] and about["coverage"] is not None:
                 rows += [Stretch(*row) for row in about["coverage"]]
             else:
-                rows += stretches(self.tables(day, ["coverage"])["coverage"])
+                rows += stretches(self.table(day, "coverage"))
             if not about["planned"]:
                 start, midnight = about["listing"]["start"], self._day_starts[number]
                 runs_on = number and self.record["days"][self._days[number - 1]]["listing"]["stop"] > midnight
@@ -115,21 +130,31 @@ class CameraResults:
 
     def events(self, query: EventQuery, period: Period = ALL_TIME) -> pa.Table:
         query = replace(query, start=period.start, stop=period.stop)
-        return find_events(self.each_day(EVENT_INPUTS, period, margin=1), query)
+        return find_events(self.tables("events", period, margin=1), query)
 
-    def file_at(self, time: int) -> tuple[str | None, int]:
-        """The file that holds this moment, and the microseconds from its first frame."""
-        starts, names, file_starts = self._files(self.days(Period(time, time + 1))[0])
-        row = bisect_right(starts, time) - 1
-        return (names[row], time - file_starts[row]) if row >= 0 else (None, 0)
+    def suppressed(self, period: Period = ALL_TIME) -> pa.Table:
+        spells = concatenate(SUPPRESSED, self.tables("suppressed", period))
+        within = map(period.overlaps, spells["start"].to_pylist(), spells["end"].to_pylist())
+        return take(spells, np.flatnonzero(list(within)))
 
-    def _read_files(self, day: str) -> tuple[list[int], list[str], list[int]]:
-        table = self.ledger.day(day).table("recorded").to_pydict()
-        rows = [row for row, state in enumerate(table["state"]) if state == PENDING]
-        starts, names, file_starts = (
-            [table[name][row] for row in rows] for name in ("start", "file", "file_start")
-        )
-        return starts, names, file_starts
+    def files_at(self, times: np.ndarray | list[int]) -> tuple[list[str | None], np.ndarray]:
+        """The file that holds each moment, and the microseconds from its first frame."""
+        times = np.asarray(times, np.int64)
+        names, offsets = np.full(len(times), None), np.zeros_like(times)
+        days = np.maximum(0, np.searchsorted(self._day_starts, times, "right") - 1)
+        for day in set(days.tolist()):
+            recorded = self._recorded(self._days[day])
+            starts = column(recorded, "start")
+            own = np.flatnonzero((days == day) & (times >= starts.min(initial=FOREVER)))
+            rows = np.searchsorted(starts, times[own], "right") - 1
+            names[own] = np.array(recorded["file"].to_pylist(), object)[rows]
+            offsets[own] = times[own] - column(recorded, "file_start")[rows]
+        return names.tolist(), offsets
+
+    def _read_recorded(self, day: str) -> pa.Table:
+        """The stretches of the day's readable files."""
+        table = self.ledger.day(day).table("recorded")
+        return take(table, np.flatnonzero([state == PENDING for state in table["state"].to_pylist()]))
 
     def timeline(self, period: Period) -> Timeline:
         """The analysed frames around the period, from the stored index, to decode them again."""

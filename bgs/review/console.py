@@ -11,6 +11,7 @@ from bgs.engine.progress import Watcher
 from bgs.review.text import printable
 
 BAR = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} frames{postfix}"
+NO_BAR = "{n} frames{postfix}"  # until it is known how many there are
 LOG_EVERY_S = 10  # where standard error is a file
 
 
@@ -36,21 +37,19 @@ class Console(Watcher):
         status = printable(progress["trouble"] if running else "") or (
             pace(progress) if total else "indexing files"
         )
+        layout = BAR if total else NO_BAR
         if sys.stderr.isatty():
-            self._bar = (
-                self._bar if self._bar is not None else tqdm(total=1, bar_format=BAR, dynamic_ncols=True)
-            )
-            self._bar.n, self._bar.total = progress["frames"], max(1, total)
+            if self._bar is None:
+                self._bar = tqdm(total=1, bar_format=layout, dynamic_ncols=True)
+            self._bar.n, self._bar.total, self._bar.bar_format = progress["frames"], total, layout
             self._bar.set_postfix_str(status)
             if not running:
                 self._bar.close()
                 self._bar = None
-        elif (progress["state"] == "done" and total) or (
-            running and progress["seconds"] >= self._logged + LOG_EVERY_S
-        ):
+            return
+        due = running and progress["seconds"] >= self._logged + LOG_EVERY_S
+        if due or (progress["state"] == "done" and total):
             self._logged = progress["seconds"]
             self.note(
-                tqdm.format_meter(
-                    progress["frames"], max(1, total), 1, ascii=True, bar_format=BAR, postfix=status
-                )
+                tqdm.format_meter(progress["frames"], total, 1, ascii=True, bar_format=layout, postfix=status)
             )

@@ -7,7 +7,8 @@ from datetime import datetime
 from bgs.engine.period import iso
 from bgs.footage.clock import microseconds
 from bgs.footage.demo import true_events
-from bgs.review.results import Results, Row
+from bgs.review.results import Results
+from bgs.review.rows import Row
 
 TOLERANCE_S = 1.0
 

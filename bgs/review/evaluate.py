@@ -21,7 +21,8 @@ from bgs.review.camera import CameraResults
 from bgs.review.console import Console
 from bgs.review.numbering import Run, runs
 from bgs.review.parallel import in_parallel
-from bgs.review.results import Cameras, Results, Row
+from bgs.review.results import Cameras, Results
+from bgs.review.rows import Row
 from bgs.review.unseen import unseen
 
 if TYPE_CHECKING:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgs.analysis.schemas import increasing
 from bgs.engine.period import FOREVER, Period
 from bgs.numerics.labels import NOT_ANALYSED
-from bgs.review.camera import ALL_TIME, CameraResults
+from bgs.review.camera import ALL_TIME, CameraResults, positions_in
 from bgs.store.segment import Segment
 
 RUN_FRAMES = 200
@@ -30,27 +31,20 @@ class Run(NamedTuple):
                 yield place, mask
 
 
-def segments(camera: CameraResults, period: Period) -> Iterator[Segment]:
-    """`camera.segments`, holding one day at a time."""
-    for day in camera.days(period):
-        yield from (s for s in camera.ledger.day(day).finished() if period.overlaps(s.start, s.stop))
-
-
 def runs(camera: CameraResults, period: Period = ALL_TIME) -> Iterator[Run]:
     """The frames that start in the period. Numbers are the input's, and run on from file to file."""
     ends, earlier = _files(camera, period)
     last = -1
-    for segment in segments(camera, period):
+    for segment in camera.each_segment(period):
         times = segment.times()
         numbers = segment.numbers() + earlier[np.searchsorted(ends, times, side="right")]
         # Files whose own numbering has gaps could overlap.
-        steps = np.arange(len(numbers))
-        numbers = np.maximum.accumulate(np.maximum(numbers - steps, last + 1)) + steps
+        numbers = increasing(np.maximum(numbers, last + 1))
         last = numbers[-1]
-        start, stop = np.searchsorted(times, [period.start, period.stop]).tolist()
-        for first in range(start, stop, RUN_FRAMES):
-            part = slice(first, min(stop, first + RUN_FRAMES))
-            yield Run(segment, range(part.start, part.stop), times[part].tolist(), numbers[part].tolist())
+        inside = positions_in(times, period)
+        for first in inside[::RUN_FRAMES]:
+            part = range(first, min(inside.stop, first + RUN_FRAMES))
+            yield Run(segment, part, times[part].tolist(), numbers[part].tolist())
 
 
 def _files(camera: CameraResults, period: Period) -> tuple[np.ndarray, np.ndarray]:

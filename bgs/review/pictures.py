@@ -58,6 +58,11 @@ def frames(
             yield Frame(time, mask, picture, None)
 
 
+def frame_of(camera: CameraResults, segment: Segment, position: int) -> Frame:
+    [only] = frames(camera, segment, range(position, position + 1))
+    return only
+
+
 def _decoded(
     camera: CameraResults, segment: Segment, positions: Sequence[int], shape: Shape
 ) -> Iterator[np.ndarray | str]:
@@ -136,7 +141,7 @@ def background(camera: CameraResults, period: Period = ALL_TIME, longest: int = 
 def _scenes(camera: CameraResults, period: Period) -> Iterator[Segment]:
     """The middle segment of the last analysed day, then its last: recorders delete the oldest first."""
     for day in reversed(camera.days(period)):
-        segments = [s for s in camera.ledger.day(day).finished() if period.overlaps(s.start, s.stop)]
+        segments = [s for s in camera.segments_of(day) if period.overlaps(s.start, s.stop)]
         if segments:
             yield from dict.fromkeys([segments[len(segments) // 2], segments[-1]])
             return
@@ -166,7 +171,7 @@ def _emptied(camera: CameraResults, segment: Segment, shape: Shape) -> Backgroun
 
 def heat(camera: CameraResults, period: Period = ALL_TIME) -> np.ndarray:
     """Seconds for which each cell of the picture was covered, over the whole days that hold the period."""
-    return heat_map(tables["heat"] for tables in camera.each_day(["heat"], period))
+    return heat_map(camera.tables("heat", period))
 
 
 def heat_layer(seconds: np.ndarray, shape: Shape) -> np.ndarray:

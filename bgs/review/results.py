@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from bgs.analysis.coverage import Stretch
-from bgs.analysis.events import EventQuery, parse_region
+from bgs.analysis.events import EventQuery
 from bgs.analysis.geometry import Polygon
-from bgs.engine.job import Moment
-from bgs.engine.period import Period, iso
+from bgs.engine.period import Period
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
-from bgs.numerics.units import SECOND
+from bgs.review import rows
 from bgs.review.camera import CameraResults
+from bgs.review.rows import COVERAGE_COLUMNS, EVENT_COLUMNS, SUPPRESSED_COLUMNS, Row
 from bgs.store import root as store_root
 from bgs.store.lease import owner
 from bgs.store.ledger import camera_records
@@ -24,12 +23,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-Row = dict[str, Any]
+    from bgs.engine.job import Moment
+
 Cameras = str | Sequence[str] | None
-WHEN = ("camera", "start", "end", "duration_s")
-EVENT_COLUMNS = (*WHEN, "file", "offset_s", "box", "area", "elapsed_s")
-COVERAGE_COLUMNS = (*WHEN, "state", "file", "cause", "elapsed_s")
-SUPPRESSED_COLUMNS = (*WHEN, "file", "offset_s", "cause", "box", "elapsed_s")
 
 
 class Results:
@@ -137,27 +133,17 @@ class Results:
         min_duration: float | None = None,
     ) -> list[Row]:
         self.require_masks()
-        polygon = parse_region(region) if isinstance(region, str) else region
-        query = EventQuery(region=polygon, min_area=min_area, min_duration=min_duration)
+        query = EventQuery.parse(region, min_area=min_area, min_duration=min_duration)
         cameras, period = self.select(camera, start, end)
         with blaming(self.root):
-            return [
-                row
-                for results in cameras
-                for row in event_rows(
-                    results,
-                    results.events(query, period).select(["start", "end", "box", "peak_area"]).to_pylist(),
-                )
-            ]
+            return [row for own in cameras for row in rows.event_rows(own, own.events(query, period))]
 
     def coverage_rows(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> list[Row]:
         cameras, period = self.select(camera, start, end)
         with blaming(self.root):
-            return [
-                _coverage_row(results, stretch) for results in cameras for stretch in results.coverage(period)
-            ]
+            return [row for own in cameras for row in rows.coverage_rows(own, own.coverage(period))]
 
     def suppressed_rows(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
@@ -165,46 +151,13 @@ class Results:
         self.require_masks()
         cameras, period = self.select(camera, start, end)
         with blaming(self.root):
-            return [
-                _located(results, row, cause=row["cause"], box=row["box"])
-                for results in cameras
-                for tables in results.each_day(["suppressed"], period)
-                for row in tables["suppressed"].to_pylist()
-                if period.overlaps(row["start"], row["end"])
-            ]
+            return [row for own in cameras for row in rows.suppressed_rows(own, own.suppressed(period))]
 
 
-def event_rows(camera: CameraResults, events: Sequence[Row]) -> Iterator[Row]:
-    """Rows of `CameraResults.events`, as the user sees them."""
-    return (_located(camera, e, box=e["box"], area=float(f"{e['peak_area']:.3g}")) for e in events)
-
-
-def _row(camera: CameraResults, start: int, stop: int, **values: Any) -> Row:
-    return {
-        "camera": camera.name,
-        "start": iso(start) if camera.dated else None,
-        "end": iso(stop) if camera.dated else None,
-        "duration_s": round((stop - start) / SECOND, 3),
-        **values,
-        "elapsed_s": None if camera.dated else round(start / SECOND, 3),
-    }
-
-
-def _located(camera: CameraResults, row: Row, **values: Any) -> Row:
-    file, offset = camera.file_at(row["start"])
-    return _row(camera, row["start"], row["end"], file=file, offset_s=round(offset / SECOND, 3), **values)
-
-
-def _coverage_row(camera: CameraResults, stretch: Stretch) -> Row:
-    return _row(
-        camera, stretch.start, stretch.stop, state=stretch.state, file=stretch.file, cause=stretch.cause
-    )
-
-
-def _frame(rows: list[Row], columns: Sequence[str]) -> pd.DataFrame:
+def _frame(found: list[Row], columns: Sequence[str]) -> pd.DataFrame:
     import pandas as pd
 
-    frame = pd.DataFrame(rows, columns=list(columns))
+    frame = pd.DataFrame(found, columns=list(columns))
     return frame.assign(
         **{name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in ("start", "end")}
     )

@@ -2,21 +2,28 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def printable(text: object) -> str:
     """File and camera names may hold control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    whole = str(text)
+    if whole.isprintable():
+        return whole
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in whole)
+
+
+def flat(value: object) -> object:
+    """A list, such as a box, in one cell."""
+    return " ".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
 def spreadsheet_cell(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
-    return (
-        f"'{value}"
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        else value
-    )
+    value = flat(value)
+    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_MARKS) else value
 
 
 def csv_bytes(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
@@ -30,6 +37,13 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60:,}:{minutes % 60:02}:{rest:02}"
+
+
+def total_duration(lengths: Sequence[float]) -> str:
+    """Of stretches of footage. One of 0 seconds is a file whose length is unknown."""
+    if all(lengths):
+        return duration(sum(lengths))
+    return f"over {duration(sum(lengths))}" if any(lengths) else "some footage"
 
 
 def size(count: float) -> str:

@@ -1,12 +1,16 @@
-"""Telling the user of recorded time that has no results, so that it is not taken for quiet time."""
+"""Telling the user what a result says nothing about, so that it is not taken for quiet."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+
 from bgs.analysis.coverage import PENDING, UNREADABLE
+from bgs.analysis.events import EventQuery
+from bgs.analysis.geometry import region_mask
 from bgs.engine.period import Period
 from bgs.numerics.units import SECOND
 from bgs.review.camera import ALL_TIME, CameraResults
-from bgs.review.text import duration
+from bgs.review.text import total_duration
 
 
 def unseen(camera: CameraResults, period: Period = ALL_TIME) -> list[str]:
@@ -14,8 +18,18 @@ def unseen(camera: CameraResults, period: Period = ALL_TIME) -> list[str]:
     coverage, lines = camera.coverage(period), []
     for state in (PENDING, UNREADABLE):
         if found := [stretch for stretch in coverage if stretch.state == state]:
-            lengths = [(stretch.stop - stretch.start) / SECOND for stretch in found]
-            extent = duration(sum(lengths)) if all(lengths) else "some footage"
+            extent = total_duration([(stretch.stop - stretch.start) / SECOND for stretch in found])
             cause = f"{found[0].file}: {found[0].cause}; " if found[0].cause else ""
             lines.append(f"{camera.name}: {extent} is {state} and left out ({cause}see `bgs status`)")
     return lines
+
+
+def out_of_view(cameras: Iterable[CameraResults], query: EventQuery, period: Period) -> Iterator[str]:
+    """A line for each camera whose picture the region misses, as one drawn on another's may."""
+    if query.region is None:
+        return
+    for camera in cameras:
+        segment = next((s for day in camera.days(period) for s in camera.segments_of(day)), None)
+        if segment and not region_mask([query.region], segment.source_shape, segment.shape).any():
+            height, width = segment.source_shape
+            yield f"{camera.name}: the region lies outside the picture, which is {width}x{height}"

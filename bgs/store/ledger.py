@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
 from bgs.location import Location
+from bgs.numerics.pool import A, B, map_ahead
 from bgs.store.arrays import METADATA, read_json, write_group, write_json
 from bgs.store.root import folder_name
 from bgs.store.segment import Segment
 from bgs.store.tables import read_table, write_table
 
-A = TypeVar("A")
-B = TypeVar("B")
 REQUESTS_AT_ONCE = 16
 CAMERA_RECORD = "camera.json"
 
@@ -25,8 +23,7 @@ def fetch_all(root: Location, fetch: Callable[[A], B], items: Sequence[A]) -> li
     """`fetch` for each item, overlapping the waits where the store is remote."""
     if not root.remote or len(items) < 2:
         return [fetch(item) for item in items]
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(fetch, items))
+    return list(map_ahead(fetch, items, REQUESTS_AT_ONCE))
 
 
 def camera_records(root: Location) -> dict[str, dict[str, Any]]:

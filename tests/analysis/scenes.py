@@ -57,5 +57,9 @@ def day(day_segments):
     return stored(day_tables(day_segments))
 
 
+def search(days, query):
+    return find_events([tables.get("events") for tables in days], query)
+
+
 def events(masks, fps=10, length=10**6, **query):
-    return find_events([day(segments(masks, fps, length))], EventQuery(**query)).to_pylist()
+    return search([day(segments(masks, fps, length))], EventQuery(**query)).to_pylist()

@@ -3,13 +3,14 @@ import pytest
 
 from benchmarks.generated_index import DAY, generated_day
 from bgs.analysis import footprints
-from bgs.analysis.events import EventQuery, event_boxes, find_events, parse_region, region_mask
+from bgs.analysis.events import EventQuery, event_boxes
+from bgs.analysis.geometry import parse_region, region_mask
 from bgs.analysis.objects import Observer
 from bgs.analysis.schemas import column_bytes
 from bgs.analysis.tables import segment_tables
 from bgs.errors import UsageError
 from bgs.numerics.units import SECOND
-from tests.analysis.scenes import SHAPE, day, draw, events, film, segment, segments, stored
+from tests.analysis.scenes import SHAPE, day, draw, events, film, search, segment, segments, stored
 
 CUTS = [1, 7, 1000]  # frames in a segment
 
@@ -66,7 +67,7 @@ def test_frames_stamped_in_bursts_make_one_event(burst):
     for frame, mask in enumerate(film(lambda t: [(70 * t, 60, 40, 40)], 3, 25)):
         observer.add(mask, frame // 5 * 200_000 + frame % 5 * burst)
     tables = segment_tables([observer.sightings()], stop=3 * SECOND, shape=SHAPE, source_shape=SHAPE)
-    assert spans(find_events([day([tables])], EventQuery()).to_pylist()) == [(0, 3)]
+    assert spans(search([day([tables])], EventQuery()).to_pylist()) == [(0, 3)]
 
 
 def visitor(t):
@@ -93,7 +94,7 @@ def test_a_leg_that_breaks_off_in_the_doorway_is_the_same_person(length, backwar
         return [(200, 20, 60, 50), (200, 170, 40, 50)] * (t < 3.75)
 
     day_segments = segments(film(leaving, 6), length=length)
-    found = find_events([day(day_segments)], EventQuery())
+    found = search([day(day_segments)], EventQuery())
     assert spans(found.to_pylist()) == [(2.2, 6) if backwards else (0, 3.8)]
     boxes = event_boxes(found, [tables.get("boxes") for tables in day_segments])
     assert boxes["box"].to_pylist() == [[200, 20, 60, 200]] * 38
@@ -147,7 +148,7 @@ def test_midnight_changes_nothing(length):
         EventQuery(),
         EventQuery(stop=1, min_duration=11, region=parse_region("240,0 260,0 260,60")),
     ):
-        assert find_events(days, query) == find_events([day(day_segments)], query)
+        assert search(days, query) == search([day(day_segments)], query)
 
 
 @pytest.mark.parametrize("same_day", [True, False])
@@ -156,14 +157,14 @@ def test_an_event_crosses_a_change_of_picture_size(same_day):
     before = segment(masks[:30])
     after = segment([np.kron(mask, np.ones((2, 2), np.uint8)) for mask in masks[30:]], start=3 * SECOND)
     days = [day([before, after])] if same_day else [day([before]), day([after])]
-    (event,) = find_events(days, EventQuery(region=parse_region("290,70 300,70 300,80"))).to_pylist()
+    (event,) = search(days, EventQuery(region=parse_region("290,70 300,70 300,80"))).to_pylist()
     assert (spans([event]), event["box"], event["source_size"]) == ([(1, 5)], [0, 60, 313, 40], [320, 240])
 
 
 def test_a_region_must_meet_the_foreground_and_not_only_the_box():
     days = [day([segment(film(lambda t: [(50 * t, 50 * t, 20, 20)], 4), source_shape=(480, 640))])]
     for region, count in [("300,0 400,0 400,100", 0), ("0,0 2,0 2,2 0,2", 1), ("700,0 800,0 800,99", 0)]:
-        assert len(find_events(days, EventQuery(region=parse_region(region)))) == count
+        assert len(search(days, EventQuery(region=parse_region(region)))) == count
 
 
 @pytest.mark.parametrize(
@@ -211,4 +212,4 @@ def test_a_region_query_over_days_agrees_with_painting_every_footprint():
             if footprints.paint(starts[owners == row], stops[owners == row], SHAPE)[region].any():
                 expected.append(start)
     assert 0 < len(expected) < 120
-    assert find_events([{}, *days], EventQuery(region=polygon))["start"].to_pylist() == expected
+    assert search([{}, *days], EventQuery(region=polygon))["start"].to_pylist() == expected

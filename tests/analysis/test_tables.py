@@ -5,12 +5,12 @@ import pytest
 
 from bgs.analysis import footprints
 from bgs.analysis.activity import heat_map
-from bgs.analysis.events import EventQuery, event_boxes, find_events
+from bgs.analysis.events import EventQuery, event_boxes
 from bgs.analysis.objects import Observer
 from bgs.analysis.schemas import column_bytes
 from bgs.analysis.tables import day_tables, overview, segment_tables
 from bgs.numerics.units import SECOND
-from tests.analysis.scenes import SHAPE, day, draw, film, segment, segments, stored
+from tests.analysis.scenes import SHAPE, day, draw, film, search, segment, segments, stored
 
 
 def busy(seed):
@@ -42,7 +42,7 @@ def test_a_footprint_is_the_union_of_the_foreground(length):
 def test_boxes_are_in_source_pixels_and_find_their_events():
     masks = film(lambda t: [(10 + 10 * t, 10, 20, 20)] + [(200, 150, 30, 40)] * (t >= 1), 3)
     stored_segments = segments(masks, length=8, start=1_800_000_000 * SECOND, source_shape=(720, 640))
-    events = find_events([day(stored_segments)], EventQuery())
+    events = search([day(stored_segments)], EventQuery())
     boxes = [tables["boxes"] for tables in stored_segments]
     rows = event_boxes(events, [*boxes, None]).to_pylist()
     assert [row["box"] for row in rows if row["event"] == 0] == [[20 + 2 * i, 30, 40, 60] for i in range(30)]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import bgs
+from bgs.cli.tables import show
 from bgs.methods import registry
 from tests.archives import FPS, assert_same_results, contents, record, scene, states
 from tests.clips import write_video
@@ -81,6 +82,25 @@ def test_events_in_each_format(done, cli):
 )
 def test_event_filters(filters, count, done, cli):
     assert len(json.loads(cli("events", done, "--format", "json", *filters)[1])) == count
+
+
+def test_a_region_outside_the_picture_is_not_taken_for_quiet(done, cli, tmp_path):
+    outside, inside = ("--region", "0,400 900,400 900,720"), ("--region", "0,50 900,50 900,720")
+    remark = "the region lies outside the picture, which is 80x64"
+    assert remark in cli("events", done, *outside)[2]
+    assert remark in cli("export", done, tmp_path, "--format", "mot", *outside)[2]
+    assert remark not in cli("events", done, *inside)[2]
+
+
+def test_a_table_aligns_numbers_and_never_rounds_one_to_nothing(capsys):
+    rows = [{"name": "a\n", "n": 10, "s": 1.5, "rate": 2e-6, "empty": None}, {"name": "b", "n": 2, "s": 12.0}]
+    show(rows, "table")
+    assert capsys.readouterr().out.splitlines() == [
+        "name   n     s       rate",
+        "----  --  ----  ---------",
+        "a\\n   10   1.5  0.0000020",
+        "b      2  12.0",
+    ]
 
 
 def test_methods_lists_names_and_parameters(cli):

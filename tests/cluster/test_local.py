@@ -60,8 +60,13 @@ def test_submit_over_tls(launcher, tls, job, cli, tmp_path):
     )
     status, log = submit.outcome()
     assert status == 0, log
+    assert f"{launcher.dashboard}/bgs/" in log
     assert ": done" in cli("status", out, "--follow")[1]
     assert_same_results(out, expected)
+    with certified(tls):
+        again = cli("submit", file, out, "--scheduler", launcher.address)[2]
+    assert "nothing new to do" in again
+    assert "submitted" not in again
 
 
 def test_the_scheduler_refuses_a_client_without_a_certificate(launcher, tls):

@@ -22,7 +22,8 @@ from bgs.review.compare.sheet import sheet
 from bgs.review.compare.workspace import Timing, Workspace
 from bgs.review.console import Console
 from bgs.review.evaluate import Scored
-from bgs.review.results import Results, Row
+from bgs.review.results import Results
+from bgs.review.rows import Row
 from bgs.review.text import csv_bytes
 from bgs.review.unseen import unseen
 from bgs.store import root as store_root

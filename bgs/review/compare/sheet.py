@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import cv2
 import numpy as np
 
-from bgs.engine.period import Period, iso
+from bgs.engine.period import iso
 from bgs.footage.truth import Truth
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED, SHADOW
 from bgs.numerics.units import SECOND
@@ -60,22 +60,21 @@ def _chosen(camera: CameraResults, truth: Truth | None, count: int) -> Iterator[
 
 
 def _mask(camera: CameraResults, time: int) -> np.ndarray | None:
-    for segment in camera.segments(Period(time, time + 1)):
-        position = int(np.searchsorted(segment.times(), time))
-        return next(segment.masks(range(position, position + 1)))
-    return None
+    if not (found := camera.frame_at(time)):
+        return None
+    segment, position = found
+    return next(segment.masks(range(position, position + 1)))
 
 
 def _row(
     methods: Mapping[str, CameraResults], time: int, number: int, truth: Truth | None
 ) -> list[np.ndarray]:
     camera = next(iter(methods.values()))
-    segment = camera.segments(Period(time, time + 1))[0]
-    position = int(np.searchsorted(segment.times(), time))
-    [frame] = pictures.frames(camera, segment, range(position, position + 1))
-    height, width = segment.source_shape
+    found = camera.frame_at(time)
+    assert found  # the time is one of this camera's
+    frame, (height, width) = pictures.frame_of(camera, *found), found[0].source_shape
     shape = max(1, min(2 * CELL, round(CELL * height / width))), CELL
-    labels = truth.read(number, segment.source_shape) if truth else None
+    labels = truth.read(number, (height, width)) if truth else None
     when = f"frame {number}" if truth else iso(time)[:19] if camera.dated else f"{time / SECOND:.1f} s"
     cells = [(f"{camera.name}, {when}", card(shape, "no footage") if frame.lost else frame.picture)]
     if labels is not None:

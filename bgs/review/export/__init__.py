@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import NamedTuple
 
-from bgs.analysis.events import EventQuery, parse_region
+from bgs.analysis.events import EventQuery
 from bgs.analysis.geometry import Polygon
 from bgs.engine.job import Moment
 from bgs.errors import UsageError, blaming
@@ -17,7 +17,7 @@ from bgs.review.console import Console
 from bgs.review.export.destination import Destination
 from bgs.review.export.request import Request
 from bgs.review.results import Cameras, Results
-from bgs.review.unseen import unseen
+from bgs.review.unseen import out_of_view, unseen
 
 PADDING_S = 2.0
 MOST_PADDING_S = 3600
@@ -64,11 +64,7 @@ def export(
     The last three take the filters of `Results.events`, and `clips` takes `padding` in seconds.
     Omissions are also printed on standard error.
     """
-    query = EventQuery(
-        region=parse_region(region) if isinstance(region, str) else region,
-        min_area=min_area,
-        min_duration=min_duration,
-    )
+    query = EventQuery.parse(region, min_area=min_area, min_duration=min_duration)
     _check(format, query, padding)
     results = out if isinstance(out, Results) else Results(out)
     results.require_masks()
@@ -84,6 +80,8 @@ def export(
     request = Request(cameras, period, query, margin, Destination(root, overwrite), omit)
     write = getattr(import_module(f"{__name__}.{FORMATS[format].module}"), format)
     with blaming(root):
+        for remark in out_of_view(cameras, query, period):
+            Console().note(remark)
         files = write(request)
         for chosen in cameras:
             for message in unseen(chosen, period):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -23,7 +24,7 @@ from bgs.review.export.destination import camera_path
 from bgs.review.export.movie import Shot
 from bgs.review.export.request import Request
 from bgs.review.parallel import in_parallel
-from bgs.review.results import EVENT_COLUMNS, Row, event_rows
+from bgs.review.rows import EVENT_COLUMNS, Row, event_rows
 from bgs.review.text import spreadsheet_cell
 
 INDEX = "index.csv"
@@ -49,13 +50,12 @@ def clips(request: Request) -> int:
         writer = csv.DictWriter(index, COLUMNS, lineterminator="\n")
         writer.writeheader()
         for camera in request.cameras:
-            problems: dict[str, int] = {}
+            problems: Counter[str] = Counter()
             for row in in_parallel(partial(_make, request), _orders(request, camera)):
-                row["box"] = " ".join(map(str, row["box"]))
                 writer.writerow({name: spreadsheet_cell(value) for name, value in row.items()})
                 written += "clip" in row
                 if row["problem"]:
-                    problems[row["problem"]] = problems.get(row["problem"], 0) + 1
+                    problems[row["problem"]] += 1
             for problem, count in problems.items():
                 request.omit(f"{camera.name}: for {count:,} of the events {problem} (see {INDEX})")
     return written
@@ -67,9 +67,10 @@ def _orders(request: Request, camera: CameraResults) -> Iterator[Order]:
         """Whatever --fps the job had."""
         return Timeline(analysed.root, analysed.recordings)
 
-    events = camera.events(request.query, request.period).select(["start", "end", "box", "peak_area"])
-    listed = events.to_pylist()
-    for event, row in zip(listed, event_rows(camera, listed), strict=True):
+    events = camera.events(request.query, request.period)
+    for event, row in zip(
+        events.select(["start", "end", "box"]).to_pylist(), event_rows(camera, events), strict=True
+    ):
         start, stop = event["start"], event["end"]
         timeline = every_frame(camera.timeline(Period(start, stop)))
         yield Order(_name(request, camera, event), row, start, stop, timeline)

@@ -10,9 +10,8 @@ from bgs.engine.period import Period
 from bgs.numerics.labels import FOREGROUND
 from bgs.numerics.units import SECOND
 from bgs.review import pictures
-from bgs.review.camera import ALL_TIME, CameraResults
+from bgs.review.camera import ALL_TIME, CameraResults, positions_in
 from bgs.review.export.request import Request
-from bgs.review.numbering import segments
 from bgs.review.parallel import in_parallel
 from bgs.store.segment import Segment
 
@@ -37,7 +36,7 @@ def heat(camera: CameraResults, period: Period) -> np.ndarray:
     """`pictures.heat` for the period itself, not for the whole days that hold it."""
     if period == ALL_TIME:
         return pictures.heat(camera)
-    parts = in_parallel(lambda segment: _segment_heat(segment, period), segments(camera, period))
+    parts = in_parallel(lambda segment: _segment_heat(segment, period), camera.each_segment(period))
     return sum(parts, np.zeros(HEAT_SHAPE, np.float32))
 
 
@@ -47,7 +46,7 @@ def _segment_heat(segment: Segment, period: Period) -> np.ndarray:
         return heat_map([day_activity([segment.table("activity") if stored else None])[1]])
     times = segment.times()
     seconds = np.diff(times, append=segment.stop) / SECOND
-    positions = range(*np.searchsorted(times, [period.start, period.stop]).tolist())
+    positions = positions_in(times, period)
     covered = np.zeros(segment.shape, np.float32)
     for position, mask in zip(positions, segment.masks(positions), strict=False):
         covered[mask == FOREGROUND] += seconds[position]

@@ -84,8 +84,9 @@ def _write_coco(text: IO[str], camera: CameraResults, tracked: Iterator[Tracked]
     images = annotations = 0
     with TemporaryFile("w+") as later:
         for run, frames in in_parallel(_outline, tracked):
+            described = _images(camera, run)
             for place, objects in frames.items():
-                _append(text, images, _image(camera, run, place))
+                _append(text, images, described[place])
                 images += 1
                 for found in objects:
                     _append(
@@ -102,19 +103,21 @@ def _append(text: IO[str], before: int, record: Record) -> None:
     text.write(("," if before else "") + "\n" + json.dumps(record, separators=(",", ":")))
 
 
-def _image(camera: CameraResults, run: Run, place: int) -> Record:
-    number, time = run.numbers[place], run.times[place]
+def _images(camera: CameraResults, run: Run) -> list[Record]:
     height, width = run.segment.source_shape
-    file, offset = camera.file_at(time)
-    return {
-        "id": number,
-        "file_name": f"{number:06}.jpg",
-        "width": width,
-        "height": height,
-        "date_captured": iso(time) if camera.dated else None,
-        "file": file,
-        "offset_s": round(offset / SECOND, 6),
-    }
+    files, offsets = camera.files_at(run.times)
+    return [
+        {
+            "id": number,
+            "file_name": f"{number:06}.jpg",
+            "width": width,
+            "height": height,
+            "date_captured": iso(time) if camera.dated else None,
+            "file": file,
+            "offset_s": offset / SECOND,
+        }
+        for number, time, file, offset in zip(run.numbers, run.times, files, offsets.tolist(), strict=True)
+    ]
 
 
 def _outline(tracked: Tracked) -> tuple[Run, dict[int, list[Record]]]:

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import chain, pairwise
 
-import numpy as np
-
 from bgs.analysis.coverage import ANALYSED
 from bgs.engine.period import Period
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.numerics.units import SECOND
 from bgs.review import pictures
-from bgs.review.camera import CameraResults
+from bgs.review.camera import CameraResults, positions_in
 from bgs.review.drawing import card
 from bgs.review.export import movie
 from bgs.review.export.movie import Shot
 from bgs.review.export.request import Request
-from bgs.review.numbering import segments
 from bgs.store.segment import Segment
 
 
@@ -29,8 +26,8 @@ def video(request: Request) -> int:
     for camera, file in zip(request.cameras, files, strict=True):
         parts = [
             (segment, positions)
-            for segment in segments(camera, request.period)
-            if (positions := _positions(segment, request.period))
+            for segment in camera.each_segment(request.period)
+            if (positions := positions_in(segment.times(), request.period))
         ]
         if not parts:
             request.omit(f"{camera.name}: no video, since nothing in this period was analysed")
@@ -45,10 +42,6 @@ def video(request: Request) -> int:
             request.omit(f"{camera.name}: some masks are shown without their footage: {cause}")
         written += 1
     return written
-
-
-def _positions(segment: Segment, period: Period) -> range:
-    return range(*np.searchsorted(segment.times(), [period.start, period.stop]).tolist())
 
 
 def _shots(

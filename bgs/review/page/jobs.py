@@ -11,6 +11,7 @@ from bgs.errors import BgsError, blaming
 from bgs.location import Location
 from bgs.store.lease import owner
 
+PAGE = "bgs"  # its folder in the dashboard
 MOST_JOBS = 50
 SILENCE_S = 30  # a running job that says nothing for this long has lost its driver
 PRIVATE = ("host", "pid", "born")

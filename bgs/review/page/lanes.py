@@ -67,7 +67,7 @@ def unreadable(camera: CameraResults) -> list[Stretch]:
         for day, about in camera.record["days"].items()
         if (about["unreadable"] if about["complete"] else _begun(camera, day))
     ]
-    tables = fetch_all(camera.ledger.root, lambda day: camera.tables(day, ["coverage"])["coverage"], days)
+    tables = fetch_all(camera.ledger.root, lambda day: camera.table(day, "coverage"), days)
     return [row for table in tables for row in stretches(table) if row.state == UNREADABLE]
 
 
@@ -126,7 +126,7 @@ def _coverage(camera: CameraResults, day: str) -> np.ndarray:
         return np.array(rows, np.int64).reshape(-1, 3)
     if about["complete"]:
         return _stored_coverage(camera.ledger, day, (about["digest"], about["unreadable"]))
-    known = _coverage_rows(camera.tables(day, ["coverage"])["coverage"]) if _begun(camera, day) else NO_ROWS
+    known = _coverage_rows(camera.table(day, "coverage")) if _begun(camera, day) else NO_ROWS
     if about["planned"]:
         return known
     # Files that are listed but not yet indexed may lie in any of the gaps.
@@ -152,9 +152,7 @@ def _activity(camera: CameraResults, day: str, coarse: bool) -> np.ndarray:
     if not camera.record.get("settings", {}).get("method"):  # tiles, or a camera that no job has chosen yet
         return NO_ROWS
     if not about["complete"]:
-        return (
-            _activity_rows(camera.tables(day, ["activity"])["activity"]) if _begun(camera, day) else NO_ROWS
-        )
+        return _activity_rows(camera.table(day, "activity")) if _begun(camera, day) else NO_ROWS
     overview = about["overview"]
     if not coarse:
         return _stored_activity(camera.ledger, day, (about["digest"], *overview["activity"]))

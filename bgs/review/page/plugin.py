@@ -10,9 +10,7 @@ from distributed import SchedulerPlugin
 from tornado import web
 
 from bgs.review.page.handlers import Site
-from bgs.review.page.jobs import Job
-
-PAGE = "bgs"
+from bgs.review.page.jobs import PAGE, Job
 
 
 class PagePlugin(SchedulerPlugin):

@@ -13,7 +13,7 @@ from bgs.analysis.coverage import Stretch
 from bgs.analysis.events import EventQuery
 from bgs.engine.period import Period
 from bgs.review import pictures
-from bgs.review.camera import CameraResults
+from bgs.review.camera import CameraResults, position_at
 from bgs.review.page import lanes
 from bgs.review.page.jobs import NotFound, job_id
 from bgs.review.results import Results
@@ -34,7 +34,7 @@ class OpenStore:
         self.events = lru_cache(maxsize=6)(CameraResults.events)
         self.background = lru_cache(maxsize=4)(_background)
         self.heat = lru_cache(maxsize=8)(pictures.heat)
-        self._segments = lru_cache(maxsize=6)(_segments)
+        self._segments = lru_cache(maxsize=6)(CameraResults.segments_of)
         self.refresh(progress)
 
     def refresh(self, progress: dict[str, Any]) -> None:
@@ -76,7 +76,7 @@ class OpenStore:
             )
             if found:
                 times = found[0].times()
-                return found[0], times, max(0, int(np.searchsorted(times, time, "right")) - 1)
+                return found[0], times, position_at(times, time)
         raise NotFound(f"no frame has been analysed {'before' if backwards else 'after'} this")
 
     def event(self, camera: CameraResults, start: int, piece: int) -> pa.Table:
@@ -86,10 +86,6 @@ class OpenStore:
 
     def _unreadable(self) -> list[tuple[str, Stretch]]:
         return [(key, row) for key, camera in self.cameras.items() for row in lanes.unreadable(camera)]
-
-
-def _segments(camera: CameraResults, day: str) -> list[Segment]:
-    return camera.ledger.day(day).finished()
 
 
 def _background(camera: CameraResults, period: Period) -> pictures.Background | None:

@@ -12,16 +12,18 @@ import jinja2
 import numpy as np
 
 import bgs
+from bgs.analysis.coverage import UNREADABLE
 from bgs.analysis.events import EventQuery
 from bgs.analysis.schemas import column, take
-from bgs.engine.period import Period, as_datetime
+from bgs.engine.period import as_datetime
 from bgs.footage.clock import parse_zone
 from bgs.location import Location
 from bgs.numerics.units import SECOND
 from bgs.review import pictures
 from bgs.review.camera import CameraResults
 from bgs.review.page import lanes
-from bgs.review.results import Results, event_rows
+from bgs.review.results import Results
+from bgs.review.rows import event_rows
 from bgs.review.text import duration, printable
 
 BINS = 480
@@ -106,7 +108,7 @@ def _timeline(cameras: Sequence[CameraResults], zone: tzinfo) -> Values:
 
 def _lane(camera: CameraResults, edges: np.ndarray, extent: tuple[int, int]) -> Values:
     lane = lanes.lane(camera, edges)
-    unreadable = lanes.STATES.index("unreadable")
+    unreadable = lanes.STATES.index(UNREADABLE)
     states = np.where(lane.present >> unreadable, unreadable, lane.state)  # however brief, it shows
     heights = np.ceil(20 * (lane.level / 99) ** 1.5).astype(int)
     seconds = lanes.time_in_states(lanes.coverage(camera, camera.days()), np.array(extent))[:, 0] / SECOND
@@ -134,10 +136,10 @@ def _details(camera: CameraResults, zone: tzinfo, thumbnails: int) -> Values:
     largest = np.argsort(-column(table, "peak_area"), kind="stable")
 
     def described(most: int) -> list[Values]:
-        events = take(table, np.sort(largest[:most])).to_pylist()
+        events = take(table, np.sort(largest[:most]))
         return [
             event | row | {"when": _when(camera, event["start"], zone)}
-            for event, row in zip(events, event_rows(camera, events), strict=True)
+            for event, row in zip(events.to_pylist(), event_rows(camera, events), strict=True)
         ]
 
     background, heat = pictures.background(camera, longest=MAP_SIDE), pictures.heat(camera)
@@ -152,8 +154,6 @@ def _details(camera: CameraResults, zone: tzinfo, thumbnails: int) -> Values:
 
 
 def _thumbnail(camera: CameraResults, event: Values) -> str:
-    time = event["peak_time"]
-    segment = camera.segments(Period(time, time + 1))[-1]
-    position = int(np.searchsorted(segment.times(), time, "right")) - 1
-    [frame] = pictures.frames(camera, segment, range(position, position + 1))
-    return pictures.data_url(pictures.thumbnail(frame, event["peak_box"]))
+    found = camera.frame_at(event["peak_time"])
+    assert found  # events come from analysed frames
+    return pictures.data_url(pictures.thumbnail(pictures.frame_of(camera, *found), event["peak_box"]))

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, validate_call
 
-from bgs.analysis.events import EventQuery, event_boxes, parse_region
+from bgs.analysis.events import EventQuery, event_boxes
 from bgs.analysis.schemas import column, take
 from bgs.engine.period import Period
 from bgs.engine.source import day_start
@@ -21,12 +21,13 @@ from bgs.review.camera import CameraResults
 from bgs.review.page import lanes
 from bgs.review.page.jobs import Job, NotFound
 from bgs.review.page.store import LONGEST_SIDE, OpenStore
-from bgs.review.results import event_rows
+from bgs.review.rows import event_rows
 from bgs.store.ledger import fetch_all
 
 PAGE_ROWS = 20
 FRAMES_AT_ONCE = 25
 LAYER_SIDE = 960  # for a picture of any size, so that the mask's outline is always a thin line
+HEAT_SIDE = 480
 STORES_KEPT = 4
 
 Answer = dict[str, Any]
@@ -129,9 +130,7 @@ def events(
 ) -> Answer:
     store.results.require_masks()
     chosen = store.camera(camera)
-    query = EventQuery(
-        region=parse_region(region) if region else None, min_area=min_area, min_duration=min_duration
-    )
+    query = EventQuery.parse(region or None, min_area=min_area, min_duration=min_duration)
     period = Period(*_ordered(start, stop))
     table = store.events(chosen, query, period)
     starts = column(table, "start")
@@ -142,14 +141,14 @@ def events(
         "longest": starts - column(table, "end"),
     }
     shown, paging = _paged(len(table), page)
-    found = take(table, np.argsort(ranks[order], kind="stable")[shown]).to_pylist()
+    found = take(table, np.argsort(ranks[order], kind="stable")[shown])
     return paging | {
         "unsearched": lanes.unsearched(chosen, period),
         "rows": [
             {name: row[name] for name in ("file", "offset_s", "area")}
             | {name: event[name] for name in ("start", "end", "peak_time", "peak_box")}
             | {"piece": str(event["pieces"][0])}  # too large for a JavaScript number
-            for event, row in zip(found, event_rows(chosen, found), strict=True)
+            for event, row in zip(found.to_pylist(), event_rows(chosen, found), strict=True)
         ],
     }
 
@@ -164,7 +163,7 @@ def scene(store: OpenStore, /, camera: str, start: Time, stop: Time) -> Answer:
     shape = background.picture.shape[:2] if background else heat.shape
     return {
         "picture": pictures.data_url(background.picture if background else pictures.blank(shape)),
-        "heat": pictures.data_url(pictures.heat_layer(heat, pictures.fitted(shape, 480))),
+        "heat": pictures.data_url(pictures.heat_layer(heat, pictures.fitted(shape, HEAT_SIDE))),
         "hottest_s": float(heat.max()),
         "days": len(chosen.days(days)),
         "size": background and background.source_shape[::-1],
@@ -182,8 +181,7 @@ def thumbnail(
 ) -> bytes:
     chosen = store.camera(camera)
     segment, _, position = store.locate(chosen, time)
-    [frame] = pictures.frames(chosen, segment, range(position, position + 1))
-    return pictures.encoded(pictures.thumbnail(frame, box))
+    return pictures.encoded(pictures.thumbnail(pictures.frame_of(chosen, segment, position), box))
 
 
 @view
@@ -206,8 +204,10 @@ def frames(
     shape = pictures.fitted(segment.source_shape, LONGEST_SIDE)
     layer_shape = pictures.fitted((shape[0] * LAYER_SIDE, shape[1] * LAYER_SIDE), LAYER_SIDE)
     shown = []
-    for frame in pictures.frames(chosen, segment, run, shape):
-        file, offset = chosen.file_at(frame.time)
+    files, offsets = chosen.files_at(times[run])
+    for frame, file, offset in zip(
+        pictures.frames(chosen, segment, run, shape), files, offsets.tolist(), strict=True
+    ):
         layer = pictures.mask_layer(frame.mask, layer_shape) if frame.mask.any() else None
         shown.append(
             {

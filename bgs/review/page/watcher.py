@@ -13,10 +13,15 @@ from typing import Any
 from urllib.parse import urljoin
 
 from bgs.engine.progress import Watcher
-from bgs.review.page.jobs import job_id
+from bgs.review.page.jobs import PAGE, job_id
 
 EVERY_S = 1.0
 PATIENCE_S = 2.0  # for the scheduler to hear how the job ended
+
+
+def announce_page(client: Any, announce: Callable[[str], None]) -> None:
+    if link := client.dashboard_link:
+        announce(f"bgs page:  {urljoin(link, PAGE)}/")
 
 
 class PageWatcher(Watcher):
@@ -29,17 +34,15 @@ class PageWatcher(Watcher):
     def connected(self, client: Any, out: str | None) -> None:
         self._out, self._job = out, job_id(out or uuid.uuid4().hex)
         try:
-            from bgs.review.page.plugin import PAGE, PagePlugin
+            from bgs.review.page.plugin import PagePlugin
 
             client.register_plugin(PagePlugin())
-            link = client.dashboard_link
         except Exception as error:
             self._announce(f"the dashboard will have no bgs page: {error}")
             return
         self._client = client
         self._send({"state": "running"})
-        if link:
-            self._announce(f"bgs page:  {urljoin(link, PAGE)}/")
+        announce_page(client, self._announce)
 
     def update(self, progress: dict[str, Any]) -> None:
         if self._client is None or self._client.status != "running":
