@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from bgs.analysis.geometry import checked_polygon, parse_region
 from bgs.errors import UsageError, blaming
+from bgs.footage.manifest import is_manifest
 from bgs.location import Location
 from bgs.methods import registry
 from bgs.methods.base import Save
@@ -40,12 +41,12 @@ class CameraOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, populate_by_name=True)
 
-    method: str | None = None
+    method: str | None = Field(None, min_length=1)
     parameters: dict[str, Any] = Field({}, alias="set")
     model: Text | None = None
     height: int | None = Field(None, ge=2)
     fps: float | None = Field(None, ge=1e-3, le=1e5)
-    timezone: str | None = None
+    timezone: str | None = Field(None, min_length=1)
     ignore: Regions = ()
 
 
@@ -182,10 +183,6 @@ def _path(text: str, key: str, file: Location) -> str:
     if min(text) < " ":  # TOML has read the \t of "out\today" as a tab
         raise UsageError(f"{file}: {key} = {text!r} holds a control character; {QUOTING}")
     return text if text.startswith(("/", "~")) or "://" in text else (file.parent / text).url
-
-
-def is_manifest(layout: str) -> bool:
-    return layout.lower().endswith((".csv", ".tsv"))
 
 
 def _is_path(name: str, value: str) -> bool:

@@ -16,9 +16,10 @@ import pyarrow as pa
 
 from bgs.engine.period import FOREVER, as_datetime
 from bgs.footage import recording as files
-from bgs.footage.catalog import Camera, Catalog
+from bgs.footage.catalog import Catalog
 from bgs.footage.naming import natural_key
 from bgs.footage.recording import Recording
+from bgs.footage.streams import Camera
 from bgs.location import Location
 from bgs.numerics.units import DAY
 from bgs.store.ledger import CameraLedger
@@ -143,19 +144,13 @@ class FootageSource(CameraSource):
         before = {recording.name: recording for recording in known}
         listed = [recording for recording in self.listed(day) if (recording.named_start or 0) < until]
         gone = self._deleted(known, day)
-        kept, fresh = [], []
+        kept: list[Recording] = []
+        fresh: list[Recording] = []
         for now in listed:
-            old = before.get(now.name)
-            if old and (old.size, old.version.partition(_RETRY)[0]) == (now.size, now.version):
-                old = replace(old, gone=False, named_start=now.named_start, named_end=now.named_end)
-                version = f"{now.version}{_RETRY}{self.days[day].retries}"
-                if now.name not in self.withheld or old.version == version:
-                    kept.append(old)
-                elif old.frames:  # its index stands, and a new version has its damage looked at again
-                    kept.append(replace(old, version=version))
-                else:
-                    fresh.append(replace(now, version=version))
-            elif old or not self._repeats(now, gone):
+            if old := before.get(now.name):
+                current = self._updated(old, now, self.days[day].retries)
+                (kept if current.about else fresh).append(current)
+            elif not self._repeats(now, gone):
                 fresh.append(now)
 
         def order(recording: Recording) -> tuple:
@@ -166,6 +161,16 @@ class FootageSource(CameraSource):
 
         earlier = [recording for recording in gone if (recording.named_start or 0) < until]
         return files.placed(sorted([*earlier, *kept, *probe(fresh)], key=order))
+
+    def _updated(self, old: Recording, now: Recording, retries: int) -> Recording:
+        """A known file as it is now listed, with its index if that still holds."""
+        if (old.size, old.version.partition(_RETRY)[0]) != (now.size, now.version):
+            return now
+        # A new version has the damage in its segments looked at again.
+        version = f"{now.version}{_RETRY}{retries}" if now.name in self.withheld else old.version
+        if version != old.version and not old.frames:
+            return replace(now, version=version)
+        return replace(old, version=version, gone=False, named_start=now.named_start, named_end=now.named_end)
 
     def _deleted(self, known: Sequence[Recording], day: str) -> list[Recording]:
         """The known files that are gone, as opposed to now listed under another day or camera."""

@@ -7,13 +7,14 @@ from typing import Any
 
 from tzlocal import get_localzone_name
 
-from bgs.engine.job import DEMO_SOURCE, Job, is_manifest
+from bgs.engine.job import DEMO_SOURCE, Job
 from bgs.engine.period import Period
 from bgs.engine.retries import withheld_files
 from bgs.engine.settings import Settings, refuse_changes, resolve
 from bgs.engine.source import CameraSource, FootageSource, TileSource, demo_footage
 from bgs.errors import BgsError, UsageError, blaming
 from bgs.footage.catalog import catalog
+from bgs.footage.manifest import is_manifest
 from bgs.location import Location
 from bgs.methods import registry
 from bgs.store import root as store_root

@@ -23,17 +23,12 @@ from bgs.footage.listing import (
     Listing,
     as_text,
     list_footage,
-    locate,
-    suffix_of,
 )
-from bgs.footage.manifest import match_manifest, read_manifest
+from bgs.footage.manifest import is_manifest, match_manifest, read_manifest
 from bgs.footage.naming import Claim, Kind, Namer, Reading, has_date, stem_of
 from bgs.footage.streams import Camera, Streams
 from bgs.location import Entry, Location
 
-__all__ = ["Camera", "Catalog", "catalog", "locate"]
-
-_MANIFEST_SUFFIXES = (".csv", ".tsv")
 _COUNTED_NOTES = {
     "spare sub-streams": "{} left out: sub-streams of footage that a main stream covers",
     "used sub-streams": "{} taken from a sub-stream, where no main stream covers it",
@@ -73,9 +68,9 @@ def catalog(
     A folder that cannot be listed becomes a camera whose one row, the folder, cannot be read.
     """
     zone, own_zones = parse_zone(timezone), {name: parse_zone(text) for name, text in (zones or {}).items()}
-    if layout is None and suffix_of(source.name) in _MANIFEST_SUFFIXES and source.is_file():
+    if layout is None and is_manifest(source.name) and source.is_file():
         source, layout = source.parent, source.url
-    manifest = Location.parse(layout) if layout and suffix_of(layout) in _MANIFEST_SUFFIXES else None
+    manifest = Location.parse(layout) if layout and is_manifest(layout) else None
     layouts = () if manifest else choose_layouts(layout)
     single = source.is_file()
     listed = read_manifest(manifest, source.parent if single else source) if manifest else None

@@ -43,6 +43,10 @@ class Listed(NamedTuple):
     times: Times | None
 
 
+def is_manifest(name: str) -> bool:
+    return name.lower().endswith((".csv", ".tsv"))
+
+
 def read_manifest(manifest: Location, root: Location) -> dict[str, Listed]:
     """Rows by file name, as a catalog of `root` spells it. What could be misread raises UsageError."""
     text = _text(manifest)

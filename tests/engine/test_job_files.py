@@ -94,11 +94,12 @@ def test_options_override_the_file(job):
         ("out = 'a'", "source.*required"),
         ("source = 'a'\nout = 'b'\nfps = -1", "fps = -1"),
         ("source = 'a'\nout = 'b'\nignore = ['1,2']", "ignore"),
+        (JOB.replace('"median"', '""'), "yard.method"),
         ("a = " + "[" * 5000, "not valid TOML"),
         ("#" * (2 << 20), "over the limit"),
         (JOB + "[cameras.gaet]\nfps = 1", "camera 'gaet'.*did you mean 'gate'"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_faults_name_the_cause(text, message, job):
     job.write_text(text)

@@ -5,7 +5,7 @@ import pytest
 
 from bgs.errors import BgsError
 from bgs.footage import listing, streams
-from bgs.footage.catalog import locate
+from bgs.footage.listing import locate
 from bgs.location import Location
 from tests.footage.archive_names import names, noted, scan, touch
 
