@@ -1,8 +1,7 @@
-"""What events and the activity index cost: for each frame beside MOG2, and for a month's region query."""
+"""What events and the activity index cost for each frame, beside MOG2."""
 
 from __future__ import annotations
 
-import io
 import pickle
 from collections.abc import Iterator
 from functools import partial
@@ -10,12 +9,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from benchmarks.common import SIZES, arguments, cpu_seconds, mog2, print_table, real_frames, use_one_core
-from benchmarks.generated_index import DAY, generated_day
-from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.objects import Observer, Sightings
 from bgs.analysis.tables import day_tables, segment_tables
 from bgs.numerics.units import SECOND
@@ -24,11 +19,6 @@ FRAMES = 250
 SETTLING = 100  # frames that MOG2 sees first
 PART = 50
 PERIOD = SECOND // 25
-REGIONS = {
-    "one lane": "100,900 400,900 400,1079 100,1079",
-    "beside the road, inside most boxes": "0,1079 0,330 900,330 10,1000",
-    "whole picture": "0,0 1920,0 1920,1080 0,1080",
-}
 
 
 def observe(masks: np.ndarray) -> list[Sightings]:
@@ -63,21 +53,6 @@ def scenes(data: Path) -> Iterator[tuple[str, np.ndarray]]:
     yield "720p, 1% random speckle", (np.random.default_rng(0).integers(0, 100, masks.shape, np.uint8) == 0)
 
 
-def query_costs() -> Iterator[list[object]]:
-    files = [io.BytesIO() for _ in range(30)]
-    for number, file in enumerate(files):
-        pq.write_table(generated_day(number * DAY)["events"], file, compression="zstd", use_dictionary=False)
-
-    def read() -> list[pa.Table]:
-        return [pq.ParquetFile(file).read() for file in files]
-
-    yield [f"reading {sum(file.tell() for file in files) / 1e6:.0f} MB of Parquet", "", cpu_seconds(read, 2)]
-    days = read()
-    for name, region in REGIONS.items():
-        search = partial(find_events, days, EventQuery.parse(region))
-        yield [name, len(search()), cpu_seconds(search, 2)]
-
-
 def main() -> None:
     data = arguments(__doc__).parse_args().data
     use_one_core()
@@ -85,7 +60,6 @@ def main() -> None:
         ["masks", "observing, ms a frame", "tables, ms a frame", "both", "bytes of sightings a frame"],
         [frame_costs(name, masks) for name, masks in scenes(data)],
     )
-    print_table(["30 days of 5,000 events in 1080p", "events found", "CPU s"], query_costs())
 
 
 if __name__ == "__main__":

@@ -14,13 +14,12 @@ from bgs.errors import BgsError, blaming
 from bgs.location import Location
 from bgs.review.console import Console
 from bgs.review.page.watcher import PageWatcher
-from bgs.review.results import Results
+from bgs.review.results import Place, Results
 from bgs.store.lease import HEARTBEAT_S, request_cancel
 
 if TYPE_CHECKING:
     from distributed import Client
 
-Place = str | os.PathLike[str]
 CANCEL_PATIENCE_S = 120
 
 
@@ -100,16 +99,12 @@ def submit(source: Place, out: Place | None = None, *, progress: bool = True, **
 def cancel(out: Place) -> bool:
     """Stop the job that is writing to `out`, and wait until it has. False if none was running."""
     results = Results(out)
-
-    def running() -> bool:
-        return (results.progress() or {}).get("state") == "running"
-
-    if not running():
+    if results.state != "running":
         return False
     with blaming(results.root):
         request_cancel(results.root)
     deadline = time.monotonic() + CANCEL_PATIENCE_S
-    while running():
+    while results.state == "running":
         if time.monotonic() > deadline:
             raise BgsError(f"the job on {results.root} has been told to stop, but has not yet")
         time.sleep(HEARTBEAT_S / 8)

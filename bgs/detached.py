@@ -22,7 +22,7 @@ from bgs.engine.progress import Watcher, Watchers
 from bgs.engine.survey import survey
 from bgs.errors import BgsError, UsageError
 from bgs.review.page.watcher import PageWatcher, announce_page
-from bgs.review.text import printable
+from bgs.review.text import say
 
 
 def launch(job: Job, tell: Callable[[str], None]) -> str:
@@ -76,7 +76,7 @@ class _Launcher(Watcher):
             os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def note(self, message: str) -> None:
-        print(f"bgs: {printable(message)}", file=sys.stderr)
+        say(f"bgs: {message}")
 
     def connected(self, client: Any, out: str | None) -> None:
         self.answer(working=True)

@@ -78,9 +78,12 @@ class Confusion:
 def mean_metrics(scores: Iterable[Metrics]) -> Metrics:
     """The plain mean of each metric, over the scores in which it is defined."""
     rows = list(scores)
-    columns = ([row[at] for row in rows] for at in range(len(Metrics._fields)))
-    defined = ([value for value in column if value is not None] for column in columns)
-    return Metrics(*(fmean(values) if values else None for values in defined))
+    return Metrics(*(defined_mean(getattr(row, name) for row in rows) for name in Metrics._fields))
+
+
+def defined_mean(values: Iterable[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return fmean(defined) if defined else None
 
 
 def category_means(videos: Mapping[str, Metrics]) -> dict[str, Metrics]:

@@ -9,7 +9,7 @@ import click
 import bgs
 from bgs.cli import options
 from bgs.cli.jobs import SOME_UNREADABLE
-from bgs.cli.tables import say
+from bgs.review.text import say
 
 
 @click.command()

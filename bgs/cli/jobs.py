@@ -9,8 +9,8 @@ import click
 
 import bgs
 from bgs.cli import options
-from bgs.cli.tables import format_option, say, show
-from bgs.review.text import duration, size
+from bgs.cli.tables import format_option, show
+from bgs.review.text import duration, say, size
 
 SOME_UNREADABLE = 3
 GAPS_SHOWN = 20
@@ -100,7 +100,7 @@ def submit(source: str, out: str | None, **given: Any) -> None:
     It runs beside the --scheduler, and goes on after this terminal closes.
     """
     results = bgs.submit(source, out, **given)
-    if (results.progress() or {}).get("state") == "running":
+    if results.state == "running":
         root = shlex.quote(results.root.url)
         say(f"submitted: follow it with `bgs status {root} --follow`, or stop it with `bgs cancel {root}`")
     else:

@@ -10,9 +10,9 @@ import click
 
 import bgs
 from bgs.cli import options
-from bgs.cli.tables import Rows, format_option, say, show
+from bgs.cli.tables import Rows, format_option, show
 from bgs.errors import blaming
-from bgs.review.text import printable, total_duration
+from bgs.review.text import printable, say, total_duration
 
 if TYPE_CHECKING:
     from bgs.review.results import Results

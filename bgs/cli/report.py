@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import bgs
-from bgs.cli.tables import say
+from bgs.review.text import say
 
 
 @click.command()

@@ -57,8 +57,3 @@ def _number_format(values: list[Any]) -> Callable[[Any], str]:
     if not round(smallest := min(map(abs, numbers), default=1), decimals):
         decimals = 1 - math.floor(math.log10(smallest))
     return f"{{:.{decimals}f}}".format
-
-
-def say(message: str) -> None:
-    """A remark, which must not end up in a pipe's data."""
-    click.echo(printable(message), err=True)

@@ -53,6 +53,11 @@ class CameraResults:
         self._recorded = lru_cache(maxsize=4)(self._read_recorded)
         self._timeline = lru_cache(maxsize=2)(self._read_timeline)
 
+    @property
+    def begun(self) -> bool:
+        """False while every day waits, as when the job chose other cameras."""
+        return any(about["planned"] or about["complete"] for about in self.record["days"].values())
+
     def remarks(self) -> list[str]:
         """What was assumed about the footage."""
         days = self.record["days"].values()

@@ -40,7 +40,7 @@ class Console(Watcher):
         layout = BAR if total else NO_BAR
         if sys.stderr.isatty():
             if self._bar is None:
-                self._bar = tqdm(total=1, bar_format=layout, dynamic_ncols=True)
+                self._bar = tqdm(total=total, bar_format=layout, dynamic_ncols=True)
             self._bar.n, self._bar.total, self._bar.bar_format = progress["frames"], total, layout
             self._bar.set_postfix_str(status)
             if not running:

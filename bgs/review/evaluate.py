@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from statistics import fmean
 from typing import TYPE_CHECKING
 
-import cv2
-import numpy as np
-
-from bgs.analysis.metrics import Confusion, Metrics, Roc, ScoreHistogram, category_means, mean_metrics
+from bgs.analysis.metrics import (
+    Confusion,
+    Metrics,
+    Roc,
+    ScoreHistogram,
+    category_means,
+    defined_mean,
+    mean_metrics,
+)
 from bgs.errors import BgsError, UsageError, blaming
 from bgs.footage.truth import Truth, find_truth
 from bgs.location import Location
 from bgs.review import curves
 from bgs.review.camera import CameraResults
-from bgs.review.console import Console
 from bgs.review.numbering import Run, runs
 from bgs.review.parallel import in_parallel
-from bgs.review.results import Cameras, Results
+from bgs.review.pictures import mask_at
+from bgs.review.results import Cameras, Place, Results
 from bgs.review.rows import Row
+from bgs.review.text import say
 from bgs.review.unseen import unseen
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Place = str | os.PathLike[str]
 COLUMNS = ("camera", "level", "frames", "not_analysed", *Metrics._fields, "roc_area", "tp", "fp", "fn", "tn")
 PROPORTION_TOLERANCE = 0.05
 
@@ -89,7 +92,7 @@ def evaluation(
         partial_cameras = [results.camera(name) for name, s in sequences.items() if s.not_analysed]
         gaps = [line for chosen in partial_cameras for line in unseen(chosen)]
     for line in unscored(sequences) + gaps:
-        Console().note(line)
+        say(line)
     if roc_file:
         _write_curves(roc_file, results.settings["method"], sequences)
     return Evaluation(table(sequences), bool(gaps))
@@ -125,7 +128,7 @@ def require_truths(results: Results, place: Location, camera: Cameras = None) ->
             f"{place} holds no truth for {names}: expected a groundtruth folder of numbered images"
         )
     if lacking:
-        Console().note(f"not scored, since {place} holds no truth for them: {names}")
+        say(f"not scored, since {place} holds no truth for them: {names}")
     return {name: truth for name, truth in found.items() if truth}
 
 
@@ -156,19 +159,13 @@ def _tally(truth: Truth, has_scores: bool, run: Run) -> Tally:
                 f"{truth.folder / truth.files[number]} is {width}x{height},"
                 f" which does not fit footage of {source_width}x{source_height}"
             )
-        mask, scores = _at_size_of(labels, mask), ScoreHistogram()
+        # Truth is never reduced, so that a lower --height pays for what it loses.
+        mask, scores = mask_at(mask, labels.shape), ScoreHistogram()
         if has_scores:
             values = run.segment.extra("score").read(run.positions[place])[0]
-            scores = ScoreHistogram.of(_at_size_of(labels, values), labels, mask)
+            scores = ScoreHistogram.of(mask_at(values, labels.shape), labels, mask)
         total += Tally(1, Confusion.of(mask, labels), scores)
     return total
-
-
-def _at_size_of(labels: np.ndarray, result: np.ndarray) -> np.ndarray:
-    """Results are enlarged and truth is never reduced, so that a lower --height pays for what it loses."""
-    if result.shape == labels.shape:
-        return result
-    return cv2.resize(result, labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def table(sequences: Mapping[str, Scored]) -> list[Row]:
@@ -189,16 +186,11 @@ def table(sequences: Mapping[str, Scored]) -> list[Row]:
     categories, category_areas = category_means(metrics), []
     for category, means in categories.items():
         members = [name for name in sequences if name.rpartition("/")[0] == category]
-        category_areas.append(_mean(areas[name] for name in members))
+        category_areas.append(defined_mean(areas[name] for name in members))
         if category:
             rows.append(row(category, "category", members, means, category_areas[-1]))
     return [
         *rows,
-        row("overall", "overall", sequences, mean_metrics(categories.values()), _mean(category_areas)),
-        row("mean", "mean", sequences, mean_metrics(metrics.values()), _mean(areas.values())),
+        row("overall", "overall", sequences, mean_metrics(categories.values()), defined_mean(category_areas)),
+        row("mean", "mean", sequences, mean_metrics(metrics.values()), defined_mean(areas.values())),
     ]
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    defined = [value for value in values if value is not None]
-    return fmean(defined) if defined else None

@@ -81,12 +81,17 @@ def blank(shape: Shape) -> np.ndarray:
     return np.full((*shape, 3), BLANK, np.uint8)
 
 
+def mask_at(mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Labels, or scores, at another size. No value is mixed with another."""
+    return cv2.resize(mask, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
 def mask_layer(mask: np.ndarray, shape: Shape) -> np.ndarray:
     """The mask as RGBA, to lay over a picture of `shape`: tinted, with a line around the foreground."""
     palette = np.zeros((256, 4), np.uint8)
     for label, (colour, opacity) in TINTS.items():
         palette[label] = (*colour, round(255 * opacity))
-    labels: np.ndarray = cv2.resize(mask, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    labels = mask_at(mask, shape)
     layer = palette.view(np.uint32).take(labels).view(np.uint8).reshape(*shape, 4)
     inside = (labels == FOREGROUND).view(np.uint8)
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     from bgs.engine.job import Moment
 
+Place = str | os.PathLike[str]
 Cameras = str | Sequence[str] | None
 
 
@@ -35,7 +36,7 @@ class Results:
     counts from the camera's first frame instead.
     """
 
-    def __init__(self, out: str | os.PathLike[str]) -> None:
+    def __init__(self, out: Place) -> None:
         self.root = Location.parse(out)
         with blaming(self.root):
             self.about = store_root.expect(self.root, "results", "tiles")
@@ -65,6 +66,11 @@ class Results:
         """What the latest job published; `state` is running, done, cancelled, interrupted or failed."""
         with blaming(self.root):
             return owner(self.root)
+
+    @property
+    def state(self) -> str:
+        """The latest job's, as of now: one of those of `progress`, or not started."""
+        return (self.progress() or {"state": "not started"})["state"]
 
     def camera(self, name: str | None = None) -> CameraResults:
         """The named camera, or the only one."""

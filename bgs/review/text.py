@@ -2,6 +2,7 @@
 
 import csv
 import io
+import sys
 from collections.abc import Iterable, Sequence
 
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
@@ -13,6 +14,11 @@ def printable(text: object) -> str:
     if whole.isprintable():
         return whole
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in whole)
+
+
+def say(message: str) -> None:
+    """A remark, which must not end up in a pipe's data."""
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def flat(value: object) -> object:

@@ -160,6 +160,14 @@ def test_unreadable_footage_gives_status_3_every_time(cli, tmp_path):
     assert "not searched" in cli("events", tmp_path / "out")[2]
 
 
+def test_a_pending_file_of_unknown_length_is_not_shown_as_nothing(client, cli, tmp_path):
+    for camera in ("door", "gate"):
+        record(tmp_path / "archive", camera, "2024-05-01T08:00", scene(2))
+    bgs.run(tmp_path / "archive", tmp_path / "out", camera="gate", method="zivkovic", client=client)
+    door = next(line for line in cli("status", tmp_path / "out")[1].splitlines() if line.startswith("door"))
+    assert door.endswith("some footage")
+
+
 def test_full_disk_loses_nothing(video, done, cli, tmp_path, monkeypatch):
     write, full = Path.write_bytes, []
 

@@ -181,6 +181,15 @@ def test_damaged_results_are_an_error_and_not_quiet(results, tmp_path):
         assert "--verify" in Api(server.url)("events", 503, camera="door", **WHOLE)["error"]
 
 
+def test_a_camera_that_the_job_left_out_has_not_begun(client, tmp_path):
+    for camera in ("door", "gate"):
+        record(tmp_path / "archive", camera, "2024-05-01T08:00", scene(2))
+    bgs.run(tmp_path / "archive", tmp_path / "out", camera="gate", method="zivkovic", client=client)
+    with bgs.report(tmp_path / "out") as server:
+        cameras = Api(server.url)("cameras")["cameras"]
+    assert [camera["begun"] for camera in cameras] == [False, True]
+
+
 def test_results_on_s3(results, s3, api):
     with bgs.report(upload(results.root.url, f"{s3}/out")) as server:
         remote = Api(server.url)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ from bgs.review.compare.sheet import sheet
 from bgs.review.compare.workspace import Timing, Workspace
 from bgs.review.console import Console
 from bgs.review.evaluate import Scored
-from bgs.review.results import Results
+from bgs.review.results import Place, Results
 from bgs.review.rows import Row
 from bgs.review.text import csv_bytes
 from bgs.review.unseen import unseen
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from distributed import Client
 
-Place = str | os.PathLike[str]
 OPTIONS = {"camera", "height", "fps", "layout", "timezone", "source_fps", "save", "workers", "scheduler"}
 ACCURACY = (*Metrics._fields, "roc_area")
 COLUMNS = ("method", "fps", *ACCURACY, "frames", "seconds", "results")

@@ -87,7 +87,7 @@ def _row(
 
 def _painted(mask: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
     if labels is not None:
-        mask = cv2.resize(mask, labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        mask = pictures.mask_at(mask, labels.shape)
     picture = np.zeros((*mask.shape, 3), np.uint8)
     for label, shade in SHADES.items():
         picture[mask == label] = shade

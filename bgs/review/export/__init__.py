@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
-from importlib import import_module
-from typing import NamedTuple
 
 from bgs.analysis.events import EventQuery
 from bgs.analysis.geometry import Polygon
@@ -13,29 +10,19 @@ from bgs.engine.job import Moment
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
 from bgs.numerics.units import SECOND
-from bgs.review.console import Console
+from bgs.review.export import clips, heat, masks, tracks, video
 from bgs.review.export.destination import Destination
 from bgs.review.export.request import Request
-from bgs.review.results import Cameras, Results
+from bgs.review.results import Cameras, Place, Results
+from bgs.review.text import say
 from bgs.review.unseen import out_of_view, unseen
 
 PADDING_S = 2.0
 MOST_PADDING_S = 3600
-
-
-class Format(NamedTuple):
-    module: str  # holds a function of the format's name, which takes a Request and counts its files
-    of_events: bool
-
-
-FORMATS = {
-    "cdnet": Format("masks", False),
-    "heatmap": Format("heat", False),
-    "video": Format("video", False),
-    "clips": Format("clips", True),
-    "mot": Format("tracks", True),
-    "coco": Format("tracks", True),
-}
+# Each writes a Request, and counts its files.
+OF_FRAMES = {"cdnet": masks.cdnet, "heatmap": heat.heatmap, "video": video.video}
+OF_EVENTS = {"clips": clips.clips, "mot": tracks.mot, "coco": tracks.coco}
+FORMATS = OF_FRAMES | OF_EVENTS
 
 
 @dataclass(frozen=True)
@@ -46,8 +33,8 @@ class Exported:
 
 
 def export(
-    out: str | os.PathLike[str] | Results,
-    dest: str | os.PathLike[str],
+    out: Place | Results,
+    dest: Place,
     format: str,
     *,
     camera: Cameras = None,
@@ -73,16 +60,15 @@ def export(
 
     def omit(message: str) -> None:
         omissions.append(message)
-        Console().note(message)
+        say(message)
 
     root = Location.parse(dest)
     margin = round(SECOND * (PADDING_S if padding is None else padding))
     request = Request(cameras, period, query, margin, Destination(root, overwrite), omit)
-    write = getattr(import_module(f"{__name__}.{FORMATS[format].module}"), format)
     with blaming(root):
         for remark in out_of_view(cameras, query, period):
-            Console().note(remark)
-        files = write(request)
+            say(remark)
+        files = FORMATS[format](request)
         for chosen in cameras:
             for message in unseen(chosen, period):
                 omit(message)
@@ -92,7 +78,7 @@ def export(
 def _check(format: str, query: EventQuery, padding: float | None) -> None:
     if format not in FORMATS:
         raise UsageError(f"unknown format {format!r}: the choices are {', '.join(FORMATS)}")
-    if query != EventQuery() and not FORMATS[format].of_events:
+    if query != EventQuery() and format in OF_FRAMES:
         raise UsageError(f"{format} holds every frame, so it takes no --region, --min-area or --min-duration")
     if padding is not None and format != "clips":
         raise UsageError("only clips take --padding")

@@ -12,6 +12,7 @@ from bgs.numerics.labels import FOREGROUND
 from bgs.review.export.request import Request
 from bgs.review.numbering import Run, runs
 from bgs.review.parallel import in_parallel
+from bgs.review.pictures import mask_at
 
 
 def cdnet(request: Request) -> int:
@@ -37,5 +38,4 @@ def _write_masks(request: Request, folder: Location, run: Run) -> tuple[int, int
 
 def foreground(mask: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """0 and 1 in source pixels. Shadows are background."""
-    found = (mask == FOREGROUND).view(np.uint8)
-    return cv2.resize(found, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return mask_at((mask == FOREGROUND).view(np.uint8), shape)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import threading
 from contextlib import AbstractContextManager
 
@@ -15,15 +14,15 @@ from bgs.errors import UsageError, blaming
 from bgs.location import Location
 from bgs.review.page.handlers import Site
 from bgs.review.page.jobs import Job, job_id
-from bgs.review.results import Results
+from bgs.review.results import Place, Results
 
 LOOPBACK = "127.0.0.1"
 
 
 def report(
-    out: str | os.PathLike[str],
+    out: Place,
     *,
-    html: str | os.PathLike[str] | None = None,
+    html: Place | None = None,
     host: str = LOOPBACK,
     port: int = 0,
 ) -> Server | str:

@@ -69,7 +69,7 @@ def render(
         name=results.root.name,
         source=Location(results.about["source"]).name,
         method=results.settings["method"],
-        state=(results.progress() or {"state": "not started"})["state"],
+        state=results.state,
         version=bgs.__version__,
         timelines=[_timeline(group, zone) for group in groups if group],
         other_cameras=len(results.cameras) - len(cameras),

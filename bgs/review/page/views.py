@@ -85,7 +85,7 @@ def cameras(store: OpenStore, /) -> Answer:
         "timezone": about["timezone"] or "UTC",
         "cameras": [
             {"id": key, "name": camera.name, "dated": camera.dated, "extent": extent}
-            | {"version": store.versions.get(key)}
+            | {"version": store.versions.get(key), "begun": camera.begun}
             for (key, camera), extent in zip(chosen.items(), extents, strict=True)
         ],
     }

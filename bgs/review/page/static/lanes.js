@@ -62,6 +62,7 @@ export function paintLanes(canvas, width, pitch, lanes, fetched, period) {
   const marks = { [NOT_RECORDED]: colour("not-recorded"), [PENDING]: colour("pending"), [ANALYSED]: colour("quiet") };
   const activity = colour("activity");
   const height = pitch - 2 * PADDING;
+  let current = null;
   lanes.forEach((lane, row) => {
     if (!lane) return;
     const top = row * pitch + PADDING;
@@ -70,7 +71,7 @@ export function paintLanes(canvas, width, pitch, lanes, fetched, period) {
       return Math.round(Math.max(-2, Math.min(width + 2, ((time - period[0]) / (period[1] - period[0])) * width)));
     };
     const fill = (style, first, stop, y, tall, least = 1) => {
-      context.fillStyle = style;
+      if (style !== current) context.fillStyle = current = style; // setting it parses the colour again
       context.fillRect(x(first), y, Math.max(least, x(stop) - x(first)), tall);
     };
     const where = (test) => [...runs(lane.present.map(test))].filter(([, , found]) => found);

@@ -66,7 +66,7 @@ export class Review {
     if (cameras.some(changed)) work.push(this.unreadable.show(this.job, this.cameras));
     const current = this.cameras.get(this.camera?.id);
     if (!current && cameras.length) {
-      work.push(this.#choose(cameras[0]));
+      work.push(this.#choose(cameras.find(({ begun }) => begun) ?? cameras[0]));
     } else if (current && changed(current)) {
       this.camera = current;
       work.push(this.#showCamera({ keepPage: true }));
