@@ -40,7 +40,7 @@ FRAMES = 200
 # Lin and Ma's error, nonzeros and iterations; the rank is 50 throughout. They list no LADMAP or LSADM.
 TABLE: list[tuple[str, int, dict[str, Any], str]] = [
     ("it", 200, {"svd": "partial", "tol": 1e-5}, "5.99e-06, 101268, 8550"),
-    ("dual", 1000, {"tol": 1e-6}, "8.65e-06, 100024, 822"),
+    ("dual", 1000, {"tol": 5e-7}, "8.65e-06, 100024, 822"),
     ("apg", 1000, {"max_iterations": 134}, "5.85e-06, 100347, 134"),
     ("apg", 1000, {"svd": "partial", "max_iterations": 134}, "5.91e-06, 100347, 134"),
     ("apg", 1000, {"svd": "partial"}, ""),
@@ -100,7 +100,7 @@ def beside_pyrpca(names: list[str], data: Path) -> None:
 
     frames = real_frames(SIZES["320x240"], FRAMES, data)
     matrix = np.ascontiguousarray((frames @ [0.299, 0.587, 0.114]).round().reshape(FRAMES, -1).T / 255)
-    rpca(matrix, tol=0.1)  # compiles, and touches memory
+    rpca(matrix[:1000, :20])  # compiles
     ours = timed(partial(rpca, matrix))
     peer = timed(partial(rpca_pcp_ialm, matrix, len(matrix) ** -0.5, verbose=False))
     rows = [

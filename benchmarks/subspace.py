@@ -6,10 +6,14 @@ Speed is frames for each CPU second on real footage, with the mask's clean-up an
 from __future__ import annotations
 
 from benchmarks.common import arguments, mog2_fps, print_table, real_frames, use_one_core
-from benchmarks.methods import online_speed
-from bgs.methods import registry
+from benchmarks.methods import Entry, online_speed
 
-TARGETS = {"orpca": ((576, 720), 100), "immc": ((576, 720), 100), "reprocs": ((240, 320), 25)}
+TARGETS = {
+    "orpca": ((576, 720), 100),
+    "immc": ((576, 720), 100),
+    "immc:stride=1": ((576, 720), 100),
+    "reprocs": ((240, 320), 25),
+}
 FRAMES = 400
 
 
@@ -19,7 +23,7 @@ def main() -> None:
     rows = []
     for name, (shape, target) in TARGETS.items():
         frames = real_frames(shape, FRAMES, options.data)
-        fps, peer = online_speed(registry.create(name), frames, 25, None), mog2_fps(frames[:100])
+        fps, peer = online_speed(Entry(name).method, frames, 25, None), mog2_fps(frames[:100])
         rows.append([name, f"{shape[1]}x{shape[0]}", round(fps), target, round(peer)])
     print_table(["method", "size", "frames/s", "target", "MOG2 frames/s"], rows)
 

@@ -1,12 +1,10 @@
-"""Seeded scenes with known truth, and training in one process."""
+"""Seeded scenes with known truth."""
 
 import cv2
 import numpy as np
 
-from bgs.methods.base import Place, Save, Trainable
+from bgs.methods.base import Place, Save
 from bgs.methods.in_process import ArrayClip
-from bgs.numerics.blocked import LocalBlocked
-from bgs.numerics.picture import to_tile
 
 
 def moving_square(frames=48, shape=(44, 37), *, grey=False, enters=16, side=10, noise=1.5, seed=0):
@@ -34,17 +32,7 @@ def _bounce(distance, room):
 
 def tile_of(method, frames):
     """The frames as the (time, channel, row, column) tile that the method wants."""
-    clip = ArrayClip(frames)
-    return to_tile(list(clip.read(range(len(frames)))), method.colour_for(clip.space))
-
-
-def train(method: Trainable, frames, labels=None):
-    """The model that `bgs train` would fit on these frames and their mask values."""
-    count = min(len(frames), method.training_frames)
-    spread = np.linspace(0, len(frames) - 1, count).round().astype(int)
-    chosen = np.arange(count) if method.consecutive_training else spread
-    used = labels[chosen] if labels is not None and (method.uses_labels or method.needs_labels) else None
-    return method.train(LocalBlocked.from_tile(tile_of(method, frames[chosen]), method.halo or 0, used))
+    return ArrayClip(frames).tile(method, range(len(frames)))
 
 
 def f_measure(masks, labels):

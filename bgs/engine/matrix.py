@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from math import frexp, inf, isfinite
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from bgs.errors import UsageError
 from bgs.numerics.blocked import Block, Blocked, LocalBlocked
@@ -19,6 +16,7 @@ from bgs.numerics.rpca import Progress, decompose, find_solver
 from bgs.numerics.rpca.operators import peak
 from bgs.numerics.rpca.panels import cut_matrix
 from bgs.numerics.rpca.problem import Problem, Split
+from bgs.numerics.threads import blas_threads_as_pool
 
 BLOCK_ENTRIES = 1 << 24
 FLOAT32_TOL = 1e-5  # a tighter tolerance is worked out in float64
@@ -48,9 +46,9 @@ def rpca(
 
     `matrix` is a NumPy or Dask array, tall or wide; both parts come back of the same kind and precision
     (float64 for integers). `solver` is it, dual, apg, ealm, ialm, ladmap or lsadm, and `svd` is full or
-    partial. `tol` bounds |D - L - S| / |D|. `weight` defaults
-    to 1 / sqrt(the longer side). `callback` is given a `Progress` after each iteration. A solver that stops
-    short of `tol` returns what it has, with a `ConvergenceWarning`.
+    partial. `tol` bounds |D - L - S| / |D|. `weight` defaults to 1 / sqrt(the longer side). `callback` is
+    given a `Progress` after each iteration. A solver that stops short of `tol` returns what it has, with a
+    `ConvergenceWarning`.
     """
     chosen = find_solver(solver, svd)
     _check_positive(Real, tol=tol, weight=1 if weight is None else weight)
@@ -122,22 +120,9 @@ def _in_process(wide: np.ndarray, dtype: np.dtype, solve: Callable[[Blocked], No
     for columns in block_columns(*wide.shape):
         span = np.s_[:, columns.start : columns.stop]
         blocks.append(Block(wide[span], columns, columns, work={"parts": [part[span] for part in parts]}))
-    with _block_threads(len(blocks)) as mapper:
+    with blas_threads_as_pool(len(blocks)) as mapper:
         solve(LocalBlocked(blocks, wide.shape[1], mapper))
     return parts
-
-
-@contextmanager
-def _block_threads(blocks: int) -> Iterator[Callable[..., Any]]:
-    """Move BLAS's threads to a pool over blocks, which also shares out the element-wise work."""
-    threads = min(
-        (pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"), default=1
-    )
-    if not 1 < threads <= 2 * blocks - 2:
-        yield map
-        return
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-        yield pool.map
 
 
 def _on_dask(wide: Any, dtype: np.dtype, solve: Callable[[Blocked], None]) -> list[Any]:
@@ -159,7 +144,7 @@ def _store_parts(block: Block, split: Split, dtype: np.dtype, exponent: int) -> 
     while panels:
         panel = panels.pop()
         for whole, part in zip(block.work["parts"], split(panel), strict=True):
-            whole[panel.index] = np.ldexp(part, exponent)
+            whole[panel.index] = np.ldexp(part, exponent, out=part)
 
 
 def _part(block: Block, which: int) -> np.ndarray:

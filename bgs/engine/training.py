@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 from typing import Protocol
 
 import cv2
@@ -144,42 +145,47 @@ def _find_labels(found: Survey, camera: str, given: str | None) -> Labels | None
     return TruthLabels(truth) if truth else None
 
 
-def _train(cluster: Cluster, found: Survey, name: str, method: Trainable, labels: Labels | None) -> int:
-    source, settings, period = found.cameras[name], found.settings[name], found.period
+def _training_days(found: Survey, name: str, method: Trainable) -> list[str]:
     days = [
-        day for day in source.days if day == UNDATED or period.overlaps(day_start(day), day_start(day) + DAY)
+        day
+        for day in found.cameras[name].days
+        if day == UNDATED or found.period.overlaps(day_start(day), day_start(day) + DAY)
     ]
-    days = days[:1] if method.consecutive_training else days[:: -(-len(days) // MOST_DAYS) or 1]
+    return days[:1] if method.consecutive_training else days[:: -(-len(days) // MOST_DAYS) or 1]
+
+
+def _training_frames(
+    crew: Crew, found: Survey, name: str, days: list[str], labels: Labels | None
+) -> tuple[Timeline, np.ndarray]:
+    """The frames to choose from: those of the commonest format that have labels, if labels are used."""
+    source, settings, period = found.cameras[name], found.settings[name], found.period
+    probe = partial(probe_on, crew, source, settings)
+    recordings = [recording for day in days for recording in source.recordings(day, [], probe, period.stop)]
+    timeline = Timeline(source.root, recordings, settings.fps)
+    frames = timeline.frames(period.start, period.stop)
+    if len(frames) and labels:
+        frames = frames[labels.cover(frames)]
+    if not len(frames):
+        cause = next((f"; {r.name}: {loss.cause}" for r in recordings for loss in r.losses), "")
+        raise BgsError(f"camera {name!r} has no {'labelled ' * bool(labels)}frames to train on{cause}")
+    return timeline, frames[frames["format"] == np.bincount(frames["format"]).argmax()]
+
+
+def _train(cluster: Cluster, found: Survey, name: str, method: Trainable, labels: Labels | None) -> int:
+    source, settings, days = found.cameras[name], found.settings[name], _training_days(found, name, method)
     stage = found.out / store_root.folder_name(name) / "stage"
     with cluster.crew("train") as crew:
-        probe = partial(probe_on, crew, source, settings)
-        recordings = [
-            recording for day in days for recording in source.recordings(day, [], probe, period.stop)
-        ]
-        timeline = Timeline(source.root, recordings, settings.fps)
-        frames = timeline.frames(period.start, period.stop)
-        if len(frames) and labels:
-            frames = frames[labels.cover(frames)]
-        if not len(frames):
-            causes = [f"; {r.name}: {loss.cause}" for r in recordings for loss in r.losses]
-            raise BgsError(
-                f"camera {name!r} has no {'labelled ' * bool(labels)}frames to train on{''.join(causes[:1])}"
-            )
-        frames = training_positions(
-            method, frames[frames["format"] == np.bincount(frames["format"]).argmax()]
-        )
+        timeline, candidates = _training_frames(crew, found, name, days, labels)
+        frames = training_positions(method, candidates)
         clip = clip_of(timeline, frames, settings, source.tiles(days))
-        needed = (
-            method.training_bytes_per_pixel(method.channels_for(clip.space)) * clip.shape[0] * clip.shape[1]
-        )
-        require_memory(
-            cluster, needed, f"training {settings.name}", "train on fewer frames or lower --height"
-        )
-        truth = (
-            _stage_labels(crew, labels, frames, Tiles(stage / "labels", len(clip), clip.shape, "grey"))
-            if labels
-            else None
-        )
+        needed = method.training_bytes_per_pixel(method.channels_for(clip.space)) * prod(clip.shape)
+        remedy = "train on fewer frames or lower --height"
+        require_memory(cluster, needed, f"training {settings.name}", remedy)
+        truth = None
+        if labels:
+            truth = _stage_labels(
+                crew, labels, frames, Tiles(stage / "labels", len(clip), clip.shape, "grey")
+            )
         with staged(crew, clip, stage / "frames") as tiled:
             good = np.flatnonzero([entry is None for entry in tile_damage(tiled)])
             if not len(good):

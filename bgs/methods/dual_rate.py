@@ -9,7 +9,8 @@ from pydantic import Field
 from bgs.methods import dual_rate_kernel as kernels
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
 from bgs.methods.dual_rate_kernel import FIELDS, MEAN, VARIANCE, WEIGHT, Settings
-from bgs.methods.pixel_blocks import BLOCK, aligned, aligned_zeros, empty_output, flat_pixels
+from bgs.methods.outputs import empty_output, flat_arrays
+from bgs.methods.pixel_blocks import BLOCK, aligned, aligned_zeros, flat_pixels
 
 NEIGHBOURS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1)])
 
@@ -57,7 +58,8 @@ class DualRate(OnlineMethod):
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
         modes = state["modes"] = aligned(state["modes"])
         settings = Settings(self.modes, *(np.float32(getattr(self, name)) for name in Settings._fields[1:]))
-        output, (mask, score, background) = empty_output(tile, save)
+        output = empty_output(tile, save)
+        mask, score, background = flat_arrays(output)
         flags = np.zeros(len(modes) * BLOCK, np.uint8)
         scratch = aligned_zeros((kernels.WORK_RUNS * BLOCK,)), flags, flags.view(np.uint64)
         period = max(1, round(place.fps / self.full_updates))

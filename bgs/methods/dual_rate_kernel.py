@@ -25,13 +25,11 @@ VECTOR = 16
 ZERO, HALF, ONE = np.array([0, 0.5, 1], np.float32)
 TURN = np.float32(256)  # of hue
 ESTABLISHED = np.float32(0.05)  # lighter modes explain nothing
-PRUNING = np.float32(0.05)
-MATCH_GATE = np.float32(14.2)
+PRUNING = np.float32(0.05)  # share of its updates that a mode must match to survive
+MATCH_GATE = np.float32(14.2)  # the D^2 that 99.73% of noise in three channels stays within
 LEAST_SATURATION = np.float32(25)  # below which hue is noise
-SHADOW_SATURATION, SHADOW_HUE = np.array([30, 20], np.float32)
-LEAST_LIKELIHOOD, LEAST_MEAN = np.array(
-    [1e-30, 1e-3], np.float32
-)  # keep clear of log(0) and of slow denormals
+SHADOW_SATURATION, SHADOW_HUE = np.array([30, 20], np.float32)  # most that a shadow may add, and turn
+LEAST_LIKELIHOOD, LEAST_MEAN = np.float32(1e-30), np.float32(1e-3)  # clear of log(0) and of slow denormals
 
 
 class Settings(NamedTuple):

@@ -9,6 +9,7 @@ from bgs.methods.base import OnlineMethod, Output, Place, Save, State
 from bgs.methods.kde.density import densities
 from bgs.methods.kde.samples import drop_passers_by, mean_sample, push
 from bgs.methods.kde.strips import from_strips, strip_major, to_strips
+from bgs.methods.outputs import empty_output
 from bgs.numerics.jit import inline, kernel
 from bgs.numerics.picture import read_only
 
@@ -63,9 +64,7 @@ class ForegroundAdaptive(OnlineMethod):
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
         channels, shape = tile.shape[1], tile.shape[2:]
-        mask = np.empty((len(tile), *shape), np.uint8)
-        score = np.empty(mask.shape, np.float32) if save.score else None
-        background = np.empty(tile.shape, np.uint8) if save.background else None
+        output = empty_output(tile, save)
         squared = np.arange(channels * 255**2 + 1)
         kernels = np.rint(PEAK * np.exp(-squared / (2 * self.bandwidth**2))).astype(np.int32)
         kernels = kernels[: np.count_nonzero(kernels) + 1]  # by squared distance, as far as the first zero
@@ -75,7 +74,7 @@ class ForegroundAdaptive(OnlineMethod):
             frame = read_only(to_strips(image))
             density = from_strips(densities(state["samples"], state["bandwidth"], frame), shape)
             odds = _relabel(
-                mask[t],
+                output.mask[t],
                 read_only(image),
                 density,
                 kernels,
@@ -87,13 +86,13 @@ class ForegroundAdaptive(OnlineMethod):
                 place.rows.start,
                 save.score,
             )
-            if score is not None:
-                score[t] = np.log(odds)
-            if background is not None:
-                background[t] = from_strips(mean_sample(state["samples"]), shape)
+            if output.score is not None:
+                output.score[t] = np.log(odds)
+            if output.background is not None:
+                output.background[t] = from_strips(mean_sample(state["samples"]), shape)
             if (place.frame + t) % self.stride == 0:
-                push(state["samples"], state["oldest"], frame, self._accepted(state["age"], mask[t]))
-        return Output(mask, score, background)
+                push(state["samples"], state["oldest"], frame, self._accepted(state["age"], output.mask[t]))
+        return output
 
     def _accepted(self, age: np.ndarray, mask: np.ndarray) -> np.ndarray:
         """The pixels to sample. `age` counts the sampled frames in a row in which each was foreground."""

@@ -8,14 +8,13 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
-from bgs.methods.pixel_blocks import BLOCK, aligned, aligned_zeros, at, empty_output, flat_pixels
+from bgs.methods.outputs import empty_output, flat_arrays
+from bgs.methods.pixel_blocks import BLOCK, aligned, aligned_zeros, at, flat_pixels
 from bgs.numerics.jit import inline, kernel
 
 THREE_SIGMA = {1: 9.0, 3: 14.2}  # the squared distance that 99.73% of Gaussian noise stays within
 ONE = np.float32(1)
-LEAST_MEAN, LEAST_COVARIANCE = np.array(
-    [1e-3, 1e-12], np.float32
-)  # keep decaying values away from slow denormals
+LEAST_MEAN, LEAST_COVARIANCE = np.float32(1e-3), np.float32(1e-12)  # above the slow denormals
 
 
 class Settings(NamedTuple):
@@ -67,8 +66,8 @@ class Gaussian(OnlineMethod):
         moments = state["moments"] = aligned(state["moments"])
         threshold = self.threshold or THREE_SIGMA[tile.shape[1]]
         settings = Settings(*map(np.float32, (threshold, self.ridge, slowing)))
-        output, flat = empty_output(tile, save)
-        _step(moments, flat_pixels(tile), rates.astype(np.float32), settings, *flat)
+        output = empty_output(tile, save)
+        _step(moments, flat_pixels(tile), rates.astype(np.float32), settings, *flat_arrays(output))
         return output
 
 

@@ -9,11 +9,10 @@ from pydantic import Field
 
 from bgs.methods.base import State
 from bgs.methods.frame_samples import coordinates
-from bgs.methods.projection import flat, project
+from bgs.methods.projection import flat, inner_products, project, remix
 from bgs.methods.subspace import MaximumMargin
 from bgs.methods.tracking import Fit, Lesson, Tracking, blend
 from bgs.numerics.jit import kernel
-from bgs.numerics.svd import PANEL_PIXELS
 
 ROUNDING = 1e-4  # of a float32 Gram matrix
 
@@ -88,7 +87,7 @@ def update_basis(state: State, increment: np.ndarray, rate: float, update: str) 
     """Move the criterion's matrix towards `increment`, a quadratic form in the vectors after the basis."""
     vectors, eigenvalues = flat(state["vectors"]), state["eigenvalues"]
     rank = len(eigenvalues)
-    gram = (vectors @ vectors.T).astype(np.float64)
+    gram = inner_products(vectors)
     lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-6))
     rows, axes = coordinates(gram / np.outer(lengths, lengths), ROUNDING)
     basis, samples = rows[:rank], rows[rank:] * lengths[rank:, None]
@@ -104,9 +103,7 @@ def update_basis(state: State, increment: np.ndarray, rate: float, update: str) 
     weights[: len(keep)] = (axes @ directions[:, keep]).T / lengths
     eigenvalues[:] = 0
     eigenvalues[: len(keep)] = values[keep]
-    for start in range(0, vectors.shape[1], PANEL_PIXELS):
-        part = vectors[:, start : start + PANEL_PIXELS]
-        part[:rank] = weights @ part
+    remix(weights, vectors)
 
 
 def _recursion(

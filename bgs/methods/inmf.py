@@ -41,9 +41,9 @@ class Inmf(Tracking):
         products = np.zeros((self.rank, *training.shape[1:]), np.float32)
         for row, frame in zip(weights, without_objects(training, self.threshold), strict=True):
             accumulate(products, 1, row / len(training), frame.astype(np.float32))
+        unequal = 10 + np.random.default_rng(0).random(products.shape, np.float32)  # equal images never part
         state = {
-            "basis": 10
-            + np.random.default_rng(0).random(products.shape, np.float32),  # W; equal images never part
+            "basis": unequal,  # W
             "products": products,  # P
             "moments": weights.T @ weights / len(training),  # Q
             "weights": weights[0],  # h

@@ -34,7 +34,8 @@ class Irls(LowRankMethod):
 
 
 def _prepare(block: Block, method: Irls) -> None:
-    block.work["planes"] = method.matrix_part(block)
+    shape = method.matrix_shape(block)
+    block.work["planes"] = method.matrix_reader(block)(*map(range, shape[2:])).reshape(shape)
 
 
 def _finish(block: Block, method: Irls, loadings: np.ndarray) -> None:

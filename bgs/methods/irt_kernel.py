@@ -12,6 +12,7 @@ SIDE = 5
 AREA = SIDE * SIDE
 LANES = 64
 NOISE = 0.25  # variance added in every direction, so that no basis vector vanishes
+TINY = np.float32(1e-9)  # smaller entries of a basis are zeroed before they decay into slow denormals
 
 
 class Settings(NamedTuple):
@@ -56,9 +57,7 @@ def _iterate(covariance: np.ndarray, basis: np.ndarray) -> None:
         for i in range(len(moved)):
             for lane in range(LANES):
                 value = moved[i, lane] * weight[lane]
-                basis[j, i, lane] = (
-                    value if abs(value) > np.float32(1e-9) else np.float32(0)
-                )  # never denormal
+                basis[j, i, lane] = value if abs(value) > TINY else np.float32(0)
 
 
 @kernel
@@ -74,9 +73,8 @@ def _refresh(
     for i in range(AREA):
         for k in range(AREA):
             for lane in range(LANES):
-                covariance[i, k, lane] = triangle[max(i, k), min(i, k), lane] + np.float32(
-                    NOISE if i == k else 0
-                )
+                noise = np.float32(NOISE if i == k else 0)
+                covariance[i, k, lane] = triangle[max(i, k), min(i, k), lane] + noise
     _iterate(covariance, basis[: settings.rank])
 
     # E E' and E'E are partial traces of the whole patch's covariance.

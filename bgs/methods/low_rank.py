@@ -6,20 +6,29 @@ Spatial filters here stop at a block's edge, which only shifts weights a little 
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import BatchMethod, Output, Save, State
+from bgs.methods.outputs import empty_output
 from bgs.numerics.blocked import Block, Blocked
+from bgs.numerics.frames import difference, ranked, spread
+from bgs.numerics.jit import kernel
+from bgs.numerics.picture import read_only
 
 SAMPLES = 48  # frames of a window from which its centre and its noise are estimated
 CALM_SHARE = 0.125  # of the samples; any that are nearly as calm as these count too
 CALM_RATIO, CALM_MARGIN = 1.25, 0.25
 REGION_SHARE = 0.1  # side of the region in which motion is averaged, as a share of the frame's
 FLICKER_STEPS = 8  # histogram bins in one level
-SENSOR_FACTOR = 2
+SENSOR_FACTOR = 2  # of the noise, in the limit on a pixel's difference
+# For each pixel: of a sample in the survey, of the images beside each channel, and of the panels in progress.
+SURVEY_BYTES, IMAGE_BYTES, PANEL_BYTES = 10, 32, 64
+LUMA, LUMA_BITS = (9798, 19235, 3735), 15  # BT.601 in fixed point, as OpenCV has it
 DARK = 32  # added to both sides of a colour ratio, so that noise in dark pixels does not tint them
 
 
@@ -41,11 +50,10 @@ class LowRankMethod(BatchMethod):
     def window_bytes(self, channels: int, solving: float) -> int:
         """The peak for a pixel, given the solver's bytes for each matrix entry."""
         planes = self.planes(channels)
-        surveying = min(self.window, SAMPLES) * 10
-        finishing = self.window * (2 * planes + channels)
-        return int(
-            (self.window + 32) * channels + 32 + max(surveying, self.window * planes * solving, finishing)
-        )
+        surveying = min(self.window, SAMPLES) * SURVEY_BYTES
+        finishing = self.window * (2 * planes + channels)  # L as int16, and the background
+        working = max(surveying, self.window * planes * solving, finishing)
+        return int((self.window + IMAGE_BYTES) * channels + PANEL_BYTES + working)
 
     def solve(self, frames: Blocked) -> State:
         counts = frames.sum(_survey, int(REGION_SHARE * frames.pixels**0.5) | 1).cumsum()
@@ -56,19 +64,20 @@ class LowRankMethod(BatchMethod):
 
     @abstractmethod
     def decompose(self, frames: Blocked) -> tuple[bool, int]:
-        """Take each block from `matrix_part` to `keep_background`. Returns (converged, iterations)."""
+        """Take each block from `matrix_reader` to `keep_background`. Returns (converged, iterations)."""
 
-    def matrix_part(self, block: Block) -> np.ndarray:
-        """The block's part of D, as int16 (frames, planes, rows, columns)."""
-        tile, centre = block.data, block.work["centre"]
-        origin = self._matrix_planes(centre) * self.centre
-        planes = np.empty((len(tile), *origin.shape), np.int16)
-        for frame, out in zip(tile, planes, strict=True):
-            np.subtract(self._matrix_planes(frame), origin, out=out, dtype=np.int16)
-        return planes
+    def matrix_shape(self, block: Block) -> tuple[int, ...]:
+        """The (frames, planes, rows, columns) of the block's part of D."""
+        frames, channels, height, width = block.data.shape
+        return frames, self.planes(channels), height, width
+
+    def matrix_reader(self, block: Block) -> Callable[[range, range], np.ndarray]:
+        """A function from rows and columns of the block to that part of D, as int16 (frames, entries)."""
+        origin = self._matrix_planes(block.work["centre"]) * np.uint8(self.centre)
+        return partial(_read_matrix, read_only(block.data), origin)
 
     def keep_background(self, block: Block, low_rank: np.ndarray) -> None:
-        """Turn L, shaped like `matrix_part`, into frames. Brightness alone scales the centre's colours."""
+        """Turn L, of `matrix_shape`, into frames. Brightness alone scales the centre's colours."""
         centre = block.work.pop("centre").astype(np.float32)
         planes = self._matrix_planes(centre)
         gain = (centre + DARK) / (planes + DARK)
@@ -90,33 +99,52 @@ class LowRankMethod(BatchMethod):
         # Sensor noise is scattered, and the median filter removes it. Leaves and shaking edges are not.
         limit = SENSOR_FACTOR * noise + self.flicker_factor * (block.work["flicker"] - noise)
         limit = np.maximum(limit, self.threshold)
-        mask = np.empty((len(frames), *limit.shape), np.uint8)
-        score = np.empty(mask.shape, np.float32) if save.score else None
-        for position, frame in enumerate(frames):
-            ratio = _difference(block.data[frame], background[frame]) / limit
-            np.greater(ratio, 1, out=mask[position].view(bool))
-            if score is not None:
-                score[position] = ratio
-        return Output(
-            mask, score, np.array(background[frames.start : frames.stop]) if save.background else None
-        )
+        output = empty_output(block.data[frames.start : frames.stop], save)
+        for t, frame in enumerate(frames):
+            ratio = difference(block.data[frame], background[frame]) / limit
+            np.greater(ratio, 1, out=output.mask[t].view(bool))
+            if output.score is not None:
+                output.score[t] = ratio
+            if output.background is not None:
+                output.background[t] = background[frame]
+        return output
+
+
+def _read_matrix(tile: np.ndarray, origin: np.ndarray, rows: range, columns: range) -> np.ndarray:
+    part = np.empty((len(tile), len(origin), len(rows), len(columns)), np.int16)
+    _subtract_origin(tile, origin, rows.start, columns.start, part)
+    return part.reshape(len(part), -1)
+
+
+@kernel
+def _subtract_origin(tile: np.ndarray, origin: np.ndarray, top: int, left: int, part: np.ndarray) -> None:
+    """Fill `part` from (top, left) of the tile, or of its brightness if `origin` has fewer planes."""
+    frames, planes, height, width = part.shape
+    for t in range(frames):
+        for plane in range(planes):
+            for y in range(height):
+                out, level = part[t, plane, y], origin[plane, top + y, left:]
+                first = tile[t, plane, top + y, left:]
+                if planes == tile.shape[1]:
+                    for x in range(width):
+                        out[x] = np.int16(first[x]) - np.int16(level[x])
+                else:
+                    green, blue = tile[t, 1, top + y, left:], tile[t, 2, top + y, left:]
+                    for x in range(width):
+                        luma = LUMA[0] * first[x] + LUMA[1] * green[x] + LUMA[2] * blue[x]
+                        out[x] = ((luma + (1 << LUMA_BITS - 1)) >> LUMA_BITS) - np.int16(level[x])
 
 
 def _survey(block: Block, side: int) -> np.ndarray:
     """Keep each pixel's centre, and its flicker: its mean change between calm frames. Counts the flickers."""
     tile = block.data
-    samples = np.unique(np.linspace(0, max(0, len(tile) - 2), SAMPLES).round().astype(int))
-    changes = np.stack([_difference(tile[at], tile[min(at + 1, len(tile) - 1)]) for at in samples])
+    samples = spread(max(1, len(tile) - 1), SAMPLES)
+    changes = np.stack([difference(tile[at], tile[min(at + 1, len(tile) - 1)]) for at in samples])
     calm = _calm(changes, side)
     block.work["centre"] = _median(tile, samples, calm)
     flicker = (changes * calm).sum(axis=0, dtype=np.float32) / calm.sum(axis=0, dtype=np.float32)
     block.work["flicker"] = flicker = cv2.blur(flicker, (5, 5))
     return np.bincount((flicker * FLICKER_STEPS).astype(int).ravel(), minlength=256 * FLICKER_STEPS)
-
-
-def _difference(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The largest difference in any channel."""
-    return (np.maximum(first, second) - np.minimum(first, second)).max(axis=0)
 
 
 def _calm(changes: np.ndarray, side: int) -> np.ndarray:
@@ -130,12 +158,8 @@ def _calm(changes: np.ndarray, side: int) -> np.ndarray:
 
 
 def _median(tile: np.ndarray, samples: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Each pixel's lower median over its chosen samples, found a bit at a time."""
+    """Each pixel's lower median over its chosen samples."""
     position = (chosen.sum(axis=0, dtype=np.uint8) - 1) // 2
     values = tile[samples]
     values |= (~chosen * np.uint8(255))[:, None]
-    median = np.zeros(tile.shape[1:], np.uint8)
-    for bit in np.uint8(128) >> np.arange(8, dtype=np.uint8):
-        below = (values < (median | bit)).view(np.uint8).sum(axis=0, dtype=np.uint8)
-        median |= (below <= position) * bit
-    return median
+    return ranked(values, position)

@@ -11,7 +11,8 @@ from pydantic import Field, model_validator
 from bgs.methods import mixture_kernel as kernels
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
 from bgs.methods.mixture_kernel import Form, Settings
-from bgs.methods.pixel_blocks import aligned, empty_output, flat_pixels
+from bgs.methods.outputs import empty_output, flat_arrays
+from bgs.methods.pixel_blocks import aligned, flat_pixels
 
 LARGEST_VARIANCE = 3 * 255.0**2
 
@@ -73,7 +74,8 @@ class Mixture(OnlineMethod):
         modes = state["modes"] = aligned(state["modes"])
         step, blocks, pixels = kernels.stepper(form), modes.reshape(len(modes), -1), flat_pixels(tile)
         rates = self._rates(place.frame + 1 + np.arange(len(tile))).astype(np.float32)
-        output, (mask, score, background) = empty_output(tile, Save(any(save), any(save)))
+        output = empty_output(tile, Save(any(save), any(save)))
+        mask, score, background = flat_arrays(output)
         if not any(save):
             step(blocks, pixels, rates, settings, mask)
             return output

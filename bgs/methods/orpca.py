@@ -8,7 +8,7 @@ from pydantic import Field
 from bgs.methods.base import State
 from bgs.methods.frame_samples import leading
 from bgs.methods.probes import huber_fit, probe
-from bgs.methods.projection import mix
+from bgs.methods.projection import flat, mix
 from bgs.methods.self_labels import without_objects
 from bgs.methods.tracking import Fit, Lesson, Tracking, accumulate
 from bgs.numerics.jit import kernel
@@ -74,7 +74,8 @@ def _ridge(values: int) -> float:
 
 def _solve_basis(state: State) -> None:
     moments, basis = state["moments"], state["basis"]
-    mix(np.linalg.inv(moments + _ridge(basis[0].size) * np.eye(len(moments))), state["products"], basis)
+    inverse = np.linalg.inv(moments + _ridge(basis[0].size) * np.eye(len(moments)))
+    mix(inverse.astype(np.float32), flat(state["products"]), flat(basis))
 
 
 @kernel

@@ -14,7 +14,7 @@ from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.rpca import Solver, SolverName, Svd, decompose, find_solver
 from bgs.numerics.rpca.ialm import ialm
 from bgs.numerics.rpca.lbd import lbd
-from bgs.numerics.rpca.panels import cut_tile
+from bgs.numerics.rpca.panels import PATCH, cut_tile
 from bgs.numerics.rpca.problem import Problem, Split
 
 
@@ -35,7 +35,7 @@ class Pursuit(LowRankMethod):
         return self
 
     def bytes_per_pixel(self, channels: int) -> int:
-        return self.window_bytes(channels, 2 + 4 * self.algorithm().arrays)
+        return self.window_bytes(channels, 4 * self.algorithm().arrays)
 
     def decompose(self, frames: Blocked) -> tuple[bool, int]:
         frames.map(_cut, self)
@@ -76,22 +76,21 @@ class BlockPcp(Pursuit):
 
     def algorithm(self) -> Solver:
         if self.form == "lbd":
-            return Solver(partial(lbd, kappa=self.kappa, share=self.share, unit=255), arrays=0.5)
-        return Solver(partial(ialm, patches=True), arrays=1)
+            return Solver(partial(lbd, kappa=self.kappa, share=self.share, unit=255), arrays=0)
+        return Solver(partial(ialm, patches=True), arrays=1, patch=PATCH)
 
 
 def _cut(block: Block, method: Pursuit) -> None:
-    cut_tile(block, method.matrix_part(block))
+    cut_tile(block, method.matrix_shape(block), method.matrix_reader(block), method.algorithm().patch)
 
 
 def _finish(block: Block, method: Pursuit, split: Split) -> None:
-    panels = block.work.pop("panels")
-    for panel in panels:  # L takes D's place, so that the solver's arrays go before anything is allocated
-        panel.data[:] = np.rint(split(panel)[0])
-        panel.arrays.clear()
-    frames, channels, height, width = block.data.shape
-    low_rank = np.empty((frames, method.planes(channels), height, width), np.int16)
-    while panels:
+    panels, parts = block.work.pop("panels"), []
+    while panels:  # the solver's arrays go before a block's worth is allocated
         panel = panels.pop()
-        low_rank[panel.index] = panel.data.reshape(panel.shape)
+        parts.append((panel.index, np.rint(split(panel)[0]).astype(np.int16).reshape(panel.shape)))
+    low_rank = np.empty(method.matrix_shape(block), np.int16)
+    while parts:
+        index, part = parts.pop()
+        low_rank[index] = part
     method.keep_background(block, low_rank)

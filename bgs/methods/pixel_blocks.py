@@ -7,7 +7,6 @@ Numba's cache after changing either.
 
 import numpy as np
 
-from bgs.methods.base import Output, Save
 from bgs.numerics.jit import kernel
 from bgs.numerics.picture import read_only
 
@@ -31,16 +30,6 @@ def to_blocks(planes: np.ndarray) -> np.ndarray:
 def flat_pixels(tile: np.ndarray) -> np.ndarray:
     """A tile as read-only (time, channel, pixel)."""
     return read_only(tile).reshape(*tile.shape[:2], -1)
-
-
-def empty_output(tile: np.ndarray, save: Save) -> tuple[Output, list[np.ndarray]]:
-    """An unfilled output, and its three arrays with flat pixels for a kernel. Unwanted ones are empty."""
-    frames, channels, height, width = tile.shape
-    mask = np.empty((frames, height, width), np.uint8)
-    score = np.empty((frames * save.score, height, width), np.float32)
-    background = np.empty((frames * save.background, channels, height, width), np.uint8)
-    flat = [array.reshape(*array.shape[:-2], height * width) for array in (mask, score, background)]
-    return Output(mask, score if save.score else None, background if save.background else None), flat
 
 
 def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:

@@ -5,21 +5,17 @@ A basis is float32 (rank, channel, row, column), and a background is `mean + coe
 
 from __future__ import annotations
 
-from typing import Any
-
-import numba
 import numpy as np
 from pydantic import Field
 
-from bgs.methods.base import OnlineMethod, Output, Save
-from bgs.numerics.jit import kernel
+from bgs.methods.base import OnlineMethod, Output
+from bgs.methods.outputs import flat_arrays
+from bgs.numerics.jit import kernel, reordering
 from bgs.numerics.picture import Colour, read_only
 
 CHUNK = 1024  # pixels whose basis stays in cache while the frames of a tile pass by
-NO_MEAN = np.empty(0, np.float32)
-
-# Sums vectorise only if they may be reordered. That is safe here, because a whole frame is always cut alike.
-_reordering: Any = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
+GROUP, RUN = 12, 256  # vectors that `remix` adds in registers, and values of each that it holds
+NOTHING = np.empty(0, np.float32)  # for an image that is not given or not wanted
 
 
 class Reconstructing(OnlineMethod):
@@ -41,9 +37,18 @@ class Reconstructing(OnlineMethod):
         return None
 
     def label(
-        self, tile: np.ndarray, mean: np.ndarray, basis: np.ndarray, coefficients: np.ndarray, out: Output
+        self,
+        tile: np.ndarray,
+        mean: np.ndarray,
+        basis: np.ndarray,
+        coefficients: np.ndarray,
+        out: Output,
+        estimate: np.ndarray = NOTHING,
     ) -> None:
-        """Fill `out` for the tile's frames, given a row of coefficients for each."""
+        """Fill `out` for the tile's frames, given a row of coefficients for each.
+
+        `estimate`, if given, is filled with the last frame's background as float32, not clipped.
+        """
         frames, channels = tile.shape[:2]
         _label(
             read_only(tile).reshape(frames, channels, -1),
@@ -51,9 +56,8 @@ class Reconstructing(OnlineMethod):
             flat(basis),
             np.ascontiguousarray(coefficients, np.float32),
             np.float32(self.threshold),
-            out.mask.reshape(frames, -1),
-            np.empty((0, 0), np.float32) if out.score is None else out.score.reshape(frames, -1),
-            np.empty((0, 0), np.uint8) if out.background is None else out.background.reshape(frames, -1),
+            *flat_arrays(out),
+            estimate.reshape(-1),
         )
 
 
@@ -62,33 +66,70 @@ def flat(vectors: np.ndarray) -> np.ndarray:
     return vectors.reshape(len(vectors), -1)
 
 
-def empty_output(tile: np.ndarray, save: Save) -> Output:
-    shape = (len(tile), *tile.shape[2:])
-    score = np.empty(shape, np.float32) if save.score else None
-    return Output(
-        np.empty(shape, np.uint8), score, np.empty(tile.shape, np.uint8) if save.background else None
-    )
-
-
-def frame_of(output: Output, frame: int) -> Output:
-    """Views of one frame of an output."""
-    one = slice(frame, frame + 1)
-    score, background = (None if array is None else array[one] for array in (output.score, output.background))
-    return Output(output.mask[one], score, background)
-
-
 def project(tile: np.ndarray, mean: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """(time, rank) inner products of the centred frames with the basis."""
     return _project(flat(read_only(tile)), mean.reshape(-1), flat(basis))
 
 
-def mix(weights: np.ndarray, vectors: np.ndarray, out: np.ndarray, mean: np.ndarray = NO_MEAN) -> None:
-    """`out = mean + weights @ vectors`, for one row of weights or several."""
-    weights = np.ascontiguousarray(np.atleast_2d(weights), np.float32)
-    _mix(mean.reshape(-1), flat(vectors), weights, out.reshape(len(weights), -1))
+@kernel
+def mix(weights: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
+    """`out = weights @ vectors`, for float32 matrices with a few long rows."""
+    no_mean = np.empty(0, np.float32)
+    for start in range(0, out.shape[1], CHUNK):
+        for row in range(len(weights)):
+            _combine(no_mean, vectors, weights[row], start, out[row, start : start + CHUNK])
 
 
-@_reordering
+@reordering
+def remix(weights: np.ndarray, vectors: np.ndarray) -> None:
+    """Replace the first vectors by `weights @ vectors`, in half the time of BLAS. Both are float32."""
+    count, size = vectors.shape
+    old = np.zeros((-(-count // GROUP) * GROUP, RUN), np.float32)
+    padded = np.zeros((len(weights), len(old)), np.float32)
+    for row in range(len(weights)):
+        for j in range(count):
+            padded[row, j] = weights[row, j]
+    for start in range(0, size, RUN):
+        length = min(RUN, size - start)
+        for j in range(count):
+            vector = vectors[j, start:]
+            for i in range(length):
+                old[j, i] = vector[i]
+        for row in range(len(weights)):
+            vector = vectors[row, start:]
+            for first in range(0, len(old), GROUP):
+                group, shares = old[first:], padded[row, first:]
+                for i in range(length):
+                    total = vector[i] if first else np.float32(0)
+                    for j in range(GROUP):
+                        total += shares[j] * group[j, i]
+                    vector[i] = total
+
+
+@reordering
+def inner_products(vectors: np.ndarray) -> np.ndarray:
+    """The Gram matrix of a few long float32 rows, in half the time of BLAS: each load serves two products."""
+    count, size = vectors.shape
+    gram = np.zeros((count + 1, count + 1))
+    for start in range(0, size, CHUNK):
+        for j in range(0, count, 2):
+            for k in range(0, j + 1, 2):
+                a, b = vectors[j, start:], vectors[min(j + 1, count - 1), start:]
+                c, d = vectors[k, start:], vectors[min(k + 1, count - 1), start:]
+                ac = ad = bc = bd = np.float32(0)
+                for i in range(min(CHUNK, size - start)):
+                    ac, ad, bc, bd = ac + a[i] * c[i], ad + a[i] * d[i], bc + b[i] * c[i], bd + b[i] * d[i]
+                gram[j, k] += ac
+                gram[j, k + 1] += ad
+                gram[j + 1, k] += bc
+                gram[j + 1, k + 1] += bd
+    for j in range(count):
+        for k in range(j):
+            gram[k, j] = gram[j, k]
+    return gram[:count, :count]
+
+
+@reordering
 def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
     total = np.float32(0)
     for i in range(len(left)):
@@ -131,13 +172,6 @@ def _combine(mean: np.ndarray, basis: np.ndarray, weights: np.ndarray, start: in
 
 
 @kernel
-def _mix(mean: np.ndarray, vectors: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    for start in range(0, out.shape[1], CHUNK):
-        for row in range(len(weights)):
-            _combine(mean, vectors, weights[row], start, out[row, start : start + CHUNK])
-
-
-@kernel
 def _label(
     frames: np.ndarray,
     mean: np.ndarray,
@@ -147,6 +181,7 @@ def _label(
     mask: np.ndarray,
     score: np.ndarray,
     background: np.ndarray,
+    kept: np.ndarray,
 ) -> None:
     count, channels, pixels = frames.shape
     scratch = np.empty((2, CHUNK), np.float32)
@@ -158,12 +193,16 @@ def _label(
             for channel in range(channels):
                 offset = channel * pixels + start
                 _combine(mean, basis, coefficients[t], offset, estimate)
+                if len(kept):
+                    unclipped = kept[offset:]
+                    for i in range(size):
+                        unclipped[i] = estimate[i]
                 values = frames[t, channel, start:]
                 for i in range(size):
                     estimate[i] = min(max(estimate[i], np.float32(0)), np.float32(255))
                     distance[i] = max(distance[i], abs(np.float32(values[i]) - estimate[i]))
                 if len(background):
-                    shown = background[t, offset:]
+                    shown = background[t, channel, start:]
                     for i in range(size):
                         shown[i] = np.int32(estimate[i] + np.float32(0.5))
             labels = mask[t, start:]

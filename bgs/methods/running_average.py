@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
-from bgs.methods.pixel_blocks import BLOCK, at, empty_output, flat_pixels
+from bgs.methods.outputs import empty_output, flat_arrays
+from bgs.methods.pixel_blocks import BLOCK, at, flat_pixels
 from bgs.numerics.jit import kernel
 
 LEAST_VALUE = np.float32(1e-20)  # keeps a black pixel's average away from slow denormals
@@ -31,8 +32,8 @@ class BackgroundImage(OnlineMethod):
         return {"image": flat_pixels(training)[0].astype(np.float32)}
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
-        output, flat = empty_output(tile, save)
-        self._advance(state, flat_pixels(tile), place.frame + 1 + np.arange(len(tile)), flat)
+        output = empty_output(tile, save)
+        self._advance(state, flat_pixels(tile), place.frame + 1 + np.arange(len(tile)), flat_arrays(output))
         return output
 
     def _blend(

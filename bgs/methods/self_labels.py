@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bgs.methods.probes import NOISE, huber_fit, probe_positions
+from bgs.numerics import frames
 
 MEDIAN_FRAMES = 50
 WIDESPREAD = 0.2  # a change to this share of the picture may be light instead of objects
@@ -14,8 +15,7 @@ WIDESPREAD = 0.2  # a change to this share of the picture may be light instead o
 
 def temporal_median(tile: np.ndarray) -> np.ndarray:
     """Each pixel's median over at most MEDIAN_FRAMES frames, spread through the tile."""
-    spread = tile[:: -(-len(tile) // MEDIAN_FRAMES)]
-    return np.partition(spread, len(spread) // 2, axis=0)[len(spread) // 2].copy()
+    return frames.median(tile[:: -(-len(tile) // MEDIAN_FRAMES)])
 
 
 def guesses(tile: np.ndarray, threshold: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -23,8 +23,7 @@ def guesses(tile: np.ndarray, threshold: float) -> Iterator[tuple[np.ndarray, np
     median = temporal_median(tile)
     for frame in tile:
         background = _relit(median, frame, threshold)
-        distance = np.maximum(frame, background) - np.minimum(frame, background)
-        yield background, distance.max(axis=0) > int(threshold)
+        yield background, frames.difference(frame, background) > int(threshold)
 
 
 def guess_labels(tile: np.ndarray, threshold: float) -> np.ndarray:

@@ -11,7 +11,9 @@ from pydantic import Field
 from bgs.errors import UsageError
 from bgs.methods.base import Output, Place, Save, State, Trainable
 from bgs.methods.frame_samples import Directions, Samples, fit_subspace, leading, scatter
-from bgs.methods.projection import Reconstructing, empty_output, project
+from bgs.methods.outputs import empty_output
+from bgs.methods.projection import Reconstructing, project
+from bgs.methods.training import require_shapes
 from bgs.numerics.blocked import Block, Blocked, LocalBlocked
 
 
@@ -45,6 +47,8 @@ class Subspace(Reconstructing, Trainable):
         """A copy of the stored model, or without one, a model of these frames."""
         if model is None:
             return self.train(LocalBlocked.from_tile(training))
+        image, rank = training.shape[1:], len(model.get("basis", ()))
+        require_shapes(model, mean=image, basis=(rank, *image), eigenvalues=(rank,))
         return {name: np.array(array, order="C") for name, array in model.items()}
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:

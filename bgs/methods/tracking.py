@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import Output, Place, Save, State
+from bgs.methods.outputs import empty_output, frame_of
 from bgs.methods.probes import probe
-from bgs.methods.projection import NO_MEAN, Reconstructing, empty_output, flat, frame_of, mix
+from bgs.methods.projection import NOTHING, Reconstructing, flat
 from bgs.numerics.jit import kernel
 from bgs.numerics.picture import read_only
 
@@ -22,7 +23,7 @@ class Fit(NamedTuple):
 
     coefficients: np.ndarray
     basis: np.ndarray
-    mean: np.ndarray = NO_MEAN
+    mean: np.ndarray = NOTHING
 
 
 class Lesson(NamedTuple):
@@ -51,14 +52,15 @@ class Tracking(Reconstructing):
         estimate = np.empty(tile.shape[1:], np.float32)
         for t, frame in enumerate(read_only(tile)):
             fit = self.explain(state, frame)
-            self.label(frame[None], fit.mean, fit.basis, fit.coefficients[None], frame_of(output, t))
+            self.label(
+                frame[None], fit.mean, fit.basis, fit.coefficients[None], frame_of(output, t), estimate
+            )
             # What a lost model still passes as background is chance, and learning it would hide the loss.
             if self.restart and is_lost(frame, output.mask[t], self.threshold):
                 state["lost"] = np.array(state["lost"] + 1)
                 if state["lost"] >= self.restart:
                     state.update(self.start(frame[None], place))
             else:
-                mix(fit.coefficients, fit.basis, estimate, fit.mean)
                 state.update(learned=np.array(state["learned"] + 1), lost=np.array(0))
                 self.learn(state, Lesson(frame, output.mask[t], estimate, fit.coefficients))
         return output

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from bgs.errors import UsageError
+from bgs.errors import BgsError, UsageError
 from bgs.methods.base import Method, State, Trainable
 from bgs.numerics.blocked import Blocked
+from bgs.numerics.frames import spread
 from bgs.numerics.picture import Space
 
 TILE_SHAPE = "tile_shape"  # every model records the (channels, height, width) that it was fitted on
@@ -21,10 +24,9 @@ def trainable(name: str, method: Method, *, labelled: bool) -> Trainable:
 
 
 def training_positions(method: Trainable, candidates: np.ndarray) -> np.ndarray:
-    count = min(len(candidates), method.training_frames)
     if method.consecutive_training:
-        return candidates[:count]
-    return candidates[np.linspace(0, len(candidates) - 1, count).round().astype(int)]
+        return candidates[: method.training_frames]
+    return candidates[spread(len(candidates), method.training_frames)]
 
 
 def train(method: Trainable, frames: Blocked, shape: tuple[int, int], space: Space) -> State:
@@ -39,13 +41,28 @@ def require_model(name: str, method: Method, *, given: bool) -> None:
 
 
 def check_model(name: str, method: Method, model: State | None, shape: tuple[int, int], space: Space) -> None:
+    """What can be refused before any work, from the model's TILE_SHAPE alone."""
     require_model(name, method, given=model is not None)
+    if model is not None and not (isinstance(model, Mapping) and TILE_SHAPE in model):
+        raise UsageError(f"model must be what `bgs.fit` returned, not this {type(model).__name__}")
     wanted = (method.channels_for(space), *shape)
     if model is not None and tuple(model[TILE_SHAPE]) != wanted:
         raise UsageError(
             f"the model was trained on frames of size {_describe(*model[TILE_SHAPE])},"
             f" but these are {_describe(*wanted)}"
         )
+
+
+def require_shapes(model: State, **shapes: tuple[int, ...]) -> None:
+    """Kernels do not check bounds, so each method checks a model's arrays as it starts."""
+    for name, shape in shapes.items():
+        if name not in model:
+            raise BgsError(f"the model has no {name!r}: it was trained for another method")
+        if model[name].shape != shape:
+            raise BgsError(
+                f"the model's {name!r} has shape {model[name].shape} but {shape} is needed: "
+                "it was trained with another picture size, colour or parameters"
+            )
 
 
 def _describe(channels: int, height: int, width: int) -> str:

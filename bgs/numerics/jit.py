@@ -1,4 +1,4 @@
-"""The one set of Numba options that every kernel uses."""
+"""The Numba options that every kernel uses."""
 
 from typing import Any
 
@@ -9,3 +9,5 @@ import numba
 # and its helpers share a file.
 kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz"})
 inline: Any = numba.njit(inline="always", error_model="numpy", fastmath={"nnan", "nsz"})
+# Sums vectorise only if they may be reordered. That is safe for a whole frame, which is always cut alike.
+reordering: Any = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})

@@ -46,9 +46,7 @@ def _clean_patch(mask: np.ndarray, median: int, opening: int, closing: int, min_
 
 
 def _majority(found: np.ndarray, side: int) -> np.ndarray:
-    """The median of a 0/1 image. Counting is many times faster than OpenCV's median beyond 5x5."""
-    if side <= 5:
-        return cv2.medianBlur(found, side)
+    """The median of a 0/1 image. Counting is many times faster than OpenCV's median beyond 3x3."""
     counts = cv2.boxFilter(found, cv2.CV_16U, (side, side), normalize=False, borderType=cv2.BORDER_REPLICATE)
     return (counts > side * side // 2).view(np.uint8)
 

@@ -78,6 +78,12 @@ def summarise(columns: np.ndarray, exact: bool = False) -> Summary:
     return total
 
 
+def rough_gram(columns: np.ndarray) -> Gram:
+    """At half the cost of `summarise`, for singular values within about 1e-2 of the largest."""
+    columns = columns.astype(np.float32, copy=False)
+    return Gram(on_host(columns @ columns.T).astype(np.float64))
+
+
 def owned_columns(block: Block) -> np.ndarray:
     """The block without its halo, as (frames, pixels of all channels)."""
     data = block.data if block.data.ndim == 2 else block.data[:, :, block.interior]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from typing import Any
 
 import cv2
 from threadpoolctl import ThreadpoolController
@@ -42,6 +44,21 @@ def single_threaded() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _limits.close()
+
+
+@contextmanager
+def blas_threads_as_pool(tasks: int) -> Iterator[Callable[..., Any]]:
+    """A `map` on as many threads as BLAS may use, which also shares out the work that is not BLAS's.
+
+    With too few tasks to keep them busy it is the plain `map`, and BLAS keeps its threads.
+    """
+    pools = _libraries(len(sys.modules)).select(user_api="blas").info()
+    threads = min((pool["num_threads"] for pool in pools), default=1)
+    if not 1 < threads <= 2 * tasks - 2:
+        yield map
+        return
+    with single_threaded(), ThreadPoolExecutor(threads) as pool:
+        yield pool.map
 
 
 def core_count() -> int:

@@ -52,6 +52,13 @@ def test_recovers_the_planted_split(solver, svd, tol, error, iterations):
     assert steps[-1].residual < tol
 
 
+def test_dual_finds_an_entry_far_smaller_than_the_rest():
+    truth, matrix = planted((60, 60), 2)
+    small = np.unravel_index(np.argmax(matrix == truth), matrix.shape)
+    matrix[small] += 0.01
+    assert rpca(matrix, "dual", tol=5e-7).sparse[small] == pytest.approx(0.01, rel=0.2)
+
+
 def test_a_tolerance_beyond_the_gram_matrix():
     noise = np.random.default_rng(0).normal(size=(40, 200))
     matrix = planted((40, 200), 2)[1] + 1e-8 * noise

@@ -8,13 +8,14 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from bgs import fit
 from bgs.methods import registry
 from bgs.methods.bands import model_rows, without_halo
 from bgs.methods.base import BatchMethod, OnlineMethod, Output, Place, Save, Trainable, WindowMethod
 from bgs.methods.in_process import ArrayClip, label_frames
 from bgs.numerics.blocked import LocalBlocked, split_rows, with_halo
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, SHADOW
-from tests.scenes import f_measure, moving_square, tile_of, train
+from tests.scenes import f_measure, moving_square, tile_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -47,7 +48,7 @@ def scene(case, shape=(44, 37), side=10):
     method = registry.create(name)
     frames, labels = moving_square(FRAMES, shape, grey=grey, enters=ENTERS, side=side)
     known = slice(None) if trained and (method.uses_labels or method.needs_labels) else slice(ENTERS)
-    return method, frames, labels, train(method, frames[known], labels[known]) if trained else None
+    return method, frames, labels, fit(frames[known], name, labels[known]) if trained else None
 
 
 def joined(outputs, time=True):
@@ -188,7 +189,7 @@ def test_constant_video_has_no_foreground(case, level):
     name, grey, trained = case
     method = registry.create(name)
     frames = np.full((12, 9, 11) if grey else (12, 9, 11, 3), level, np.uint8)
-    model = train(method, frames, np.zeros((12, 9, 11), np.uint8)) if trained else None
+    model = fit(frames, name, np.zeros((12, 9, 11), np.uint8)) if trained else None
     output = run(method, frames, model)
     assert_well_formed(output, method, frames)
     assert not output.mask.any()

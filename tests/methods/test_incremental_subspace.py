@@ -9,6 +9,7 @@ from bgs.methods.base import Place, Save
 from bgs.methods.ica import unmix
 from bgs.methods.irt import from_patches, to_patches
 from bgs.methods.probes import huber_fit, probe_positions
+from bgs.methods.projection import inner_products, remix
 from bgs.methods.reprocs import least_l1
 from tests.scenes import f_measure
 
@@ -134,6 +135,16 @@ def test_immc_learns_a_new_lamp_and_stays_orthonormal(update):
     assert run.step(tile).score[-20:].mean() < 1.2
     basis = run.state["vectors"][:3].reshape(3, -1)
     np.testing.assert_allclose(basis @ basis.T, np.eye(3), atol=1e-4)
+
+
+@pytest.mark.parametrize(("count", "size"), [(3, 5), (12, 1024), (25, 1300)])
+def test_immc_kernels_equal_matrix_products(count, size):
+    random = np.random.default_rng(count)
+    vectors = random.standard_normal((count, size), np.float32)
+    weights, old = random.standard_normal((count - 2, count), np.float32), vectors.astype(float)
+    np.testing.assert_allclose(inner_products(vectors), old @ old.T, atol=1e-3)
+    remix(weights, vectors)
+    np.testing.assert_allclose(vectors, np.vstack([weights @ old, old[-2:]]), atol=1e-4)
 
 
 def test_literal_immc_finds_the_gap_between_the_classes():

@@ -1,5 +1,6 @@
 import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 
@@ -7,7 +8,7 @@ from bgs.errors import UsageError
 from bgs.methods import registry
 from bgs.methods.base import Save
 from bgs.methods.in_process import ArrayClip, label_frames
-from bgs.numerics.blocked import LocalBlocked
+from bgs.numerics.blocked import Block, LocalBlocked
 from bgs.numerics.rpca import SOLVERS
 from tests.scenes import f_measure, moving_square, tile_of
 
@@ -93,6 +94,17 @@ def test_convergence_is_reported(name):
     )
     assert full["converged"] and full["iterations"] > 1
     assert not cut["converged"] and cut["iterations"] == 1
+
+
+@pytest.mark.parametrize("all_channels", [False, True])
+def test_the_matrix_is_read_from_the_frames_less_their_centre(all_channels):
+    frames = np.random.default_rng(0).integers(0, 256, (4, 9, 70, 3), np.uint8)
+    method = create(f"pcp all_channels={all_channels}")
+    tile = tile_of(method, frames)
+    block = Block(tile, range(9), range(9), work={"centre": tile[0]})
+    planes = tile if all_channels else np.array([[cv2.cvtColor(f, cv2.COLOR_RGB2GRAY)] for f in frames])
+    expected = (planes.astype(int) - planes[0])[:, :, 2:7, 3:].reshape(4, -1)
+    np.testing.assert_array_equal(method.matrix_reader(block)(range(2, 7), range(3, 70)), expected)
 
 
 def test_a_solver_without_a_partial_svd_is_refused():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 
+import bgs
 from bgs.errors import BgsError, UsageError
 from bgs.methods import registry
 from bgs.methods.base import Place, Save
@@ -194,3 +195,16 @@ def test_training_moves_and_allocates_little():
     assert peak < 3 * tile.nbytes  # its samples as float64 would take 16 times
     for name, array in fit("mmc", tile, labels, rank=2).items():
         np.testing.assert_array_equal(model[name], array, strict=True)
+
+
+@pytest.mark.parametrize("name", ["pca", "immc"])
+def test_what_is_not_a_subspace_model_is_refused(name):
+    frames = np.random.default_rng(0).integers(0, 256, (6, 8, 9), np.uint8)
+    model = bgs.fit(frames, "pca")
+    for wrong, message in [
+        (bgs.fit(frames, "st-flow"), "another method"),
+        (model | {"basis": model["basis"][..., :4]}, "has shape"),
+        ("model.zarr", "bgs.fit"),
+    ]:
+        with pytest.raises(BgsError, match=message):
+            bgs.subtract(frames, name, model=wrong)

@@ -155,7 +155,6 @@ def maintain(
             for pixel in range(first, stop):
                 level = value[pixel]
                 rate = below[0] + below[1] * level if level < threshold else above[0] + above[1] * level
-                moved = background[channel, pixel] + rate * (
-                    f32(frame[channel, pixel]) - background[channel, pixel]
-                )
+                old = background[channel, pixel]
+                moved = old + rate * (f32(frame[channel, pixel]) - old)
                 background[channel, pixel] = max(moved, f32(1e-6))  # or black decays into denormals

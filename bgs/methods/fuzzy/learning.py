@@ -11,6 +11,7 @@ from bgs.errors import BgsError
 from bgs.methods.base import State
 from bgs.methods.fuzzy.comparison import Comparison
 from bgs.numerics.blocked import Block, Blocked
+from bgs.numerics.frames import median, spread
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED
 
 if TYPE_CHECKING:
@@ -23,13 +24,7 @@ THRESHOLD_STEPS = 1000
 
 def median_frame(frames: np.ndarray) -> np.ndarray:
     """The median of a few frames spread evenly over these."""
-    spread = np.linspace(0, len(frames) - 1, min(len(frames), MEDIAN_FRAMES)).round().astype(int)
-    ordered = list(frames[spread])
-    # A bubble sort of whole frames runs in vector registers, which np.median over time does not.
-    for last in range(len(ordered) - 1, len(ordered) // 2 - 1, -1):
-        for i in range(last):
-            ordered[i : i + 2] = np.minimum(*ordered[i : i + 2]), np.maximum(*ordered[i : i + 2])
-    return ordered[len(ordered) // 2]
+    return median(frames[spread(len(frames), MEDIAN_FRAMES)])
 
 
 def learn(method: FuzzyMethod, frames: Blocked) -> State:

@@ -11,7 +11,8 @@ from bgs.methods.base import Output, Place, Save, State, Trainable
 from bgs.methods.fuzzy import kernels, learning
 from bgs.methods.fuzzy.comparison import Comparison
 from bgs.methods.fuzzy.measures import UNANIMOUS, additive_measure, fit_measure, lambda_measure, moebius
-from bgs.methods.model_shapes import require_shapes
+from bgs.methods.outputs import empty_output
+from bgs.methods.training import require_shapes
 from bgs.numerics.blocked import Blocked
 from bgs.numerics.picture import read_only
 
@@ -79,21 +80,19 @@ class FuzzyMethod(Trainable):
         }
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
-        mask = np.empty((len(tile), *tile.shape[2:]), np.uint8)
-        score = np.empty(mask.shape, np.float32) if save.score else None
-        backgrounds = np.empty(tile.shape, np.uint8) if save.background else None
+        output = empty_output(tile, save)
         comparison = Comparison(self, state["background"])
         threshold = np.float32(state["threshold"])
         for t, image in enumerate(tile):
             value = comparison.value(image, state["measure"])
-            np.less(value, threshold, out=mask[t].view(bool))
-            if score is not None:
-                np.subtract(1, value, out=score[t])
-            if backgrounds is not None:
-                backgrounds[t] = np.rint(state["background"])
+            np.less(value, threshold, out=output.mask[t].view(bool))
+            if output.score is not None:
+                np.subtract(1, value, out=output.score[t])
+            if output.background is not None:
+                output.background[t] = np.rint(state["background"])
             frame = read_only(image).reshape(len(image), -1)
             kernels.maintain(comparison.background, frame, value.ravel(), threshold, *self._rates(value))
-        return Output(mask, score, backgrounds)
+        return output
 
     def _rates(self, value: np.ndarray) -> tuple[Rate, Rate]:
         """The learning rate as (intercept, slope) in the integral, on foreground and on background."""

@@ -14,6 +14,9 @@ DENSITY_FLOOR = 1e-30
 
 f32 = np.float32
 TO_BITS = f32((0.5 / np.log(2)) ** 0.5)  # exp(-z^2 / 2) = 2^-(z TO_BITS)^2
+DARK = f32(10)  # added to each channel, so that the chromaticity of black is not noise
+CHROMA_NOISE = f32(208)  # 255 sqrt(2/3): a channel's noise in a grey pixel's chromaticity, times lightness
+LIGHTNESS_NOISE = f32(9)  # of the three channels' sum: a change within it passes at any ratio
 NORMAL_PEAK = f32((2 * np.pi) ** -0.5)
 VALUE, SCALE, TOTAL, PEAK, NEEDED = 0, 3, 6, 7, 8  # rows of a strip's workspace; the first two span three
 
@@ -21,6 +24,7 @@ VALUE, SCALE, TOTAL, PEAK, NEEDED = 0, 3, 6, 7, 8  # rows of a strip's workspace
 @inline
 def _half_power(bits: np.float32) -> np.float32:
     """2^-bits within 3%, and no less than 2^-101: the exponent is written straight into a float's bits."""
+    # The bias of 127 is lowered to centre the error of a linear mantissa.
     return np.int32((f32(126.957) - min(bits, f32(100))) * f32(1 << 23)).view(np.float32)
 
 
@@ -41,12 +45,10 @@ def _load(work: np.ndarray, bandwidth: np.ndarray, frame: np.ndarray, strip: int
 @inline
 def _weight(work: np.ndarray, samples: np.ndarray, strip: int, sample: int, lane: int) -> np.float32:
     """One sample's kernel at the pixel's value, as a share of its peak."""
-    channels = samples.shape[2]
+    second = samples.shape[2] >> 1
     r = (work[VALUE, lane] - f32(samples[strip, sample, 0, lane])) * work[SCALE, lane]
-    g = (work[VALUE + 1, lane] - f32(samples[strip, sample, channels >> 1, lane])) * work[SCALE + 1, lane]
-    b = (work[VALUE + 2, lane] - f32(samples[strip, sample, (channels >> 1) * 2, lane])) * work[
-        SCALE + 2, lane
-    ]
+    g = (work[VALUE + 1, lane] - f32(samples[strip, sample, second, lane])) * work[SCALE + 1, lane]
+    b = (work[VALUE + 2, lane] - f32(samples[strip, sample, second * 2, lane])) * work[SCALE + 2, lane]
     return _half_power(r * r + g * g + b * b)
 
 
@@ -113,8 +115,8 @@ def clear_explained(
 @inline
 def _chromaticity(red: int, green: int, blue: int) -> tuple[np.float32, np.float32, np.float32]:
     lightness = f32(red) + f32(green) + f32(blue)
-    gain = f32(255) / (lightness + f32(30))
-    return (f32(red) + f32(10)) * gain, (f32(green) + f32(10)) * gain, lightness
+    gain = f32(255) / (lightness + f32(3) * DARK)
+    return (f32(red) + DARK) * gain, (f32(green) + DARK) * gain, lightness
 
 
 @kernel
@@ -143,8 +145,8 @@ def shadows(
             work[NEEDED, lane] = f32(count * density)
         for channel in range(2):
             for lane in range(LANES):
-                # What the noise of the three channels becomes in this coordinate.
-                spread = bandwidth[channel, strip, lane] * f32(208) / (work[VALUE + 2, lane] + f32(30))
+                spread = bandwidth[channel, strip, lane] * CHROMA_NOISE
+                spread /= work[VALUE + 2, lane] + f32(3) * DARK
                 work[SCALE + channel, lane] = TO_BITS / spread
                 work[NEEDED, lane] *= spread / NORMAL_PEAK
         for i in range(count):
@@ -154,8 +156,8 @@ def shadows(
                 )
                 r = (r - work[VALUE, lane]) * work[SCALE, lane]
                 g = (g - work[VALUE + 1, lane]) * work[SCALE + 1, lane]
-                low = min(lightness * f32(darkest), lightness - f32(9))
-                high = max(lightness * f32(brightest), lightness + f32(9))
+                low = min(lightness * f32(darkest), lightness - LIGHTNESS_NOISE)
+                high = max(lightness * f32(brightest), lightness + LIGHTNESS_NOISE)
                 inside = (low <= work[VALUE + 2, lane]) & (work[VALUE + 2, lane] <= high)
                 work[TOTAL, lane] += _half_power(r * r + g * g) * f32(inside)
         for lane in range(LANES):

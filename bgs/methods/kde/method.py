@@ -22,7 +22,8 @@ from bgs.methods.kde.samples import (
     starts_pair,
 )
 from bgs.methods.kde.strips import from_strips, strip_major, to_strips
-from bgs.methods.model_shapes import require_shapes
+from bgs.methods.outputs import empty_output
+from bgs.methods.training import require_shapes
 from bgs.numerics.blocked import Block, Blocked, LocalBlocked
 from bgs.numerics.labels import SHADOW
 from bgs.numerics.picture import read_only
@@ -128,19 +129,19 @@ class Kde(Trainable):
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
         shape = tile.shape[2:]
-        mask = np.empty((len(tile), *shape), np.uint8)
-        score = np.empty(mask.shape, np.float32) if save.score else None
-        background = np.empty(tile.shape, np.uint8) if save.background else None
+        output = empty_output(tile, save)
         for t, image in enumerate(tile):
             frame = read_only(to_strips(image))
             labels = self._classify(state, frame, shape)
-            mask[t] = from_strips(labels, shape)
-            if score is not None:
-                score[t] = -np.log(from_strips(densities(state["samples"], state["bandwidth"], frame), shape))
-            if background is not None:
-                background[t] = from_strips(mean_sample(state["samples"]), shape)
+            output.mask[t] = from_strips(labels, shape)
+            if output.score is not None:
+                output.score[t] = -np.log(
+                    from_strips(densities(state["samples"], state["bandwidth"], frame), shape)
+                )
+            if output.background is not None:
+                output.background[t] = from_strips(mean_sample(state["samples"]), shape)
             self._sample(state, frame, labels, place.frame + t)
-        return Output(mask, score, background)
+        return output
 
     def _classify(self, state: State, frame: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         samples, bandwidth, threshold = state["samples"], state["bandwidth"], float(state["threshold"])

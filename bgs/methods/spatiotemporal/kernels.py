@@ -34,9 +34,8 @@ def differentiate(previous: np.ndarray, current: np.ndarray, z: np.ndarray) -> N
         for x in range(width):
             z[0, y, x] = (both[x + 2] - both[x]) * f32(0.25)
         for x in range(width):
-            z[1, y, x] = ((previous[down, x] + current[down, x]) - (previous[up, x] + current[up, x])) * f32(
-                0.25
-            )
+            below, above = previous[down, x] + current[down, x], previous[up, x] + current[up, x]
+            z[1, y, x] = (below - above) * f32(0.25)
 
 
 @inline

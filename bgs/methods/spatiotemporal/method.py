@@ -11,8 +11,9 @@ from pydantic import Field
 
 from bgs.errors import BgsError
 from bgs.methods.base import Output, Place, Save, State, Trainable
-from bgs.methods.model_shapes import require_shapes
+from bgs.methods.outputs import empty_output
 from bgs.methods.spatiotemporal import kernels, summary
+from bgs.methods.training import require_shapes
 from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.picture import Colour, Space
 
@@ -108,9 +109,7 @@ class SpatioTemporal(Trainable):
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
         shape = tile.shape[2:]
-        mask = np.empty((len(tile), *shape), np.uint8)
-        score = np.empty(mask.shape, f32) if save.score else None
-        background = np.empty(tile.shape, np.uint8) if save.background else None
+        output = empty_output(tile, save)
         z, scores, current = np.empty((3, *shape), f32), np.empty(shape, f32), np.empty(shape, f32)
         for t, image in enumerate(tile[:, 0]):
             if place.frame + t > 0:  # the first frame has no motion to measure
@@ -120,13 +119,13 @@ class SpatioTemporal(Trainable):
                 kernels.integrate(
                     state["level"], scores, f32(self.integration), f32(self.ceiling * self.threshold)
                 )
-            np.greater(state["level"], self.threshold, out=mask[t].view(bool))
-            if score is not None:
-                score[t] = state["level"]
-            if background is not None:
-                background[t] = np.rint(state["background"])
+            np.greater(state["level"], self.threshold, out=output.mask[t].view(bool))
+            if output.score is not None:
+                output.score[t] = state["level"]
+            if output.background is not None:
+                output.background[t] = np.rint(state["background"])
             kernels.integrate(state["background"], image, f32(self.rate), f32(255))
-        return Output(mask, score, background)
+        return output
 
 
 def _fit_block(block: Block, method: SpatioTemporal) -> State:

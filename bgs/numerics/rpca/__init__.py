@@ -29,6 +29,7 @@ class Solver(NamedTuple):
     arrays: float  # of D's size, held between rounds
     most_iterations: int = 1000
     has_partial: bool = True
+    patch: int = 1  # side of the squares of pixels that no panel may cut through
 
 
 SOLVERS = {
@@ -84,4 +85,4 @@ def decompose(
 
 
 def _zero_split(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
-    return panel.values, panel.values
+    return np.zeros_like(panel.values), np.zeros_like(panel.values)

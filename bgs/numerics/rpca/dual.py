@@ -2,12 +2,17 @@
 
 The ascent direction is D less its projection on the normal cone at Y. That cone is the sum of two, one for
 each norm in J, and at the optimum the two parts of the projection are L and S.
+
+An entry of S appears only when Y has climbed to its bound there, at a rate in proportion to the entry. The
+paper's steps are held down by the curvature of the spectral norm, so the smallest entries take thousands.
+Near the end we take short steps that settle the curved directions, and then a leap along the flat ones.
 """
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from math import ulp
 from statistics import median
 
 import numpy as np
@@ -21,26 +26,39 @@ LEAD = 1e-4  # a norm that trails the other by more than this has no cone
 NEAR_TOP = 0.99
 MOST_PROJECTIONS = 50
 MOST_TRIALS = 30
+ACTIVE = 0.9  # entries of Y beyond this share of the largest are at the bound
+LEAPS_BELOW = 2e-4  # the residual; above it the cones change too often
+LEAP, LEAP_PERIOD = 30, 7  # times the longest recent step, once in this many
+ROUNDING = 16 * ulp(1.0)  # of the objective
+
+# Of the direction W, after the direction V: <W, W>, <V, V - W> and <V - W, V - W>.
+Direction = tuple[float, float, float]
 
 
 def dual(problem: Problem) -> Iterator[Step]:
     scale = 1 / problem.sign_norms()[1]
     summary, largest, objective = problem.sum(_start, scale)
     spectrum, edge = summary.spectrum(), largest.value
-    steps = deque([0.1 / problem.peak], maxlen=7)
-    residual = 1.0
+    steps = deque([0.1 / problem.peak], maxlen=LEAP_PERIOD)
+    residual, late_steps = 1.0, 0
     while True:
         # A step gains the square of the residual, so the projection must be finer than that.
-        rank, error = _project(problem, spectrum, edge, min(residual, 0.03) ** 2 / 100)
+        rank, (error, slowing, turning) = _project(problem, spectrum, edge, min(residual, 0.03) ** 2 / 100)
         residual = problem.relative(error)
         yield Step(residual, rank, residual < problem.tol)
-        step = 1.3 * median(steps)
+        step, gain = 1.3 * median(steps), error / 2
+        if residual < LEAPS_BELOW:
+            late_steps, gain = late_steps + 1, error / 10
+            if late_steps % LEAP_PERIOD == 0:
+                step = LEAP * max(steps)
+            elif slowing > 0:
+                step = steps[-1] * slowing / turning  # Barzilai and Borwein's shorter step
         for trial in range(MOST_TRIALS):
             step *= 0.6 if trial else 1
             summary, largest, reached = problem.sum(_try, step)
             values, vectors = _leading(summary, 2 * rank + 10)
             norm = problem.dual_norm(float(values[0]), largest.value)
-            if reached / norm >= objective + step * error / 2:
+            if reached / norm >= objective * (1 - ROUNDING) + step * gain:
                 break
         else:
             return  # no ascent is left at this precision
@@ -55,12 +73,12 @@ def _leading(summary: Summary, guess: int) -> Spectrum:
     return summary.spectrum() if spectrum.values[-1] > NEAR_TOP * spectrum.values[0] else spectrum
 
 
-def _project(problem: Problem, spectrum: Spectrum, edge: float, accuracy: float) -> tuple[int, float]:
-    """Project D on the two cones in turn, from the last L. Returns L's rank and the energy left over."""
+def _project(problem: Problem, spectrum: Spectrum, edge: float, accuracy: float) -> tuple[int, Direction]:
+    """Project D on the two cones in turn, from the last L. Returns L's rank and what is left over."""
     lead = spectrum.values[0] - edge / problem.weight
     count = np.count_nonzero(spectrum.values > NEAR_TOP * spectrum.values[0]) if lead > -LEAD else 0
     top = Spectrum(spectrum.values[: max(1, count)], spectrum.vectors[:, : max(1, count)])
-    core = problem.sum(_cones, top, 0.9 * edge if lead < LEAD else np.inf) * bool(count)
+    core = problem.sum(_cones, top, ACTIVE * edge if lead < LEAD else np.inf) * bool(count)
     rank = 0
     for _ in range(MOST_PROJECTIONS if count else 0):
         seen = problem.sum(_alternate, top.vectors, core)
@@ -77,7 +95,7 @@ def _measure(panel: Panel, y: np.ndarray) -> tuple[Summary, Largest, float]:
 
 
 def _start(panel: Panel, scale: float) -> tuple[Summary, Largest, float]:
-    panel.zeros("low")
+    panel.zeros("low", "sparse")
     panel["y"] = np.sign(panel.values) * scale
     return _measure(panel, panel["y"])
 
@@ -100,13 +118,16 @@ def _alternate(panel: Panel, vectors: np.ndarray, core: np.ndarray) -> np.ndarra
     return vectors.T @ on_host(rest @ panel["basis"].T)
 
 
-def _direction(panel: Panel, vectors: np.ndarray, core: np.ndarray) -> float:
+def _direction(panel: Panel, vectors: np.ndarray, core: np.ndarray) -> Direction:
+    before = panel.residual
     panel["low"], panel["sparse"] = _parts(panel, vectors, core)
-    return energy(panel.data - panel["low"] - panel["sparse"])
+    after = panel.residual
+    change = before - after
+    return energy(after), float(np.vdot(before, change)), energy(change)
 
 
 def _moved(panel: Panel, step: float) -> np.ndarray:
-    return panel["y"] + step * (panel.data - panel["low"] - panel["sparse"])
+    return panel["y"] + step * panel.residual
 
 
 def _try(panel: Panel, step: float) -> tuple[Summary, Largest, float]:

@@ -31,7 +31,7 @@ def _it_start(panel: Panel) -> Summary:
 
 def _it_step(panel: Panel, svt: Filter, threshold: float) -> tuple[float, Summary]:
     panel["low"], panel["sparse"] = svt(panel["y"]), shrink(panel["y"], threshold)
-    residual = panel.data - panel["low"] - panel["sparse"]
+    residual = panel.residual
     panel["y"] += IT_STEP * residual
     return energy(residual), summarise(panel["y"])
 
@@ -68,4 +68,4 @@ def _apg_step(
     difference = low - sparse
     ahead = difference + momentum * (difference - panel["low"] + panel["sparse"])
     panel["low"], panel["sparse"], panel["x"] = low, sparse, (panel.data + ahead) / 2
-    return energy(panel.data - low - sparse), summarise(panel["x"], exact)
+    return energy(panel.residual), summarise(panel["x"], exact)

@@ -19,7 +19,7 @@ from bgs.numerics.jit import kernel
 from bgs.numerics.rpca.operators import Filter, energy, shrink, shrink_patches
 from bgs.numerics.rpca.panels import Panel
 from bgs.numerics.rpca.problem import Problem, Step
-from bgs.numerics.svd import Gram, Summary, summarise
+from bgs.numerics.svd import Gram, Summary, rough_gram, summarise
 
 GROWTH = 1.5  # faster growth of mu gives a small residual but a wrong split
 MOST_GROWTH = 1e7
@@ -33,6 +33,10 @@ class Move(NamedTuple):
     carry: float  # mu over the next mu
     threshold: float  # weight over the next mu
     patches: bool
+
+    @property
+    def scalars(self) -> np.ndarray:
+        return np.array([self.carry, self.threshold], self.dtype)
 
 
 def ialm(problem: Problem, patches: bool = False) -> Iterator[Step]:
@@ -69,20 +73,44 @@ def _sparse(panel: Panel, target: np.ndarray, threshold: float, patches: bool) -
 
 
 def _start(panel: Panel, multiplier: float, threshold: float, patches: bool) -> Summary:
-    target = panel.values * (1 + multiplier)
+    target = np.multiply(panel.data, 1 + multiplier, dtype=SINGLE)
     panel["x"] = target - _sparse(panel, target, threshold, patches)
-    return summarise(panel["x"])
+    return rough_gram(panel["x"])
+
+
+def _is_plain(panel: Panel, move: Move) -> bool:
+    """Whether the kernels apply: S is sparse in entries, and the arrays are NumPy's."""
+    return type(panel["x"]) is np.ndarray and not move.patches
+
+
+def _with_low(panel: Panel, move: Move) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """X, L = U B, and a spare array of their shape with the rows of B under it.
+
+    The last two are one allocation: several would go back to the system, and fault in again for each panel.
+    """
+    panel["x"] = x = panel["x"].astype(move.dtype, copy=False)
+    *project, rebuild = move.svt.factors
+    frames = len(x)
+    work = np.empty((2 * frames + move.svt.rank * len(project), x.shape[1]), x.dtype)
+    rows = np.dot(project[0], x, out=work[2 * frames :]) if project else x
+    return x, np.dot(rebuild, rows, out=work[:frames]), work[frames:]
 
 
 def _split(panel: Panel, move: Move) -> tuple[np.ndarray, np.ndarray]:
-    low = move.svt(panel["x"])
-    target = panel.data - low + (panel["x"] - low) * move.carry
-    return low, _sparse(panel, target, move.threshold, move.patches)
+    if not _is_plain(panel, move):
+        low = move.svt(panel["x"])
+        target = panel.data - low + (panel["x"] - low) * move.carry
+        return low, _sparse(panel, target, move.threshold, move.patches)
+    x, low, spare = _with_low(panel, move)
+    _sparse_entries(panel.data.ravel(), x.ravel(), low.ravel(), spare.ravel(), *move.scalars)
+    return low, spare[: len(x)]
 
 
 def _look(panel: Panel, move: Move) -> float:
     low, sparse = _split(panel, move)
-    return energy(panel.data - low - sparse)
+    sparse += low
+    sparse -= panel.data
+    return energy(sparse)
 
 
 def _advance(panel: Panel, move: Move, exact: bool) -> tuple[float, Summary | np.ndarray]:
@@ -92,22 +120,24 @@ def _advance(panel: Panel, move: Move, exact: bool) -> tuple[float, Summary | np
     small and B has a row for each singular value: in the Gram matrix of C over B every entry is rounded in
     proportion to its own size, so float32 will do, at half the cost.
     """
-    panel["x"] = x = panel["x"].astype(move.dtype, copy=False)
-    if type(x) is not np.ndarray or move.patches:
+    if not _is_plain(panel, move):
         low, sparse = _split(panel, move)
         residual = panel.data - low - sparse
-        panel["x"] = (low + residual + (x - low) * move.carry).astype(move.dtype, copy=False)
+        panel["x"] = (low + residual + (panel["x"] - low) * move.carry).astype(move.dtype, copy=False)
         return energy(residual), summarise(panel["x"], exact)
+    x, low, parts = _with_low(panel, move)
+    _advance_entries(panel.data.ravel(), x.ravel(), low.ravel(), parts.ravel(), *move.scalars)
     in_parts = move.dtype == SINGLE and len(move.svt.factors) == 2 and not exact
-    parts = np.empty((len(x) + move.svt.rank * in_parts, x.shape[1]), x.dtype)
-    if in_parts:
-        project, rebuild = move.svt.factors
-        scratch = np.dot(rebuild, np.dot(project, x, out=parts[len(x) :]))
-    else:
-        scratch = move.svt(x)
-    carry, threshold = x.dtype.type(move.carry), x.dtype.type(move.threshold)
-    _advance_entries(panel.data.ravel(), x.ravel(), scratch.ravel(), parts.ravel(), carry, threshold)
-    return energy(scratch), parts @ parts.T if in_parts else summarise(x, exact)
+    return energy(low), parts @ parts.T if in_parts else summarise(x, exact)
+
+
+@kernel
+def _sparse_entries(
+    data: np.ndarray, x: np.ndarray, low: np.ndarray, sparse: np.ndarray, carry: float, threshold: float
+) -> None:
+    for i in range(len(x)):
+        target = data[i] - low[i] + (x[i] - low[i]) * carry
+        sparse[i] = target - min(max(target, -threshold), threshold)
 
 
 @kernel

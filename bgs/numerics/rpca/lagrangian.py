@@ -22,10 +22,6 @@ def _start(panel: Panel, signs: bool, scale: float) -> tuple[()]:
     return ()
 
 
-def _residual(panel: Panel) -> np.ndarray:
-    return panel.data - panel["low"] - panel["sparse"]
-
-
 def _replace(panel: Panel, name: str, array: np.ndarray) -> float:
     """Store `array`, and return the energy of the change."""
     change = energy(array - panel[name])
@@ -60,7 +56,7 @@ def _logarithms(panel: Panel) -> tuple[float, int]:
 
 
 def _ealm_outer(panel: Panel, step: float, mu: float, weight: float, exact: bool) -> Summary:
-    panel["y"] += step * _residual(panel)
+    panel["y"] += step * panel.residual
     shifted = panel.data + panel["y"] / mu
     panel["sparse"] = shrink(shifted - panel["low"], weight / mu)
     return summarise(shifted - panel["sparse"], exact)
@@ -72,7 +68,7 @@ def _ealm_inner(
     shifted = panel.data + panel["y"] / mu
     low_change = _replace(panel, "low", svt(shifted - panel["sparse"]))
     sparse_change = _replace(panel, "sparse", shrink(shifted - panel["low"], weight / mu))
-    return energy(_residual(panel)), low_change, sparse_change, summarise(shifted - panel["sparse"], exact)
+    return energy(panel.residual), low_change, sparse_change, summarise(shifted - panel["sparse"], exact)
 
 
 def ladmap(problem: Problem) -> Iterator[Step]:
@@ -91,7 +87,7 @@ def ladmap(problem: Problem) -> Iterator[Step]:
 
 
 def _linearised(panel: Panel, name: str, mu: float) -> np.ndarray:
-    return panel[name] + (_residual(panel) + panel["y"] / mu) / ETA
+    return panel[name] + (panel.residual + panel["y"] / mu) / ETA
 
 
 def _ladmap_sparse(panel: Panel, mu: float, weight: float, exact: bool) -> tuple[float, Summary]:
@@ -101,7 +97,7 @@ def _ladmap_sparse(panel: Panel, mu: float, weight: float, exact: bool) -> tuple
 
 def _ladmap_low(panel: Panel, svt: Filter, mu: float) -> tuple[float, float]:
     change = _replace(panel, "low", svt(_linearised(panel, "low", mu)))
-    residual = _residual(panel)
+    residual = panel.residual
     panel["y"] += mu * residual
     return change, energy(residual)
 
@@ -114,7 +110,7 @@ def lsadm(problem: Problem) -> Iterator[Step]:
     problem.sum(_start, False, 0.0)
     smoothing = min(1e-6, 10 * problem.tol) * problem.norm / sqrt(problem.columns * problem.matrix.frames)
     nu = problem.spectral_norm / 1.25
-    spectrum = problem.spectrum
+    spectrum = problem.spectrum()
     while True:
         gains = 1 - nu / np.maximum(spectrum.values, nu + smoothing)
         rank = int(np.count_nonzero(spectrum.values > nu + smoothing))
@@ -137,7 +133,7 @@ def _lsadm_step(
 ) -> tuple[float, Summary]:
     nu, following = steps
     panel["low"] = smooth(panel.data - panel["sparse"] + nu * panel["y"])
-    target = panel.data - panel["low"] + nu * panel["y"] + _residual(panel)
+    target = panel.data - panel["low"] + nu * panel["y"] + panel.residual
     panel["y"] = (target / (nu + smoothing)).clip(-weight, weight)
     panel["sparse"] = target - nu * panel["y"]
-    return energy(_residual(panel)), summarise(panel.data - panel["sparse"] + following * panel["y"], exact)
+    return energy(panel.residual), summarise(panel.data - panel["sparse"] + following * panel["y"], exact)

@@ -31,7 +31,8 @@ def energy(array: np.ndarray) -> float:
 
 def shrink(array: np.ndarray, threshold: float) -> np.ndarray:
     """Move every entry `threshold` towards zero: the proximal operator of the L1 norm."""
-    return array - array.clip(-threshold, threshold)
+    clipped = array.clip(-threshold, threshold)
+    return np.subtract(array, clipped, out=clipped)
 
 
 def group_gain(norms: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:

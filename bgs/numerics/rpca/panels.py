@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, partial, reduce
 from itertools import product
 from typing import Any
 
@@ -13,14 +13,14 @@ import numpy as np
 from bgs.numerics.blocked import Block, add
 from bgs.numerics.svd import PANEL_PIXELS
 
-PATCH = 4  # side of the spatial blocks; no panel of a tile cuts through one
+PATCH = 4  # side of the spatial blocks
 
 
 @dataclass
 class Panel:
     """Some columns of the matrix D, and a solver's arrays for them, which `panel[name]` holds."""
 
-    data: np.ndarray  # (frames, columns), contiguous; int16 for footage
+    read: Callable[[], np.ndarray]  # makes `data`, or gives a view of a stored copy
     dtype: np.dtype  # of the solver's arrays
     index: tuple[Any, ...]  # where it lies in the block's data
     shape: tuple[int, ...]  # and its shape there
@@ -32,10 +32,23 @@ class Panel:
     def __setitem__(self, name: str, array: np.ndarray) -> None:
         self.arrays[name] = array
 
+    @cached_property
+    def data(self) -> np.ndarray:
+        """D as contiguous (frames, columns), until `release`. Footage is made anew from its frames."""
+        return self.read()
+
+    def release(self) -> None:
+        vars(self).pop("data", None)
+
     @property
     def values(self) -> np.ndarray:
         """D in the solver's precision. Read-only."""
         return self.data.astype(self.dtype, copy=False)
+
+    @property
+    def residual(self) -> np.ndarray:
+        """D - L - S, for a solver that stores both."""
+        return self.data - self["low"] - self["sparse"]
 
     def zeros(self, *names: str) -> None:
         for name in names:
@@ -50,21 +63,33 @@ def cut_matrix(block: Block, dtype: np.dtype, exponent: int) -> None:
     for first in range(0, pixels, width):
         index = np.s_[:, first : first + width]
         data = block.data[index].astype(dtype, order="C")
-        panels.append(Panel(np.ldexp(data, exponent, out=data), dtype, index, data.shape))
+        panels.append(Panel(np.ldexp(data, exponent, out=data).view, dtype, index, data.shape))
 
 
-def cut_tile(block: Block, tile: np.ndarray) -> None:
-    """Make float32 panels of (frames, planes, rows, columns): rectangles of whole patches."""
-    frames, planes, height, width = tile.shape
-    across = min(width, PATCH * (PANEL_PIXELS // (PATCH * PATCH * planes)))
-    down = PATCH * max(1, PANEL_PIXELS // (PATCH * across * planes))
+def cut_tile(
+    block: Block, shape: tuple[int, ...], read: Callable[[range, range], np.ndarray], patch: int
+) -> None:
+    """Make float32 panels of a (frames, planes, rows, columns) tile: rectangles of whole patches.
+
+    The tile is not stored: `read(rows, columns)` gives a rectangle as (frames, entries) when it is needed.
+    """
+    frames, planes, height, width = shape
+    across = min(width, patch * (PANEL_PIXELS // (patch * patch * planes)))
+    down = patch * max(1, PANEL_PIXELS // (patch * across * planes))
     block.work["panels"] = panels = []
     for top, left in product(range(0, height, down), range(0, width, across)):
+        rows, columns = range(height)[top : top + down], range(width)[left : left + across]
         index = np.s_[:, :, top : top + down, left : left + across]
-        data = tile[index].copy()
-        panels.append(Panel(data.reshape(frames, -1), np.dtype(np.float32), index, data.shape))
+        size = (frames, planes, len(rows), len(columns))
+        panels.append(Panel(partial(read, rows, columns), np.dtype(np.float32), index, size))
 
 
 def sweep(block: Block, step: Callable[..., Any], *args: Any) -> Any:
     """Run `step` on every panel, and add the results."""
-    return reduce(add, (step(panel, *args) for panel in block.work["panels"]))
+
+    def visit(panel: Panel) -> Any:
+        result = step(panel, *args)
+        panel.release()
+        return result
+
+    return reduce(add, map(visit, block.work["panels"]))

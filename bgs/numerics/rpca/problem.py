@@ -11,7 +11,7 @@ import numpy as np
 from bgs.numerics.blocked import Blocked
 from bgs.numerics.rpca.operators import Filter, Largest, group_gain, peak
 from bgs.numerics.rpca.panels import Panel, sweep
-from bgs.numerics.svd import Summary, summarise
+from bgs.numerics.svd import Spectrum, Summary, rough_gram, summarise
 
 Split = Callable[[Panel], tuple[np.ndarray, np.ndarray]]
 
@@ -45,9 +45,8 @@ class Problem:
         self.dtype = dtype  # of the panels' arrays
         self.tol = tol
         gram, largest, self.columns = self.sum(_survey)
-        self.spectrum = gram.spectrum()
         self.norm = sqrt(np.trace(gram.matrix))
-        self.spectral_norm = float(self.spectrum.values[0])
+        self.spectral_norm = float(gram.spectrum().values[0])
         self.peak: float = largest.value
         self.weight = float(weight or 1 / sqrt(max(matrix.frames, self.columns)))
         self._triplets = min(10, matrix.frames) if partial else None
@@ -62,6 +61,9 @@ class Problem:
     def dual_norm(self, spectral_norm: float, largest: float) -> float:
         """J(Y), which is at most 1 for a feasible multiplier."""
         return max(spectral_norm, largest / self.weight)
+
+    def spectrum(self) -> Spectrum:
+        return self.sum(_summarise).spectrum()
 
     def sign_norms(self) -> tuple[float, float]:
         """The spectral norm and the dual norm of sign(D)."""
@@ -86,7 +88,11 @@ class Problem:
 
 
 def _survey(panel: Panel) -> tuple[Summary, Largest, int]:
-    return summarise(panel.data), peak(panel.data), panel.data.shape[1]
+    return rough_gram(panel.data), peak(panel.data), panel.data.shape[1]
+
+
+def _summarise(panel: Panel) -> Summary:
+    return summarise(panel.data)
 
 
 def _summarise_sign(panel: Panel) -> Summary:
