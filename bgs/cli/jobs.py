@@ -71,7 +71,7 @@ def _show_estimate(estimate: Any, style: str) -> None:
         tell(line)
     tell(
         f"estimated time {duration(estimate.seconds)} on {estimate.cores} cores and storage"
-        f" {size(estimate.stored_bytes)}: rough, from file sizes, for every frame at native size"
+        f" {size(estimate.stored_bytes)}: rough, from file sizes"
     )
 
 

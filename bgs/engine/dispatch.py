@@ -50,7 +50,7 @@ class Dispatcher:
         self, survey: Survey, cameras: Sequence[CameraJob], cluster: Cluster, progress: Progress
     ) -> None:
         self.survey, self.cluster, self.progress = survey, cluster, progress
-        self.queue = deque((camera, camera.days_to_do(survey.period)) for camera in cameras)
+        self.queue = deque((camera, camera.days_to_do(survey.periods[camera.name])) for camera in cameras)
         self.admission = Admission(cluster)
         self.units = ThreadPoolExecutor(2 * MOST_UNITS, "bgs-unit")
         self.days_left = sum(len(days) for _, days in self.queue)
@@ -96,7 +96,7 @@ class Dispatcher:
                 self.queue.append((camera, days[1:]))
 
     def _feed_day(self, camera: CameraJob, day: str) -> None:
-        period, progress = self.survey.period, self.progress.cameras[camera.name]
+        period, progress = self.survey.periods[camera.name], self.progress.cameras[camera.name]
         plan: DayPlan = self._attempt(camera, lambda crew: camera.plan(day, crew))
         self.cluster.persist(self._refuse_misfits, plan)
         self.cluster.persist(camera.publish, day, plan)

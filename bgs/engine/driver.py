@@ -34,7 +34,7 @@ def execute(job: Job, client: Client | None, watcher: Watcher) -> Survey:
         watcher.note(note)
     cameras = [CameraJob(found, name) for name in found.cameras]
     selected = [camera for camera in cameras if camera.name in found.settings]
-    busy = [camera for camera in selected if camera.days_to_do(found.period)]
+    busy = [camera for camera in selected if camera.days_to_do(found.periods[camera.name])]
     phantoms = [
         name for name, record in found.records.items() if name not in found.cameras and _never_read(record)
     ]
@@ -104,7 +104,7 @@ class Heartbeat:
         self.cluster: Cluster | None = None
         self.progress = Progress({})
         for camera in cameras:
-            days, to_do = camera.record["days"], camera.days_to_do(found.period)
+            days, to_do = camera.record["days"], camera.days_to_do(found.periods[camera.name])
             unreadable = sum(about["unreadable"] for about in days.values() if about["complete"])
             size = sum(days[day]["listing"]["size"] for day in to_do)
             self.progress.cameras[camera.name] = CameraProgress(size, unreadable=unreadable)

@@ -158,7 +158,7 @@ def _training_frames(
     crew: Crew, found: Survey, name: str, days: list[str], labels: Labels | None
 ) -> tuple[Timeline, np.ndarray]:
     """The frames to choose from: those of the commonest format that have labels, if labels are used."""
-    source, settings, period = found.cameras[name], found.settings[name], found.period
+    source, settings, period = found.cameras[name], found.settings[name], found.periods[name]
     probe = partial(probe_on, crew, source, settings)
     recordings = [recording for day in days for recording in source.recordings(day, [], probe, period.stop)]
     timeline = Timeline(source.root, recordings, settings.fps)

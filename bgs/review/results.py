@@ -82,10 +82,21 @@ class Results:
     def select(
         self, camera: Cameras = None, start: Moment | None = None, end: Moment | None = None
     ) -> tuple[list[CameraResults], Period]:
-        period = Period.parse(start, end, self.about["timezone"] or "UTC")
+        """The period covers each camera's, where their time zones differ."""
+        periods = self._periods(camera, start, end)
+        return list(periods), Period.around(periods.values()) if periods else Period()
+
+    def _periods(
+        self, camera: Cameras, start: Moment | None, end: Moment | None
+    ) -> dict[CameraResults, Period]:
+        zone = self.about["timezone"] or "UTC"
         names = [camera] if isinstance(camera, str) else list(camera or ())
         dated = {name: results.dated for name, results in self._cameras.items()}
-        return [self._cameras[name] for name in period.select(dated, names)], period
+        chosen = [self._cameras[name] for name in Period.parse(start, end, zone).select(dated, names)]
+        return {
+            own: Period.parse(start, end, own.record.get("settings", {}).get("timezone", zone))
+            for own in chosen
+        }
 
     def remarks(self, camera: Cameras = None) -> list[str]:
         """What was assumed about the footage, each said once."""
@@ -140,24 +151,26 @@ class Results:
     ) -> list[Row]:
         self.require_masks()
         query = EventQuery.parse(region, min_area=min_area, min_duration=min_duration)
-        cameras, period = self.select(camera, start, end)
+        periods = self._periods(camera, start, end).items()
         with blaming(self.root):
-            return [row for own in cameras for row in rows.event_rows(own, own.events(query, period))]
+            return [row for own, period in periods for row in rows.event_rows(own, own.events(query, period))]
 
     def coverage_rows(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> list[Row]:
-        cameras, period = self.select(camera, start, end)
+        periods = self._periods(camera, start, end).items()
         with blaming(self.root):
-            return [row for own in cameras for row in rows.coverage_rows(own, own.coverage(period))]
+            return [row for own, period in periods for row in rows.coverage_rows(own, own.coverage(period))]
 
     def suppressed_rows(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> list[Row]:
         self.require_masks()
-        cameras, period = self.select(camera, start, end)
+        periods = self._periods(camera, start, end).items()
         with blaming(self.root):
-            return [row for own in cameras for row in rows.suppressed_rows(own, own.suppressed(period))]
+            return [
+                row for own, period in periods for row in rows.suppressed_rows(own, own.suppressed(period))
+            ]
 
 
 def _frame(found: list[Row], columns: Sequence[str]) -> pd.DataFrame:

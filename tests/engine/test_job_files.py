@@ -55,7 +55,9 @@ def test_a_camera_reads_from_and_to_in_its_own_zone(run, tmp_path):
         write_video(tmp_path / f"archive/{camera}_2024-05-01_10-00-00.mp4", scene(4), FPS)
     zones = {"timezone": "Europe/Berlin", "cameras": {"tokyo": {"timezone": "Asia/Tokyo"}}}
     job = zones | {"start": "2024-05-01T10:00:00", "end": "2024-05-01T10:00:04"}
-    rows = run(tmp_path / "archive", tmp_path / "out", **job).coverage_rows()
+    rows = run(tmp_path / "archive", tmp_path / "out", **job).coverage_rows(
+        start=job["start"], end=job["end"]
+    )
     assert [(row["start"][11:16], row["state"]) for row in rows] == [
         ("08:00", "analysed"),
         ("01:00", "analysed"),

@@ -75,7 +75,7 @@ class Bench:
         """Bring a method's store up to date. `found` is the survey of its job on the user's source."""
         if found.is_new:
             self._workspace.set_timing(found.out.name, Timing())
-        if any(CameraJob(found, name).days_to_do(found.period) for name in found.settings):
+        if any(CameraJob(found, name).days_to_do(found.periods[name]) for name in found.settings):
             job = found.job.model_copy(update={"source": self.tiles})
             self._watcher.note(f"running {label}")
             warm_up(self.client, survey(job))
