@@ -40,6 +40,7 @@ REGIONS = {
     "one lane": "1600,1000 1800,1000 1800,1080 1600,1080",
 }
 QUERY_TARGET_S, PAGE_TARGET_S = 2, 3
+BROWSER_START_MS = 3000  # Chromium goes on starting after it answers, which is not the page's cost
 BGS = (sys.executable, "-m", "bgs")
 
 
@@ -129,6 +130,7 @@ def first_view(root: Location) -> list[list[object]]:
             assert server.stdout
             url = server.stdout.readline().strip()
             page = browser.new_page(viewport={"width": 1440, "height": 900})
+            page.wait_for_timeout(BROWSER_START_MS)
 
             def settle(selector: str) -> None:
                 page.wait_for_selector(selector, timeout=120_000)

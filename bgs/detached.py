@@ -76,7 +76,7 @@ class _Launcher(Watcher):
             os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     def note(self, message: str) -> None:
-        say(f"bgs: {message}")
+        say(message)
 
     def connected(self, client: Any, out: str | None) -> None:
         self.answer(working=True)
@@ -93,7 +93,7 @@ def _drive(job: Job, address: str, security: Any) -> None:
         with Client(address, security=security, set_as_default=False) as client:
             execute(job, client, Watchers([PageWatcher(launcher.note), launcher]))
     except BgsError as error:
-        launcher.note(f"{job.out}: {error}")
+        say(f"the bgs job on {job.out} ended: {error}")
         launcher.answer(failure=str(error))
     else:
         launcher.answer(working=False)
