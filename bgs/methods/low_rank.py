@@ -49,10 +49,8 @@ class LowRankMethod(BatchMethod):
 
     def window_bytes(self, channels: int, solving: float) -> int:
         """The peak for a pixel, given the solver's bytes for each matrix entry."""
-        planes = self.planes(channels)
         surveying = min(self.window, SAMPLES) * SURVEY_BYTES
-        finishing = self.window * (2 * planes + channels)  # L as int16, and the background
-        working = max(surveying, self.window * planes * solving, finishing)
+        working = max(surveying, self.window * self.planes(channels) * solving)
         return int((self.window + IMAGE_BYTES) * channels + PANEL_BYTES + working)
 
     def solve(self, frames: Blocked) -> State:
@@ -77,17 +75,12 @@ class LowRankMethod(BatchMethod):
         return partial(_read_matrix, read_only(block.data), origin)
 
     def keep_background(self, block: Block, low_rank: np.ndarray) -> None:
-        """Turn L, of `matrix_shape`, into frames. Brightness alone scales the centre's colours."""
+        """Keep L, as int16 of `matrix_shape`, and its colours: brightness alone scales the centre's."""
         centre = block.work.pop("centre").astype(np.float32)
         planes = self._matrix_planes(centre)
         gain = (centre + DARK) / (planes + DARK)
         origin = centre if self.centre else centre - gain * planes
-        # Single frames fit into the memory that the solver has freed, where one large array would not.
-        block.work["background"] = background = []
-        for change in low_rank:
-            frame = gain * change
-            frame += origin
-            background.append(np.rint(frame, out=frame).clip(0, 255, out=frame).astype(np.uint8))
+        block.work.update(low_rank=low_rank, gain=gain, origin=origin)
 
     def _matrix_planes(self, frame: np.ndarray) -> np.ndarray:
         if self.planes(len(frame)) == len(frame):
@@ -95,19 +88,26 @@ class LowRankMethod(BatchMethod):
         return cv2.cvtColor(cv2.merge(list(frame)), cv2.COLOR_RGB2GRAY)[None]
 
     def label(self, block: Block, solution: State, frames: range, save: Save) -> Output:
-        background, noise = block.work["background"], float(solution["sensor_noise"])
+        noise = float(solution["sensor_noise"])
         # Sensor noise is scattered, and the median filter removes it. Leaves and shaking edges are not.
         limit = SENSOR_FACTOR * noise + self.flicker_factor * (block.work["flicker"] - noise)
         limit = np.maximum(limit, self.threshold)
         output = empty_output(block.data[frames.start : frames.stop], save)
         for t, frame in enumerate(frames):
-            ratio = difference(block.data[frame], background[frame]) / limit
+            background = _background(block, frame)
+            ratio = difference(block.data[frame], background) / limit
             np.greater(ratio, 1, out=output.mask[t].view(bool))
             if output.score is not None:
                 output.score[t] = ratio
             if output.background is not None:
-                output.background[t] = background[frame]
+                output.background[t] = background
         return output
+
+
+def _background(block: Block, frame: int) -> np.ndarray:
+    image = block.work["gain"] * block.work["low_rank"][frame]
+    image += block.work["origin"]
+    return np.rint(image, out=image).clip(0, 255, out=image).astype(np.uint8)
 
 
 def _read_matrix(tile: np.ndarray, origin: np.ndarray, rows: range, columns: range) -> np.ndarray:

@@ -35,7 +35,8 @@ class Pursuit(LowRankMethod):
         return self
 
     def bytes_per_pixel(self, channels: int) -> int:
-        return self.window_bytes(channels, 4 * self.algorithm().arrays)
+        # Gathering L holds it twice as int16, which is as much as one array.
+        return self.window_bytes(channels, 4 * max(1, self.algorithm().arrays))
 
     def decompose(self, frames: Blocked) -> tuple[bool, int]:
         frames.map(_cut, self)
