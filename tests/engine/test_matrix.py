@@ -56,7 +56,8 @@ def test_dual_finds_an_entry_far_smaller_than_the_rest():
     truth, matrix = planted((60, 60), 2)
     small = np.unravel_index(np.argmax(matrix == truth), matrix.shape)
     matrix[small] += 0.01
-    assert rpca(matrix, "dual", tol=5e-7).sparse[small] == pytest.approx(0.01, rel=0.2)
+    sparse = rpca(matrix, "dual", tol=5e-7, max_iterations=600).sparse  # steepest ascent alone takes over 800
+    assert sparse[small] == pytest.approx(0.01, rel=0.2)
 
 
 def test_a_tolerance_beyond_the_gram_matrix():
