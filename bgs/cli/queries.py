@@ -131,9 +131,8 @@ def events(
     show(rows, style, SUPPRESSED_COLUMNS if suppressed else EVENT_COLUMNS)
     if not rows and style == "table":
         say("nothing was suppressed" if suppressed else "no events in the analysed footage")
-    cameras, period = results.select(camera, start, end)
     with blaming(results.root):
-        for remark in out_of_view(cameras, EventQuery.parse(**filters), period):
+        for remark in out_of_view(results.select(camera, start, end), EventQuery.parse(**filters)):
             say(remark)
     _say_unsearched(results.coverage_rows(camera, start=start, end=end))
 

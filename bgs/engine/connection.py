@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import dask
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster, Security, comm
 from distributed.comm.core import FatalCommClosedError
 
 from bgs.engine import lazy_dashboard
@@ -35,16 +37,29 @@ def dial(scheduler: str) -> Iterator[Client]:
     if secure:
         _check_certificate(scheduler)
     try:
+        with ThreadPoolExecutor(1) as thread:  # the caller's may run an event loop already
+            thread.submit(asyncio.run, _knock(scheduler)).result()
         client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (ValueError, TypeError, RuntimeError) as error:
         raise UsageError(f"cannot use the scheduler address {scheduler!r}: {error}") from None
     except FatalCommClosedError as error:
         raise BgsError(f"TLS with {scheduler} failed: {error.__cause__ or error}") from None
     except OSError:
-        hint = ", or it refused this certificate" if secure else " (one that uses TLS needs tls://)"
+        hint = (
+            ", or it refused this certificate"
+            if secure
+            else " (is that its dashboard, or tls://?)"
+        )
         raise BgsError(f"no Dask scheduler answers at {scheduler}{hint}") from None
     with client:
         yield client
+
+
+async def _knock(scheduler: str) -> None:
+    """A client waits for ever on a port that accepts it and is no scheduler's, such as the dashboard's."""
+    async with asyncio.timeout(CONNECT_TIMEOUT_S):
+        line = await comm.connect(scheduler, **Security().get_connection_args("client"))
+        await line.close()
 
 
 def _check_certificate(scheduler: str) -> None:

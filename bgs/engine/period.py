@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
@@ -43,11 +42,6 @@ class Period:
         if period.start >= period.stop:
             raise UsageError(f"--to ({stop}) must be later than --from ({start})")
         return period
-
-    @classmethod
-    def around(cls, periods: Collection[Period]) -> Period:
-        first, last = min(p.start for p in periods), max(p.stop for p in periods)
-        return replace(next(iter(periods)), start=first, stop=last)
 
     def overlaps(self, start: int, stop: int) -> bool:
         return start < self.stop and max(stop, start + 1) > self.start

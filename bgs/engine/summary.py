@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from bgs.analysis.coverage import PENDING, UNREADABLE, Stretch, account
 from bgs.analysis.tables import DAY_INPUTS, day_tables, overview
 from bgs.engine.period import FOREVER
-from bgs.engine.plan import DayPlan
 from bgs.store.ledger import DayLedger, fetch_all
 from bgs.store.segment import Segment
+
+if TYPE_CHECKING:
+    from bgs.engine.plan import DayPlan
 
 COVERAGE = pa.schema(
     {"start": pa.int64(), "stop": pa.int64(), "state": pa.string(), "file": pa.string(), "cause": pa.string()}

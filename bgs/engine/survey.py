@@ -37,11 +37,6 @@ class Survey:
     notes: list[str]
 
     @property
-    def period(self) -> Period:
-        """Covers every selected camera's."""
-        return Period.around(self.periods.values())
-
-    @property
     def places(self) -> list[Location]:
         """What every worker must be able to see."""
         models = {settings.model.group.parent for settings in self.settings.values() if settings.model}

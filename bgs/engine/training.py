@@ -98,12 +98,12 @@ def train_models(job: Job, labels: str | None, client: Client | None, watcher: W
         }
     for name, method in methods.items():
         trainable(str(found.settings[name].name), method, labelled=truths[name] is not None)
-    period = found.period
+    periods = found.periods.values()
     training = {
         "source": found.source.url,
         "labels": labels and Location.parse(labels).url,
-        "from": period.start,
-        "to": period.stop,
+        "from": min(period.start for period in periods),
+        "to": max(period.stop for period in periods),
     }
     with blaming(found.out):
         if found.is_new:
@@ -149,7 +149,7 @@ def _training_days(found: Survey, name: str, method: Trainable) -> list[str]:
     days = [
         day
         for day in found.cameras[name].days
-        if day == UNDATED or found.period.overlaps(day_start(day), day_start(day) + DAY)
+        if day == UNDATED or found.periods[name].overlaps(day_start(day), day_start(day) + DAY)
     ]
     return days[:1] if method.consecutive_training else days[:: -(-len(days) // MOST_DAYS) or 1]
 

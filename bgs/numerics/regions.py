@@ -33,7 +33,8 @@ class Regions(NamedTuple):
 
     def enclosed(self, shape: tuple[int, ...]) -> np.ndarray:
         """Whether each region keeps off the edge of the mask."""
-        return ((self.table[:, :RIGHT] > 0) & (self.table[:, RIGHT:AREA] < shape[::-1])).all(axis=1)
+        left, top, right, bottom = self.table.T[:AREA]
+        return (left > 0) & (top > 0) & (right < shape[1]) & (bottom < shape[0])
 
 
 def foreground(mask: np.ndarray) -> Regions:

@@ -119,7 +119,7 @@ def require_truths(results: Results, place: Location, camera: Cameras = None) ->
     with blaming(place):
         found = {
             chosen.name: find_truth(place, chosen.name, cameras=results.cameras, video=_is_video(chosen))
-            for chosen in results.select(camera)[0]
+            for chosen in results.select(camera)
         }
     lacking = [name for name, truth in found.items() if truth is None]
     names = ", ".join(lacking[:10]) + (", ..." if len(lacking) > 10 else "")

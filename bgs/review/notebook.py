@@ -14,7 +14,7 @@ THUMBNAILS = 4
 
 def results_html(results: Results) -> str:
     """The first cameras' timelines and what was unreadable, with heat maps and events where that is quick."""
-    cameras = results.select()[0][:CAMERAS]
+    cameras = list(results.select())[:CAMERAS]
     illustrated = cameras[:ILLUSTRATED_CAMERAS]
     quick = sum(len(camera.days()) for camera in illustrated) <= ILLUSTRATED_DAYS
     with blaming(results.root):

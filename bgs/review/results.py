@@ -74,21 +74,15 @@ class Results:
 
     def camera(self, name: str | None = None) -> CameraResults:
         """The named camera, or the only one."""
-        chosen, _ = self.select(name)
+        chosen = list(self.select(name))
         if len(chosen) != 1:
             raise UsageError(f"name one of the cameras: {', '.join(self.cameras)}")
         return chosen[0]
 
     def select(
         self, camera: Cameras = None, start: Moment | None = None, end: Moment | None = None
-    ) -> tuple[list[CameraResults], Period]:
-        """The period covers each camera's, where their time zones differ."""
-        periods = self._periods(camera, start, end)
-        return list(periods), Period.around(periods.values()) if periods else Period()
-
-    def _periods(
-        self, camera: Cameras, start: Moment | None, end: Moment | None
     ) -> dict[CameraResults, Period]:
+        """The named cameras, or all, each with the period as read in its own time zone."""
         zone = self.about["timezone"] or "UTC"
         names = [camera] if isinstance(camera, str) else list(camera or ())
         dated = {name: results.dated for name, results in self._cameras.items()}
@@ -101,7 +95,7 @@ class Results:
     def remarks(self, camera: Cameras = None) -> list[str]:
         """What was assumed about the footage, each said once."""
         names = defaultdict(list)
-        for results in self.select(camera)[0]:
+        for results in self.select(camera):
             for remark in results.remarks():
                 names[remark].append(results.name)
         return [
@@ -121,7 +115,7 @@ class Results:
         self.require_masks()
         chosen = self.camera(camera)
         with blaming(self.root):
-            return dataset(chosen, self.select(chosen.name, start, end)[1])
+            return dataset(chosen, self.select(chosen.name, start, end)[chosen])
 
     def events(self, camera: Cameras = None, **filters: Any) -> pd.DataFrame:
         """Filters: `start`, `end`, `region` (source pixels), `min_area` (fraction), `min_duration` (s)."""
@@ -151,14 +145,14 @@ class Results:
     ) -> list[Row]:
         self.require_masks()
         query = EventQuery.parse(region, min_area=min_area, min_duration=min_duration)
-        periods = self._periods(camera, start, end).items()
+        periods = self.select(camera, start, end).items()
         with blaming(self.root):
             return [row for own, period in periods for row in rows.event_rows(own, own.events(query, period))]
 
     def coverage_rows(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> list[Row]:
-        periods = self._periods(camera, start, end).items()
+        periods = self.select(camera, start, end).items()
         with blaming(self.root):
             return [row for own, period in periods for row in rows.coverage_rows(own, own.coverage(period))]
 
@@ -166,7 +160,7 @@ class Results:
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> list[Row]:
         self.require_masks()
-        periods = self._periods(camera, start, end).items()
+        periods = self.select(camera, start, end).items()
         with blaming(self.root):
             return [
                 row for own, period in periods for row in rows.suppressed_rows(own, own.suppressed(period))

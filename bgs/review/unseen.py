@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 
 from bgs.analysis.coverage import PENDING, UNREADABLE
 from bgs.analysis.events import EventQuery
@@ -24,11 +24,11 @@ def unseen(camera: CameraResults, period: Period = ALL_TIME) -> list[str]:
     return lines
 
 
-def out_of_view(cameras: Iterable[CameraResults], query: EventQuery, period: Period) -> Iterator[str]:
+def out_of_view(cameras: Mapping[CameraResults, Period], query: EventQuery) -> Iterator[str]:
     """A line for each camera whose picture the region misses, as one drawn on another's may."""
     if query.region is None:
         return
-    for camera in cameras:
+    for camera, period in cameras.items():
         segment = next((s for day in camera.days(period) for s in camera.segments_of(day)), None)
         if segment and not region_mask([query.region], segment.source_shape, segment.shape).any():
             height, width = segment.source_shape

@@ -1,3 +1,5 @@
+import socket
+
 import dask
 import pytest
 from distributed import Client, LocalCluster
@@ -36,3 +38,13 @@ def test_a_worker_that_spills_to_disk_keeps_the_state_of_a_job(tmp_path, monkeyp
         bgs.run(video, tmp_path / "spilled", method=method, client=client, progress=False)
     bgs.run(video, tmp_path / "plain", method=method, progress=False)
     assert (masks(tmp_path / "spilled") == masks(tmp_path / "plain")).all()
+
+
+def test_a_port_that_is_not_a_schedulers_is_an_error_and_not_a_hang(tmp_path, monkeypatch):
+    monkeypatch.setattr("bgs.engine.connection.CONNECT_TIMEOUT_S", 0.3)
+    video = write_video(tmp_path / "clip.mp4", scene(2), FPS)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as mute,
+        pytest.raises(bgs.BgsError, match="no Dask scheduler"),
+    ):
+        bgs.run(video, tmp_path / "out", scheduler=f"127.0.0.1:{mute.getsockname()[1]}", progress=False)

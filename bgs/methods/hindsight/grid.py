@@ -17,7 +17,6 @@ CELL = 4
 NEUTRAL = 128
 MOST_NATIVE_PIXELS = 500_000
 MOST_REDUCED_PIXELS = 1_300_000
-_BYTES = {1: np.uint8(1), 2: np.uint16(0x0101), 4: np.uint32(0x01010101), 8: np.uint64(0x0101010101010101)}
 
 
 class Box(NamedTuple):
@@ -130,7 +129,8 @@ def enlarged(plane: np.ndarray, factor: int, out: np.ndarray | None = None) -> n
     height, width = plane.shape
     out = np.empty((height * factor, width * factor), np.uint8) if out is None else out
     # A wider integer with the value in each byte repeats it along the row at memory speed.
-    out.view(_BYTES[factor].dtype).reshape(height, factor, width)[:] = (plane * _BYTES[factor])[:, None]
+    ones = np.ones(factor, np.uint8).view(f"u{factor}")[0]
+    out.view(ones.dtype).reshape(height, factor, width)[:] = (plane * ones)[:, None]
     return out
 
 

@@ -116,7 +116,7 @@ def _fill_octagons(runs: np.ndarray, mask: np.ndarray) -> None:
     count = 0
     for index in range(len(runs)):
         run = runs[index]
-        y = np.int64(run.row)
+        y = int(run.row)
         left, right = run.start - y * width, run.stop - 1 - y * width
         own, count = bounds[run.region], max(count, run.region + 1)
         for side, value in enumerate((left, y, left + y, left - y, -right, -y, -right - y, y - right)):

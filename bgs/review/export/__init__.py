@@ -55,7 +55,7 @@ def export(
     _check(format, query, padding)
     results = out if isinstance(out, Results) else Results(out)
     results.require_masks()
-    cameras, period = results.select(camera, start, end)
+    cameras = results.select(camera, start, end)
     omissions: list[str] = []
 
     def omit(message: str) -> None:
@@ -64,12 +64,12 @@ def export(
 
     root = Location.parse(dest)
     margin = round(SECOND * (PADDING_S if padding is None else padding))
-    request = Request(cameras, period, query, margin, Destination(root, overwrite), omit)
+    request = Request(cameras, query, margin, Destination(root, overwrite), omit)
     with blaming(root):
-        for remark in out_of_view(cameras, query, period):
+        for remark in out_of_view(cameras, query):
             say(remark)
         files = FORMATS[format](request)
-        for chosen in cameras:
+        for chosen, period in cameras.items():
             for message in unseen(chosen, period):
                 omit(message)
     return Exported(root.url, files, omissions)

@@ -67,7 +67,7 @@ def _orders(request: Request, camera: CameraResults) -> Iterator[Order]:
         """Whatever --fps the job had."""
         return Timeline(analysed.root, analysed.recordings)
 
-    events = camera.events(request.query, request.period)
+    events = camera.events(request.query, request.cameras[camera])
     for event, row in zip(
         events.select(["start", "end", "box"]).to_pylist(), event_rows(camera, events), strict=True
     ):

@@ -18,15 +18,15 @@ from bgs.store.segment import Segment
 
 def heatmap(request: Request) -> int:
     written = 0
-    for camera in request.cameras:
+    for camera, period in request.cameras.items():
         file = request.file(camera, ".png")
-        scene = pictures.background(camera, request.period)
+        scene = pictures.background(camera, period)
         if scene is None:
             request.omit(f"{camera.name}: no heat map, since nothing in this period was analysed")
             continue
         if scene.lost:
             request.omit(f"{camera.name}: the heat map has no background: {scene.lost}")
-        picture = pictures.heat_over(scene.picture, heat(camera, request.period))
+        picture = pictures.heat_over(scene.picture, heat(camera, period))
         request.dest.write(file, pictures.encoded(picture, ".png"))
         written += 1
     return written

@@ -17,9 +17,9 @@ from bgs.review.pictures import mask_at
 
 def cdnet(request: Request) -> int:
     written = 0
-    for camera in request.cameras:
+    for camera, period in request.cameras.items():
         write = partial(_write_masks, request, request.folder(camera))
-        counts = list(in_parallel(write, runs(camera, request.period)))
+        counts = list(in_parallel(write, runs(camera, period)))
         written += sum(done for done, _ in counts)
         if lost := sum(lost for _, lost in counts):
             request.omit(f"{camera.name}: no mask is written for the {lost:,} frames that were not analysed")

@@ -18,8 +18,7 @@ _SUFFIX = re.compile(r"(?<=.)\.[a-z][a-z0-9]{2,3}$")
 
 @dataclass(frozen=True)
 class Request:
-    cameras: list[CameraResults]
-    period: Period
+    cameras: dict[CameraResults, Period]
     query: EventQuery
     padding: int  # microseconds
     dest: Destination

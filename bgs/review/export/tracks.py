@@ -40,7 +40,7 @@ class Tracked(NamedTuple):
 
 
 def _tracked(request: Request, camera: CameraResults) -> Iterator[Tracked]:
-    events = camera.events(request.query, request.period)
+    events = camera.events(request.query, request.cameras[camera])
     starts, ends = column(events, "start"), column(events, "end")
 
     @lru_cache(maxsize=1)
@@ -52,7 +52,7 @@ def _tracked(request: Request, camera: CameraResults) -> Iterator[Tracked]:
                 found[row["time"]].append(Sighting(1 + int(near[row["event"]]), row["box"]))
         return found
 
-    for run in runs(camera, request.period):
+    for run in runs(camera, request.cameras[camera]):
         yield Tracked(run, [by_time(run.segment).get(time, []) for time in run.times])
 
 

@@ -23,11 +23,11 @@ def video(request: Request) -> int:
     for file in files:  # now, not after an hour of encoding
         request.dest.require_free(file)
     written = 0
-    for camera, file in zip(request.cameras, files, strict=True):
+    for (camera, period), file in zip(request.cameras.items(), files, strict=True):
         parts = [
             (segment, positions)
-            for segment in camera.each_segment(request.period)
-            if (positions := positions_in(segment.times(), request.period))
+            for segment in camera.each_segment(period)
+            if (positions := positions_in(segment.times(), period))
         ]
         if not parts:
             request.omit(f"{camera.name}: no video, since nothing in this period was analysed")
@@ -35,9 +35,9 @@ def video(request: Request) -> int:
         first, last = parts[0][0], parts[-1][0]
         losses: set[str] = set()
         with request.dest.draft(file) as draft:
-            shots = _shots(camera, parts, request.period, losses.add)
+            shots = _shots(camera, parts, period, losses.add)
             fps = first.frames * SECOND / (first.stop - first.start)
-            movie.encode(draft, shots, min(last.stop, request.period.stop), fps)
+            movie.encode(draft, shots, min(last.stop, period.stop), fps)
         for cause in sorted(losses):
             request.omit(f"{camera.name}: some masks are shown without their footage: {cause}")
         written += 1

@@ -41,7 +41,7 @@ class OpenStore:
         with self._lock:
             self.results = Results(self._out)
             cameras, versions = {}, {}
-            for camera in self.results.select()[0]:
+            for camera in self.results.select():
                 key = folder_name(camera.name)
                 frames = progress.get("cameras", {}).get(camera.name, {}).get("frames")
                 settled = all(day["complete"] for day in camera.record["days"].values())

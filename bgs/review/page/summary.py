@@ -38,7 +38,7 @@ Values = dict[str, Any]
 
 
 def document(results: Results) -> str:
-    cameras, _ = results.select()
+    cameras = list(results.select())
     thumbnails = min(THUMBNAILS, ALL_THUMBNAILS // max(1, len(cameras)))
     return render("document.html", results, cameras, cameras, thumbnails)
 
