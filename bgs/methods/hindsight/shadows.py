@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -116,7 +118,7 @@ def _fill_octagons(runs: np.ndarray, mask: np.ndarray) -> None:
     count = 0
     for index in range(len(runs)):
         run = runs[index]
-        y = int(run.row)
+        y: Any = np.int64(run.row)
         left, right = run.start - y * width, run.stop - 1 - y * width
         own, count = bounds[run.region], max(count, run.region + 1)
         for side, value in enumerate((left, y, left + y, left - y, -right, -y, -right - y, y - right)):
