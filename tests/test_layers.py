@@ -18,7 +18,7 @@ LAYERS = [
     {"footage", "store", "analysis", "methods"},
     {"numerics"},
     {"location"},
-    {"errors"},
+    {"errors", "startup"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 MODULES = sorted(

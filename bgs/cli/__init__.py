@@ -9,7 +9,8 @@ from typing import NoReturn
 import click
 
 import bgs
-from bgs.cli import export, jobs, methods, queries, report, research, startup
+from bgs import startup
+from bgs.cli import export, jobs, methods, queries, report, research
 from bgs.errors import BgsError
 
 INTERRUPTED = 130

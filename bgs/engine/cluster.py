@@ -39,12 +39,13 @@ class Worker(NamedTuple):
 class Cluster:
     """Shared by the driver's threads. Once `fail` is called, every wait raises that error."""
 
-    def __init__(self, client: Client, places: Sequence[Location] = (), *, trusted: bool = False) -> None:
+    def __init__(self, client: Client, places: Sequence[Location] = (), *, own_cores: int = 0) -> None:
+        """`own_cores` are the embedded cluster's, whose workers need no check and may still be starting."""
         self.client = client
         self.workers: dict[str, Worker] = {}
         self.failure: BaseException | None = None
         self.trouble = ""  # what the job is waiting for, if anything
-        self._places, self._trusted = places, trusted
+        self._places, self._own_cores = places, own_cores
         self._load: Counter[str] = Counter()
         self._lock = threading.Lock()
         self._refreshed = 0.0
@@ -53,7 +54,7 @@ class Cluster:
 
     @property
     def cores(self) -> int:
-        return max(1, sum(worker.cores for worker in self.workers.values()))
+        return self._own_cores or max(1, sum(worker.cores for worker in self.workers.values()))
 
     @property
     def memory(self) -> int:
@@ -83,7 +84,7 @@ class Cluster:
         if self.client.status != "running" or self.client.nthreads().keys() == self.workers.keys():
             return
         present = self.client.scheduler_info(n_workers=-1)["workers"]
-        if not self._trusted:
+        if not self._own_cores:
             check_workers(self.client, [name for name in present if name not in self.workers], self._places)
         self.workers = {
             name: Worker(
@@ -181,7 +182,10 @@ class Crew:
     ) -> Future:
         self.cluster.check()
         key = f"{verb}-{self._subject}-{uuid.uuid4().hex}"
-        return self.cluster.client.submit(run_task, after, function, *args, key=key, workers=on and [on])
+        # By default, Dask runs the last first among tasks that are submitted together.
+        return self.cluster.client.submit(
+            run_task, after, function, *args, key=key, workers=on and [on], fifo_timeout=0
+        )
 
     def share(self, value: object) -> Future:
         """For a large argument of many tasks: it then passes through the scheduler only once."""

@@ -3,32 +3,22 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import dask
-from distributed import Client, LocalCluster, Security, comm
+from distributed import Client, Security, comm
 from distributed.comm.core import FatalCommClosedError
 
-from bgs.engine import lazy_dashboard
 from bgs.engine.cluster import Cluster
+from bgs.engine.embedded import embedded
 from bgs.engine.preflight import check_scheduler
 from bgs.errors import BgsError, UsageError
 from bgs.location import Location
 from bgs.numerics.threads import core_count, single_threaded
 
 CONNECT_TIMEOUT_S = 10
-# The embedded scheduler shares the interpreter lock with the tasks, so it is kept as idle as it can be.
-QUIET_SCHEDULER = {
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "1s",
-    "distributed.admin.system-monitor.gil.enabled": False,
-    "distributed.scheduler.work-stealing": False,
-    "distributed.scheduler.active-memory-manager.start": False,
-}
 
 
 @contextmanager
@@ -45,11 +35,7 @@ def dial(scheduler: str) -> Iterator[Client]:
     except FatalCommClosedError as error:
         raise BgsError(f"TLS with {scheduler} failed: {error.__cause__ or error}") from None
     except OSError:
-        hint = (
-            ", or it refused this certificate"
-            if secure
-            else " (is that its dashboard, or tls://?)"
-        )
+        hint = ", or it refused this certificate" if secure else " (is that its dashboard, or tls://?)"
         raise BgsError(f"no Dask scheduler answers at {scheduler}{hint}") from None
     with client:
         yield client
@@ -76,38 +62,23 @@ def _check_certificate(scheduler: str) -> None:
 
 
 @contextmanager
-def embedded(cores: int | None) -> Iterator[Client]:
-    """Threads: kernels release the lock, and threads share tiles without a copy and start at once."""
-    with (
-        dask.config.set(QUIET_SCHEDULER),
-        LocalCluster(
-            n_workers=1,
-            threads_per_worker=cores or core_count(),
-            processes=False,
-            protocol="tcp://",
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        lazy_dashboard.install(cluster.scheduler)
-        yield client
-
-
-@contextmanager
 def connect(
-    client: Client | None, scheduler: str | None, cores: int | None, places: Sequence[Location]
+    client: Client | None,
+    scheduler: str | None,
+    cores: int | None,
+    places: Sequence[Location],
+    *,
+    processes: bool = False,
 ) -> Iterator[Cluster]:
-    """`places` are what every worker must be able to see."""
+    """`places` are what every worker must be able to see. `cores` and `processes` are for `embedded`."""
     if not isinstance(client, Client | None):
         raise UsageError("client must be a distributed.Client; give an address as scheduler")
     with ExitStack() as stack:
         stack.enter_context(single_threaded())
         own = client is None and scheduler is None
-        client = client or stack.enter_context(dial(scheduler) if scheduler else embedded(cores))
+        client = client or stack.enter_context(
+            dial(scheduler) if scheduler else embedded(cores, processes=processes)
+        )
         if not own:
             check_scheduler(client)
-        yield Cluster(client, places, trusted=own)
+        yield Cluster(client, places, own_cores=(cores or core_count()) if own else 0)

@@ -14,6 +14,7 @@ from bgs.engine.progress import CameraProgress, Progress, Watcher
 from bgs.engine.survey import Survey, survey
 from bgs.engine.tasks import is_passing
 from bgs.errors import BgsError, UsageError, blaming
+from bgs.methods.base import WindowMethod
 from bgs.store import root as store_root
 from bgs.store.arrays import METADATA
 from bgs.store.lease import HEARTBEAT_S, Cancelled, Lease
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from bgs.engine.cluster import Cluster
 
 UPDATE_S = 0.25
+WORTH_PROCESSES = 8 << 20  # bytes of footage; less is done before they are up
 
 
 def execute(job: Job, client: Client | None, watcher: Watcher) -> Survey:
@@ -84,7 +86,12 @@ def _work(found: Survey, cameras: list[CameraJob], client: Client | None, heartb
     from bgs.engine.connection import connect
     from bgs.engine.dispatch import Dispatcher
 
-    with connect(client, found.job.scheduler, found.job.workers, found.places) as cluster:
+    job = found.job
+    # Window methods pass little between tasks, and their threads would queue for the interpreter lock.
+    windowed = all(isinstance(camera.settings.method, WindowMethod) for camera in cameras)
+    size = sum(camera.unplanned_bytes for camera in heartbeat.progress.cameras.values())
+    processes = windowed and size > WORTH_PROCESSES
+    with connect(client, job.scheduler, job.workers, found.places, processes=processes) as cluster:
         heartbeat.watcher.connected(cluster.client, found.out.url)
         heartbeat.progress.started = time.monotonic()
         heartbeat.cluster = cluster

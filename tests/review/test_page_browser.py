@@ -7,7 +7,7 @@ import pytest
 from distributed import Client
 
 import bgs
-from bgs.engine.connection import embedded
+from bgs.engine.embedded import embedded
 from bgs.review.page.watcher import PageWatcher
 from tests.archives import FPS, record, scene
 from tests.clips import write_video

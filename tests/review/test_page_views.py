@@ -318,7 +318,7 @@ def test_a_job_goes_on_without_its_page(tmp_path, client, monkeypatch, capsys):
 def test_registering_loads_nothing_heavy():
     script = """
 import sys
-from bgs.engine.connection import embedded
+from bgs.engine.embedded import embedded
 from bgs.review.page.watcher import PageWatcher
 with embedded(1) as client:
     PageWatcher(print).connected(client, "/out")

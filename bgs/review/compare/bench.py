@@ -55,7 +55,8 @@ class Bench:
 
     @cached_property
     def client(self) -> Client:
-        from bgs.engine.connection import dial, embedded
+        from bgs.engine.connection import dial
+        from bgs.engine.embedded import embedded
 
         job = self._job
         return self._given or self._stack.enter_context(

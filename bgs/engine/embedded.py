@@ -1,0 +1,78 @@
+"""The cluster of a job that is given none: a scheduler and a worker in this process, and perhaps more."""
+
+from __future__ import annotations
+
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import dask
+from distributed import Client, LocalCluster
+from distributed.system import MEMORY_LIMIT
+
+from bgs.engine import lazy_dashboard
+from bgs.numerics.threads import core_count
+
+BYTES_PER_PROCESS = 1500 << 20  # of the machine's memory
+# The scheduler shares the interpreter lock with the tasks, so it is kept as idle as it can be.
+SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.work-stealing-interval": "50ms",
+    **{f"distributed.worker.memory.{limit}": False for limit in ("target", "spill", "pause")},
+}
+
+
+@contextmanager
+def embedded(cores: int | None, *, processes: bool = False) -> Iterator[Client]:
+    """Threads share tiles without a copy and start at once. `processes` suit tasks that run much Python.
+
+    The work begins in this process, and the others take their share as they come up.
+    """
+    cores = cores or core_count()
+    count = max(1, min(cores, core_count(), MEMORY_LIMIT // BYTES_PER_PROCESS)) if processes else 1
+    threads, memory = [(cores + number) // count for number in range(count)], MEMORY_LIMIT // count
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(SETTINGS | {"distributed.scheduler.work-stealing": count > 1}))
+        cluster = LocalCluster(
+            n_workers=1,
+            threads_per_worker=threads[0],
+            processes=False,
+            protocol="tcp://",
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=memory,
+            silence_logs=logging.CRITICAL,
+        )
+        stack.enter_context(cluster)
+        for share in threads[1:]:
+            stack.enter_context(_worker_process(cluster.scheduler_address, share, memory))
+        lazy_dashboard.install(cluster.scheduler)
+        yield stack.enter_context(Client(cluster, set_as_default=False))
+
+
+@contextmanager
+def _worker_process(scheduler: str, threads: int, memory: int) -> Iterator[None]:
+    """Not by multiprocessing, which would run the caller's script again."""
+    inherited = {
+        "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+        "DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize(dask.config.config),
+    }
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "bgs.engine.worker_process", scheduler, str(threads), str(memory)],
+        env=os.environ | inherited,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,  # Ctrl-C is for the driver
+    ) as process:
+        try:
+            yield
+        finally:
+            process.kill()
