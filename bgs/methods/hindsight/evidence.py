@@ -57,17 +57,17 @@ def _compare(
 ) -> None:  # fmt: skip
     f = np.float32
     _, height, width = out.shape
-    repeat = height // leeway.shape[1]
+    repeat, cells_per_pixel = height // leeway.shape[1], (leeway.shape[2] << 16) // width  # in fixed point
     least, most = np.empty(width, np.float32), np.empty(width, np.float32)
     zero, grey, scale = f(black - FLARE), f(NEUTRAL), f(steps)
     gain_y, gain_u, gain_v = light[0, 0], light[1, 0], light[2, 0]
     lift_y, lift_u, lift_v = light[0, 1], light[1, 1] - grey, light[2, 1] - grey
     for y in range(height):
         if y % repeat == 0 and (y == 0 or leeway.shape[1] > 1):
-            each = width // leeway.shape[2]
-            for cell in range(leeway.shape[2]):
-                for x in range(cell * each, (cell + 1) * each):
-                    least[x], most[x] = leeway[0, y // repeat, cell], leeway[1, y // repeat, cell]
+            lows, highs = leeway[0, y // repeat], leeway[1, y // repeat]
+            for x in range(width):
+                cell = np.uint32(x * cells_per_pixel >> 16)
+                least[x], most[x] = lows[cell], highs[cell]
         row = top + y
         seen_y, seen_u, seen_v = frame[0, row, left:], frame[1, row, left:], frame[2, row, left:]
         mean_y, mean_u, mean_v = mean[0, row, left:], mean[1, row, left:], mean[2, row, left:]
