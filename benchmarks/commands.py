@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import shutil
-import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE, TimeoutExpired
 from typing import NamedTuple
+
+import psutil
 
 from benchmarks.footage import FOLDER
 
@@ -25,12 +28,24 @@ class Cost(NamedTuple):
 
 
 def measure(*command: object) -> Cost:
+    """Memory is the peak of its processes together, as seen four times a second, or of the largest."""
     with tempfile.NamedTemporaryFile("r") as report:
         stopwatch = [sys.executable, "-I", "-S", Path(__file__).with_name("stopwatch.py"), report.name]
-        done = subprocess.run([*stopwatch, *map(str, command)], capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(f"{command} ended with {done.returncode}: {done.stderr[-2000:]}")
-        return Cost(*map(float, report.read().split()), done.stdout)
+        process = psutil.Popen([*stopwatch, *map(str, command)], stdout=PIPE, stderr=PIPE, text=True)
+        together = 0
+        while True:
+            try:
+                printed, errors = process.communicate(timeout=0.25)
+                break
+            except TimeoutExpired:
+                with suppress(psutil.NoSuchProcess):
+                    together = max(
+                        together, sum(p.memory_info().rss for p in process.children(recursive=True))
+                    )
+        if process.returncode:
+            raise RuntimeError(f"{command} ended with {process.returncode}: {errors[-2000:]}")
+        seconds, cpu_seconds, largest = map(float, report.read().split())
+        return Cost(seconds, cpu_seconds, max(largest, together / 1e6), printed)
 
 
 def bgs(*arguments: object) -> Cost:

@@ -195,34 +195,34 @@ class Crew:
         """Until all are done; raises what any of them raised."""
         for future in futures:
             while future.status != "finished":
-                self._check()
-                try:
-                    error = future.exception(timeout=POLL_S)
-                except TimeoutError:
-                    if future.status != "error":
-                        continue
-                    error = future.exception()
+                error = self._patiently(future.exception)
                 if isinstance(error, KilledWorker):
                     raise Interrupted("workers died while running a task; they may be short of memory")
                 if error:
                     raise error
+                if future.cancelled():
+                    self._check()
+                    raise Interrupted("a task was cancelled")
         self.cluster.succeeded()
 
     def results(self, futures: Sequence[Future]) -> list[Any]:
         self.wait(*futures)
-        client = self.cluster.client
+        return self._patiently(lambda: self.cluster.client.gather(list(futures), asynchronous=True))
 
-        async def gather() -> list[Any]:
-            return await client.gather(list(futures), asynchronous=True)
+    def _patiently(self, request: Callable[[], Any]) -> Any:
+        """Await a request of the client's. Made directly, it would block for ever on a lost pinned worker."""
 
-        # A blocking gather would wait for ever for a result whose pinned worker has just died.
-        gathering = asyncio.run_coroutine_threadsafe(gather(), client.loop.asyncio_loop)  # type: ignore[union-attr]
+        async def answer() -> Any:
+            return await request()
+
+        self._check()
+        answering = asyncio.run_coroutine_threadsafe(answer(), self.cluster.client.loop.asyncio_loop)  # type: ignore[union-attr]
         try:
-            while not wait([gathering], timeout=POLL_S).done:
+            while not wait([answering], timeout=POLL_S).done:
                 self._check()
-            return gathering.result()
+            return answering.result()
         finally:
-            gathering.cancel()
+            answering.cancel()
 
     def _check(self) -> None:
         self.cluster.check()

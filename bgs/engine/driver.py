@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from bgs.engine.cluster import Cluster
 
 UPDATE_S = 0.25
-WORTH_PROCESSES = 8 << 20  # bytes of footage; less is done before they are up
+WORTH_PROCESSES = 4 << 20  # bytes of footage; less is done before they are up
 
 
 def execute(job: Job, client: Client | None, watcher: Watcher) -> Survey:
