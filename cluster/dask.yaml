@@ -13,8 +13,9 @@ distributed:
       OPENBLAS_NUM_THREADS: 1
 
   scheduler:
-    # The driver pins tasks to the worker that holds their model, and balances the load itself.
-    work-stealing: false
+    # The parts of a window start out with the worker that fitted it, and spread by being stolen.
+    work-stealing-interval: 200ms
+    # Tasks are pinned to the worker that holds their state, so copies of it would be no use.
     active-memory-manager:
       start: false
     # Pinned tasks wait this long for a machine that has vanished without closing its connections.

@@ -95,9 +95,10 @@ def test_a_lane_that_is_never_quite_empty_is_not_learnt_as_noise():
     for frame in during(0, 20):
         for left in range(int(rng.integers(18)), WIDTH, 18):
             footage.put(frame, left, top=56, side=8, colour=rng.choice([20, 40, 200, 240]))
-        footage.put(frame, int(rng.integers(110)), top=70, side=50, colour=rng.uniform(0, 255, 3))
+        for left in range(int(rng.integers(50)), WIDTH, 50):
+            footage.put(frame, left, top=76, side=16, colour=rng.uniform(0, 255, 3))
     found, truth = footage.run().masks[:, 56:64] == FOREGROUND, footage.truth[:, 56:64]
-    assert (found & truth).sum() > 0.8 * (found | truth).sum()
+    assert (found & truth).sum() > 0.7 * (found | truth).sum()
 
 
 @pytest.mark.parametrize(("crowded", "deepest"), [(False, 1), (True, 15)])

@@ -37,7 +37,9 @@ class Background(NamedTuple):
     cells: Plate
 
 
-def learn(pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts: bool) -> Background:
+def learn(
+    pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts: bool, find_crowds: bool
+) -> Background:
     """From each sample's pixels, and the same as uint8 (sample, channel, row, column) cells."""
     # A patch's support is the product of its cells', which a person who sways cannot match.
     votes = support(cells)
@@ -50,9 +52,9 @@ def learn(pixels: list[np.ndarray], cells: np.ndarray, black: int, remove_ghosts
         empty, cell_variance = plate_of(cells, uncovered)
     side = 2 * max(3, round(SWAY * min(empty.shape[1:]))) + 1
     doubtful = crowds.busy_cells(uncovered, votes, side) & (cell_variance[0] > (level * ALIKE) ** 2)
-    if doubtful.any():
-        commonest = np.where(doubtful, _elected(cells, votes), empty)
-        strict, telling = crowds.strictly_uncovered(pixels, cells, commonest, side, level)
+    if find_crowds and doubtful.any():
+        commonest = _elected(cells, np.where(uncovered, votes, -1))
+        strict, telling = crowds.strictly_uncovered(pixels, cells, uncovered, commonest, side, level)
         uncovered = np.where(doubtful & telling, strict, uncovered)
         empty, cell_variance = plate_of(cells, uncovered)
     mean, variance = plate_of(pixels, uncovered)

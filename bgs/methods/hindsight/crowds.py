@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight.grid import gap, grown, to_cells
+from bgs.methods.hindsight.grid import gap, grown, shrunk, to_cells
 from bgs.methods.hindsight.plates import plate_of
 
 BUSY_SHARE = 0.1  # of the samples, in which passing objects cover the cells around
@@ -22,19 +22,27 @@ def busy_cells(uncovered: np.ndarray, votes: np.ndarray, side: int) -> np.ndarra
 
 
 def strictly_uncovered(
-    pixels: list[np.ndarray], cells: np.ndarray, commonest: np.ndarray, side: int, level: float
+    pixels: list[np.ndarray],
+    cells: np.ndarray,
+    uncovered: np.ndarray,
+    commonest: np.ndarray,
+    side: int,
+    level: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each sample shows the scene, by the noise of the cells around; and where those can tell.
+    """Which `uncovered` samples match the `commonest` within the noise around, and where that tells.
 
     A tree is restless over a broad area. Traffic is so only along its lanes, and the cells between them show
-    how much noise there really is. `commonest` is each cell's likeliest value.
+    how much noise there really is.
     """
     gaps = gap(cells.swapaxes(0, 1), commonest[:, None])
     rank = min(len(cells) - 1, max(2, int(len(cells) * CALM_SHARE)))
-    luma = plate_of(pixels, gaps <= np.sort(gaps, axis=0)[rank]).mean[0]
+    likeliest = uncovered & (gaps <= np.sort(gaps, axis=0)[rank])
+    luma = plate_of(pixels, likeliest).mean[0]
     apart = np.stack([to_cells(cv2.absdiff(sample[0], luma)) for sample in pixels])
     calm = np.sort(apart, axis=0)[rank]
     usual = cv2.medianBlur(calm, side)
     limit = level * SLACK + usual.astype(np.float32)
-    close = (apart <= limit) & (gaps <= 2 * limit)
-    return close | (apart <= calm), grown(usual, 2 * side) < level * RESTLESS
+    close = (apart <= np.maximum(limit, calm)) & (gaps <= 2 * limit) | (gaps == 0)
+    # With no object anywhere near, a sample shows the scene however rare its look, as a floor seldom unshaded.
+    alone = np.stack([shrunk(each, side) for each in uncovered.view(np.uint8)]).view(bool)
+    return uncovered & close | alone, grown(usual, 2 * side) < level * RESTLESS

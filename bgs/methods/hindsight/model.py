@@ -72,7 +72,7 @@ def changes(state: State) -> list[Change]:
 
 def _learn(samples: Samples, span: tuple[float, float], grid: Grid, settings: Settings) -> Scene:
     pixels, cells = [f.pixels for f in samples.frames], np.stack([f.cells for f in samples.frames])
-    learnt = background.learn(pixels, cells, grid.black, settings.ghosts)
+    learnt = background.learn(pixels, cells, grid.black, settings.ghosts, find_crowds=samples.well_spread)
     clocks = clock.find([each[0] for each in pixels]) if settings.clocks else []
     shades = (
         shadows.shades(pixels, cells, learnt, grid.black) if settings.shadows else np.zeros(256, np.uint8)

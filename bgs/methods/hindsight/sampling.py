@@ -13,6 +13,7 @@ from bgs.methods.hindsight.grid import Grid, gap
 
 MOMENTS = 12  # fewer separate moments than this cannot tell the scene from what passes through it
 AGREEING = 3  # unless this many of them agree, nearly everywhere
+NEARLY_ALL = 0.998
 DECODED_SHARE = 0.05  # of the window's frames
 DECODED_PIXELS = 6e7  # so little work that it need not be saved
 PAST, FUTURE = 0.7, 0.35  # samples a second in the context, against the window's
@@ -23,6 +24,12 @@ QUIET_GAP = 12
 class Samples(NamedTuple):
     frames: list[Frame]  # in order of time
     seconds: np.ndarray
+
+    @property
+    def well_spread(self) -> bool:
+        """Whether they show enough separate moments to tell the common from the rare."""
+        pauses = np.diff(self.seconds)
+        return bool(np.count_nonzero(2 * len(pauses) * pauses > pauses.sum()) >= MOMENTS)
 
     def only(self, chosen: np.ndarray) -> Samples:
         return Samples([self.frames[at] for at in chosen], self.seconds[chosen])
@@ -100,4 +107,4 @@ def _agreed(samples: list[Frame]) -> bool:
         return False
     cells = np.stack([sample.cells for sample in samples], axis=1)
     alike = [np.count_nonzero(gap(cells, sample.cells[:, None]) <= QUIET_GAP, axis=0) for sample in samples]
-    return bool(np.mean(np.max(alike, axis=0) >= AGREEING) > 0.98)
+    return bool(np.mean(np.max(alike, axis=0) >= AGREEING) > NEARLY_ALL)
