@@ -1,16 +1,23 @@
-"""What events and the activity index cost for each frame, beside MOG2."""
+"""What events and the activity index cost for each frame, beside MOG2, and what they add to whole jobs."""
 
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 
+import bgs
+from benchmarks.commands import fresh
 from benchmarks.common import SIZES, arguments, cpu_seconds, mog2, print_table, real_frames, use_one_core
+from benchmarks.footage import Footage
 from bgs.analysis.objects import Observer, Sightings
 from bgs.analysis.tables import day_tables, segment_tables
 from bgs.numerics.units import SECOND
@@ -19,6 +26,13 @@ FRAMES = 250
 SETTLING = 100  # frames that MOG2 sees first
 PART = 50
 PERIOD = SECOND // 25
+ANALYSIS = (
+    "bgs.analysis.objects.Observer.add",
+    "bgs.analysis.objects.Observer.sightings",
+    "bgs.engine.digest.segment_tables",
+    "bgs.engine.summary.day_tables",
+    "bgs.store.segment.write_table",
+)
 
 
 def observe(masks: np.ndarray) -> list[Sightings]:
@@ -53,12 +67,39 @@ def scenes(data: Path) -> Iterator[tuple[str, np.ndarray]]:
     yield "720p, 1% random speckle", (np.random.default_rng(0).integers(0, 100, masks.shape, np.uint8) == 0)
 
 
+def added_to_a_job(video: Path, method: str) -> str:
+    """The CPU time of the analysis, against that of the rest of a job on one core."""
+    spent = []
+
+    def timed(function: Callable[..., object]) -> Callable[..., object]:
+        def call(*arguments: object, **options: object) -> object:
+            began = time.thread_time()
+            result = function(*arguments, **options)
+            spent.append(time.thread_time() - began)
+            return result
+
+        return call
+
+    bgs.run(video, fresh(), method=method, workers=1, fps=1, progress=False)
+    with ExitStack() as patches:
+        for name in ANALYSIS:
+            patches.enter_context(patch(name, timed(resolve_name(name))))
+        whole = cpu_seconds(lambda: bgs.run(video, fresh(), method=method, workers=1, progress=False))
+    return f"{sum(spent) / (whole - sum(spent)):.1%}"
+
+
 def main() -> None:
     data = arguments(__doc__).parse_args().data
     use_one_core()
     print_table(
         ["masks", "observing, ms a frame", "tables, ms a frame", "both", "bytes of sightings a frame"],
         [frame_costs(name, masks) for name, masks in scenes(data)],
+    )
+    footage, methods = Footage(data), ("hindsight", "zivkovic")
+    videos = {"busy 720p": footage.motorway, "indoor 432p": footage.visitors}
+    print_table(
+        ["added to a job (target: under 15%)", *methods],
+        [[name, *(added_to_a_job(video, method) for method in methods)] for name, video in videos.items()],
     )
 
 

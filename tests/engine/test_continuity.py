@@ -178,7 +178,7 @@ def test_gaps_overlaps_and_bad_files_are_accounted_for(run, tmp_path):
     results = run(root, tmp_path / "out")
     assert states(results) == [("analysed", 50), ("unreadable", 30), ("not recorded", 520), ("analysed", 30)]
     assert [row["file"] for row in results.unreadable] == ["2024-05-01/10/gate/00.50.mp4"]
-    assert np.all(np.diff(results.dataset().time.values) > np.timedelta64(0))
+    assert np.all(np.diff(results.dataset().time.values) > np.timedelta64(0, "s"))
     assert results.event_rows() == [], "the model restarts after the gap, so the new scene is no event"
 
 

@@ -43,6 +43,6 @@ def strictly_uncovered(
     usual = cv2.medianBlur(calm, side)
     limit = level * SLACK + usual.astype(np.float32)
     close = (apart <= np.maximum(limit, calm)) & (gaps <= 2 * limit) | (gaps == 0)
-    # With no object anywhere near, a sample shows the scene however rare its look, as a floor seldom unshaded.
+    # With no object near, a sample shows the scene however rare its look, as on a floor seldom unshaded.
     alone = np.stack([shrunk(each, side) for each in uncovered.view(np.uint8)]).view(bool)
     return uncovered & close | alone, grown(usual, 2 * side) < level * RESTLESS
