@@ -42,6 +42,7 @@ class PlanarClip:
     pictures: Sequence[Picture]
     fps: int
     space: Space = "yuv420"
+    reduction = 1.0
 
     @property
     def seconds(self) -> np.ndarray:

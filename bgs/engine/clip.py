@@ -55,6 +55,7 @@ class Clip:
     keyframes: np.ndarray
     shape: tuple[int, int]
     space: Space
+    reduction: float = 1
     damage: dict[int, Damaged] = field(default_factory=dict)  # what `read` has met so far
 
     def __len__(self) -> int:

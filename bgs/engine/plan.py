@@ -180,7 +180,10 @@ def clip_of(timeline: Timeline, frames: np.ndarray, settings: Settings, tiles: l
     """A clip of some of the timeline's `frames`, which share a format."""
     times, form = np.ascontiguousarray(frames["time"]), timeline.formats[frames["format"][0]]
     cuts = timeline.cuts(frames) if tiles is None else tile_cuts(tiles, times)
-    return Clip(cuts, times, np.ascontiguousarray(frames["key"]), settings.shape_for(form[:2]), form.space)
+    shape = settings.shape_for(form[:2])
+    stride = max(1.0, float(np.median(np.diff(frames["position"])))) if len(frames) > 1 else 1
+    reduction = stride * form.height * form.width / (shape[0] * shape[1])
+    return Clip(cuts, times, np.ascontiguousarray(frames["key"]), shape, form.space, reduction)
 
 
 def _interval(frames: np.ndarray, run: range) -> Interval:

@@ -26,7 +26,7 @@ def keyframe_parts(clip: Clip, frames: range, cores: int) -> list[range]:
 
     They shorten towards the end, so that tasks are few and yet the cores finish together.
     """
-    pixels = clip.shape[0] * clip.shape[1]
+    pixels = clip.shape[0] * clip.shape[1] * clip.reduction
     keys = frames.start + np.flatnonzero(clip.keyframes[frames.start : frames.stop])
     cuts = [frames.start]
     while True:

@@ -73,6 +73,10 @@ class Clip(Protocol):
         """True where a frame is cheap to read alone. Any other costs all frames since the last keyframe."""
 
     @property
+    def reduction(self) -> float:
+        """Pixels decoded for each that is delivered: above 1 where the size or the rate is lowered."""
+
+    @property
     def shape(self) -> tuple[int, int]: ...
 
     @property

@@ -23,6 +23,7 @@ class ArrayClip:
 
     frames: Any
     fps: float = 25.0
+    reduction = 1.0
 
     @cached_property
     def seconds(self) -> np.ndarray:

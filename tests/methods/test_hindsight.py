@@ -113,6 +113,7 @@ def test_frames_far_from_a_keyframe_are_sampled_only_if_the_keyframes_disagree(c
         keyframes=np.arange(100) % 25 == 0,
         shape=whole.shape,
         space=whole.space,
+        reduction=1,
         read=lambda frames: read.update(frames) or whole.read(frames),
     )
     Hindsight().fit(clip, range(100))

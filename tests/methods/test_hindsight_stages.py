@@ -94,7 +94,9 @@ def test_regions_cover_each_sure_cell_once(seed):
 @pytest.mark.parametrize("interval", [25, 100, 250])
 def test_samples_span_the_clip_for_little_decoding(interval):
     frames, window = np.arange(10_000), range(3500, 6500)
-    clip = SimpleNamespace(seconds=frames / 25, keyframes=frames % interval == 0, shape=(1080, 1920))
+    clip = SimpleNamespace(
+        seconds=frames / 25, keyframes=frames % interval == 0, shape=(1080, 1920), reduction=1
+    )
     chosen = sampling.choose(clip, window, 48, thorough=True)
     deepest = {frame // interval: frame % interval + 1 for frame in chosen}
     assert 30 <= len(chosen) <= 48

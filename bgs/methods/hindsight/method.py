@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from bgs.methods.hindsight.settings import Settings
 from bgs.numerics.labels import NOT_ANALYSED
 
 LONGEST_WINDOW_S = 120
+BURST_PIXELS = 1 << 22
+LONGEST_BURST = 32
 
 
 class Hindsight(Settings, WindowMethod):
@@ -48,8 +51,14 @@ class Hindsight(Settings, WindowMethod):
         grid = self._grid(clip)
         labeller = Labeller(model, grid, self, save) if model else None
         seconds = clip.seconds[frames.start : frames.stop].tolist()
-        for picture, second in zip(clip.read(frames), seconds, strict=True):
-            yield labeller(picture, second) if labeller and picture else _not_analysed(grid, save)
+        timed = zip(clip.read(frames), seconds, strict=True)
+        # Decoding, labelling and storing a few frames each in turn keeps their code in the caches.
+        length = min(LONGEST_BURST, -(-BURST_PIXELS // (clip.shape[0] * clip.shape[1])))
+        while burst := list(islice(timed, length)):
+            yield from [
+                labeller(picture, second) if labeller and picture else _not_analysed(grid, save)
+                for picture, second in burst
+            ]
 
     def _grid(self, clip: Clip) -> Grid:
         return Grid(clip.shape, clip.space, self.colour_for(clip.space))

@@ -64,7 +64,7 @@ def choose(clip: Clip, window: range, most: int, thorough: bool) -> np.ndarray:
     frames = np.arange(len(seconds))
     keys = np.union1d([0], np.flatnonzero(clip.keyframes))
     group = np.searchsorted(keys, frames, side="right") - 1
-    budget = max(DECODED_SHARE * len(window), DECODED_PIXELS / np.prod(clip.shape))
+    budget = max(DECODED_SHARE * len(window), DECODED_PIXELS / np.prod(clip.shape) / clip.reduction)
     needed = np.diff(keys, append=len(frames)) * (1 - (len(keys) - 1) / MOMENTS) * thorough
     cheap = frames[frames - keys[group] <= np.maximum(budget / min(len(keys), most), needed)[group]]
     if len(cheap) <= most:
