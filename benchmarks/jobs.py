@@ -12,6 +12,8 @@ import json
 import shutil
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median_low
 
 from benchmarks.commands import OUT, bgs, measure, peer, run
 from benchmarks.common import arguments, print_table
@@ -23,30 +25,30 @@ TWO = ("--workers", 2)
 
 
 def headline(footage: Footage, options: Namespace) -> Iterator[Row]:
+    """The contenders take turns, since a shared machine's speed drifts, and each one's median counts."""
     run(footage.ten_seconds_720p())  # compiles the kernels
     videos = [
         ("busy 720p, 2 min", footage.busy_720p(), "3x DVR-Scan"),
         ("visitors at 1080p, 139 s, CRF 23", footage.visitors_1080p("crf", "23"), "5x DVR-Scan"),
         ("visitors at 1080p, 139 s, 5 Mbit/s", footage.visitors_1080p("b:v", "5M"), "5x DVR-Scan"),
         ("95% quiet 1080p, 2 min", footage.quiet_1080p(), "1.5x of decoding"),
-        ("95% quiet 1080p, 20 min", footage.looped(footage.quiet_1080p(), 1200), "1.5x of decoding"),
     ]
+    if options.scale >= 1:
+        videos.append(("95% quiet 1080p, 20 min", footage.looped(footage.quiet_1080p(), 1200), ""))
     for name, video, target in videos:
-        repeats = 1 if "20 min" in name else options.repeats
-        ours = run(video, *TWO, repeats=repeats)
-        yield f"{name}: `bgs run`", ours, target
-        for label, kind in (("one thread", "decode"), ("two threads", "decode-threaded")):
-            bare = peer(kind, video, repeats).seconds
-            yield f"- bare decoding, {label}", f"{bare:.2f} s; bgs takes {ours.seconds / bare:.2f}x", ""
+        contenders = {
+            "`bgs run`": partial(run, video, *TWO),
+            "`--height 360 --fps 5`": partial(run, video, *TWO, "--height", 360, "--fps", 5),
+            "decoding, one thread": partial(peer, "decode", video),
+            "decoding, two threads": partial(peer, "decode-threaded", video),
+        }
         if "DVR" in target and shutil.which(options.dvr_scan):
-            theirs = measure(options.dvr_scan, "-i", video, "-so", "-q").seconds
-            yield "- DVR-Scan `-so`", f"{theirs:.2f} s; bgs is {theirs / ours.seconds:.2f}x as fast", ""
-        if repeats == options.repeats:
-            yield (
-                "- `--height 360 --fps 5`",
-                run(video, *TWO, "--height", 360, "--fps", 5, repeats=repeats),
-                "",
-            )
+            contenders["DVR-Scan `-so`"] = partial(measure, options.dvr_scan, "-i", video, "-so", "-q")
+        rounds = [[start() for start in contenders.values()] for _ in range(options.repeats if target else 1)]
+        costs = [median_low(turns) for turns in zip(*rounds, strict=True)]
+        yield name, "", target
+        for label, cost in zip(contenders, costs, strict=True):
+            yield f"- {label}", f"{cost}; {cost.seconds / costs[0].seconds:.2f}x", ""
 
 
 def reduced(footage: Footage, options: Namespace) -> Iterator[Row]:
@@ -136,7 +138,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("sections", nargs="*", help=" ".join(SECTIONS))
     parser.add_argument("--dvr-scan", default="dvr-scan", help="the DVR-Scan program")
-    parser.add_argument("--repeats", type=int, default=2, help="runs of which the quickest counts")
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each short job")
     parser.add_argument("--scale", type=float, default=1, help="below 1, shortens the largest inputs")
     options = parser.parse_args()
     for name in options.sections or SECTIONS:
