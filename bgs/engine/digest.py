@@ -15,7 +15,8 @@ from bgs.analysis.objects import Observer, Sightings
 from bgs.analysis.tables import segment_tables
 from bgs.engine.plan import DayPlan, Span
 from bgs.engine.settings import Settings
-from bgs.footage.index import DELETED, Damaged
+from bgs.footage.faults import is_withheld
+from bgs.footage.index import Damaged
 from bgs.methods.bands import finish
 from bgs.methods.base import Output
 from bgs.numerics.labels import BACKGROUND, NOT_ANALYSED
@@ -32,7 +33,7 @@ class Sink:
     times: np.ndarray
     numbers: np.ndarray
     versions: str
-    earlier: Sequence[Segment]  # may hold results for footage that has since been deleted
+    earlier: Sequence[Segment]  # may hold results for footage that has since been deleted or archived
 
     @classmethod
     def of(cls, plan: DayPlan, span: Span) -> Sink:
@@ -91,7 +92,7 @@ def digest(sink: Sink, first: int, outputs: Iterable[Output | Damaged]) -> Part:
         )
         watched, empty = ~ignored, encode(ignored)
     for frame, output in enumerate(outputs, first):
-        if output == DELETED and frame in sink.inherited:
+        if is_withheld(output) and frame in sink.inherited:
             output = _stored_output(*sink.inherited[frame], sink.extras)
         if isinstance(output, Damaged):
             damage[frame] = output.cause

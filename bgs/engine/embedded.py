@@ -60,9 +60,10 @@ def embedded(cores: int | None, *, processes: bool = False) -> Iterator[Client]:
 @contextmanager
 def _worker_process(scheduler: str, threads: int, memory: int) -> Iterator[None]:
     """Not by multiprocessing, which would run the caller's script again."""
+    settings = {name: dask.config.get(name, None) for name in ("distributed", "temporary-directory")}
     inherited = {
         "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
-        "DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize(dask.config.config),
+        "DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize(settings),
     }
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "bgs.engine.worker_process", scheduler, str(threads), str(memory)],

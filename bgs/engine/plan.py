@@ -17,6 +17,7 @@ from bgs.engine.clip import Clip, tile_cuts
 from bgs.engine.period import Period
 from bgs.engine.settings import Settings
 from bgs.engine.source import fingerprint
+from bgs.footage.faults import is_withheld
 from bgs.footage.timeline import Timeline
 from bgs.methods.base import Method, OnlineMethod
 from bgs.methods.windows import MOST_FRAMES, Window, cells, context_s, windows
@@ -95,17 +96,25 @@ class DayPlan:
             doubted = False  # and then so is the state that the rest of the chain was built on
             for span in chain.spans:
                 record = records.pop(span.segment.id, None)
-                if record and record["damage"] and not span.deleted:
-                    doubted |= record["versions"] != span.versions
+                suspect = record and (doubted or (record["damage"] and record["versions"] != span.versions))
+                redo = bool(suspect) and self._can_redo(span)
+                doubted |= redo
                 if doubted:
                     (self.ledger.checkpoints / span.segment.id).remove()
-                if record and doubted and not span.deleted:
+                if redo:
                     self.withdrawn.append(span.segment)
                 elif record:
                     self.finished.add(span.segment.id)
         self.superseded = [self.ledger.segment(record) for record in records.values()]
         if self.before:  # it held this day's first hours for as long as no file started on this day
             self.superseded += self.before.unplanned()
+
+    def _can_redo(self, span: Span) -> bool:
+        """False if footage is gone or withheld, since what is stored may then be all that is left of it."""
+        if span.deleted or self.tiles is not None:
+            return not span.deleted
+        cuts = self.timeline.cuts(self.timeline.frames(*span.own))
+        return not any(is_withheld(item) for cut in cuts for item in cut.read(np.array([0])))
 
     def to_do(self, chain: Chain, period: Period) -> list[Span]:
         wanted = (span for span in chain.spans if period.overlaps(span.segment.start, span.segment.stop))

@@ -13,7 +13,8 @@ from bgs.engine.clip import Clip, TileCut, tiles_of
 from bgs.engine.cluster import Crew
 from bgs.engine.digest import Sink
 from bgs.engine.unit import Unit
-from bgs.footage.index import DELETED, Damaged
+from bgs.footage.faults import is_withheld
+from bgs.footage.index import Damaged
 from bgs.location import Location
 from bgs.numerics.picture import Picture
 from bgs.store.tiles import Tiles
@@ -66,7 +67,7 @@ def tile_damage(clip: Clip) -> list[Damaged | None]:
 
 def _ingest(sink: Sink, clip: Clip, frames: range) -> dict[int, str]:
     def kept(frame: int, item: Picture | Damaged) -> Picture | Damaged:
-        if item == DELETED and frame in sink.inherited:
+        if is_withheld(item) and frame in sink.inherited:
             earlier, position = sink.inherited[frame]
             return next(tiles_of(earlier).read([position]))
         return item

@@ -6,7 +6,7 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bgs.footage.index import DELETED, MOST_PIXELS
+from bgs.footage.index import DELETED, MOST_PIXELS, Damaged
 from bgs.location import Location
 
 _DENIED = "permission denied"
@@ -28,6 +28,11 @@ def check_size(height: int, width: int) -> None:
 def may_pass(cause: str) -> bool:
     """Whether the storage withheld the file. That says nothing of its content, so it deserves another try."""
     return any(part in cause for part in (DELETED.cause, _DENIED, _ARCHIVED, _READ_FAILED))
+
+
+def is_withheld(item: object) -> bool:
+    """Whether a reader gave, in place of a picture, word that the file is gone or out of reach."""
+    return isinstance(item, Damaged) and may_pass(item.cause)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 
 import pytest
 
@@ -9,7 +10,7 @@ import bgs
 from bgs.engine import cluster
 from bgs.engine.camera import CameraJob
 from bgs.location import Location
-from tests.archives import assert_same_results, contents, record, scene, shards, states, upload
+from tests.archives import assert_same_results, contents, masks, record, scene, shards, states, upload
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +71,27 @@ def test_trying_again_recomputes_nothing_else(files, archive, run, tmp_path, mon
     written = shards(tmp_path / "out")
     run(archive, tmp_path / "out")
     assert shards(tmp_path / "out") == written
+
+
+def test_results_outlast_files_that_are_withheld_later(files, archive, run, tmp_path, monkeypatch):
+    copy = shutil.copytree(archive, tmp_path / "archive", ignore=shutil.ignore_patterns(files[2].name))
+    run(copy, tmp_path / "out")
+    before = masks(tmp_path / "out")
+    withhold(monkeypatch, files[1], errno.EACCES)
+    shutil.copy(files[2], copy / files[2].relative_to(archive))
+    assert states(run(copy, tmp_path / "out")) == [("analysed", 12)]
+    assert (masks(tmp_path / "out")[: len(before)] == before).all()
+
+
+def test_trying_again_keeps_the_results_of_a_file_withheld_since(files, archive, run, tmp_path, monkeypatch):
+    with pytest.MonkeyPatch.context() as patch:
+        publish = CameraJob.publish
+        patch.setattr(
+            CameraJob, "publish", lambda *job: (withhold(patch, files[2], errno.EIO), publish(*job))
+        )
+        before = states(run(archive, tmp_path / "out"))
+    withhold(monkeypatch, files[1], errno.EACCES)
+    assert states(run(archive, tmp_path / "out")) == before == [("analysed", 8), ("unreadable", 4)]
 
 
 def test_a_dead_mount_fails_the_job_and_is_no_damage(files, archive, run, tmp_path):
