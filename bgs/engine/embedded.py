@@ -37,7 +37,8 @@ def embedded(cores: int | None, *, processes: bool = False) -> Iterator[Client]:
     cores = cores or core_count()
     count = max(1, min(cores, core_count(), MEMORY_LIMIT // BYTES_PER_PROCESS)) if processes else 1
     threads, memory = [(cores + number) // count for number in range(count)], MEMORY_LIMIT // count
-    with ExitStack() as stack:
+    # The processes outlast the scheduler, which would log a traceback if they vanished.
+    with ExitStack() as others, ExitStack() as stack:
         stack.enter_context(dask.config.set(SETTINGS | {"distributed.scheduler.work-stealing": count > 1}))
         cluster = LocalCluster(
             n_workers=1,
@@ -52,7 +53,7 @@ def embedded(cores: int | None, *, processes: bool = False) -> Iterator[Client]:
         )
         stack.enter_context(cluster)
         for share in threads[1:]:
-            stack.enter_context(_worker_process(cluster.scheduler_address, share, memory))
+            others.enter_context(_worker_process(cluster.scheduler_address, share, memory))
         lazy_dashboard.install(cluster.scheduler)
         yield stack.enter_context(Client(cluster, set_as_default=False))
 
