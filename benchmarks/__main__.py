@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 WITH_FOOTAGE = ("jobs", "verbs", "methods", "hindsight", "rpca", "subspace", "events", "cluster")
-GENERATED = ("catalog", "review")
+GENERATED = ("catalog", "damage", "review")
 
 failed = []
 for name in (*WITH_FOOTAGE, *GENERATED):
