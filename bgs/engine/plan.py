@@ -111,8 +111,10 @@ class DayPlan:
 
     def _can_redo(self, span: Span) -> bool:
         """False if footage is gone or withheld, since what is stored may then be all that is left of it."""
-        if span.deleted or self.tiles is not None:
-            return not span.deleted
+        if span.deleted:
+            return False
+        if self.tiles is not None:  # they do not need the files
+            return True
         cuts = self.timeline.cuts(self.timeline.frames(*span.own))
         return not any(is_withheld(item) for cut in cuts for item in cut.read(np.array([0])))
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from bgs.methods.hindsight import crowds, ghosts
 from bgs.methods.hindsight.grid import contrast, gap, grown, shrunk, to_cells
-from bgs.methods.hindsight.plates import Plate, plate_of
+from bgs.methods.hindsight.plates import Plate, closest, plate_of
 from bgs.numerics.jit import kernel
 
 # In levels of a picture with full contrast; `unit` scales them for any other.
@@ -114,8 +114,7 @@ def _uncovered(cells: np.ndarray, empty: np.ndarray, level: float) -> np.ndarray
     by_channel = cells.swapaxes(0, 1)
     gaps = gap(by_channel, empty[:, None])
     around = _sums_of_nine(gaps)
-    ranked = np.sort(around, axis=0)
-    tight = ranked[min(len(cells) - 1, max(2, int(len(cells) * SEEN_SHARE)))] / np.float32(9)
+    tight = closest(around, SEEN_SHARE) / np.float32(9)
     limit = level * ALIKE + WIDEN * np.minimum(tight, level * WIDEST_NOISE)
     close = (around <= (9 * limit).astype(np.uint16)) & (gaps <= (2.5 * limit).astype(np.uint8))
 
@@ -123,7 +122,7 @@ def _uncovered(cells: np.ndarray, empty: np.ndarray, level: float) -> np.ndarray
     foreign = gap(by_channel, np.minimum(np.maximum(by_channel, least), most))
     swayed = _sums_of_nine(foreign) <= round(9 * level * ALIKE)
     swayed &= cv2.blur(swayed.mean(axis=0, dtype=np.float32), (3, 3)) > SWAYING_SHARE
-    return close | swayed | (around == ranked[0])
+    return close | swayed | (around == around.min(axis=0))
 
 
 def _sums_of_nine(planes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from bgs.methods.hindsight.grid import gap, grown, shrunk, to_cells
-from bgs.methods.hindsight.plates import plate_of
+from bgs.methods.hindsight.plates import closest, plate_of
 
 BUSY_SHARE = 0.1  # of the samples, in which passing objects cover the cells around
 CALM_SHARE = 0.15  # of the samples: those nearest the scene
@@ -35,11 +35,10 @@ def strictly_uncovered(
     how much noise there really is.
     """
     gaps = gap(cells.swapaxes(0, 1), commonest[:, None])
-    rank = min(len(cells) - 1, max(2, int(len(cells) * CALM_SHARE)))
-    likeliest = uncovered & (gaps <= np.sort(gaps, axis=0)[rank])
+    likeliest = uncovered & (gaps <= closest(gaps, CALM_SHARE))
     luma = plate_of(pixels, likeliest).mean[0]
     apart = np.stack([to_cells(cv2.absdiff(sample[0], luma)) for sample in pixels])
-    calm = np.sort(apart, axis=0)[rank]
+    calm = closest(apart, CALM_SHARE)
     usual = cv2.medianBlur(calm, side)
     limit = level * SLACK + usual.astype(np.float32)
     close = (apart <= np.maximum(limit, calm)) & (gaps <= 2 * limit) | (gaps == 0)

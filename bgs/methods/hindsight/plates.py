@@ -18,6 +18,12 @@ class Plate(NamedTuple):
     variance: np.ndarray  # float32 (luma and chroma, row, column)
 
 
+def closest(distances: np.ndarray, share: float) -> np.ndarray:
+    """At each cell, the distance that holds this share of the samples, and at least three of them."""
+    count = len(distances)
+    return np.sort(distances, axis=0)[min(count - 1, max(2, int(count * share)))]
+
+
 def plate_of(samples: Sequence[np.ndarray] | np.ndarray, counted: np.ndarray) -> Plate:
     """`samples` are pixels or cells, and `counted` is bool (sample, row, column) of cells."""
     sums = np.zeros((6, *samples[0].shape[1:]), np.float32)
