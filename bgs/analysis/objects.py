@@ -57,7 +57,7 @@ class Observer:
             raise ValueError(f"expected a uint8 mask of shape {self._shape}, not {mask.dtype} {mask.shape}")
         for cause, box in suppressed:
             self._suppressed.append((time, cause, box))
-        found = regions.foreground(mask)
+        found = regions.foreground(np.ascontiguousarray(mask).view(np.uint8))
         if not len(found.table):
             self._frames.append((time, 0, 0, 0))
             return found.blank

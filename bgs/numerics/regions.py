@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from bgs.numerics.jit import inline, kernel
+from bgs.numerics.jit import inline, jitable, kernel
 from bgs.numerics.labels import FOREGROUND
-from bgs.numerics.picture import read_only
 
 LEFT, TOP, RIGHT, BOTTOM, AREA, RUNS = range(6)  # columns of a region; right and bottom lie outside it
 # `start` and `stop` count pixels along the rows, from the first of the mask.
@@ -22,34 +21,57 @@ class Regions(NamedTuple):
     table: np.ndarray  # int32 (region, column), in the order of their first pixels
     blank: bool  # whether the mask was all zeros
 
-    def totals(self, plane: np.ndarray) -> np.ndarray:
-        """Each region's sum of a uint8 plane of the mask's shape."""
-        return _totals(self.runs, len(self.table), read_only(plane).ravel())
 
-    def paint(self, plane: np.ndarray, chosen: np.ndarray, value: int) -> None:
-        """`plane` is contiguous, and `chosen` has a bool for each region."""
-        if chosen.any():
-            _paint(self.runs, chosen, value, plane.reshape(-1))
-
-    def enclosed(self, shape: tuple[int, ...]) -> np.ndarray:
-        """Whether each region keeps off the edge of the mask."""
-        left, top, right, bottom = self.table.T[:AREA]
-        return (left > 0) & (top > 0) & (right < shape[1]) & (bottom < shape[0])
-
-
+@jitable
 def foreground(mask: np.ndarray) -> Regions:
-    """The 8-connected regions of FOREGROUND."""
-    return Regions(*_regions(read_only(mask).view(np.uint8).ravel(), mask.shape[1], True))
+    """The 8-connected regions of FOREGROUND in a contiguous uint8 mask."""
+    edges, blank = _find_edges(mask.ravel())
+    runs, table = _join(edges[1:-1], mask.shape, np.bool_(1))
+    return Regions(runs, table, blank)
 
 
+@jitable
 def background(mask: np.ndarray) -> Regions:
     """The 4-connected regions of every other label."""
-    return Regions(*_regions(read_only(mask).view(np.uint8).ravel(), mask.shape[1], False))
+    edges, blank = _find_edges(mask.ravel())
+    runs, table = _join(edges, mask.shape, np.bool_(0))
+    return Regions(runs, table, blank)
 
 
-@inline
-def _find_edges(pixels: np.ndarray, edges: np.ndarray) -> tuple[int, bool]:
+@jitable
+def enclosed(region: np.ndarray, shape: tuple[int, ...]) -> bool:
+    """Whether a row of a table keeps off the edge of the mask."""
+    return (region[LEFT] > 0) & (region[TOP] > 0) & (region[RIGHT] < shape[1]) & (region[BOTTOM] < shape[0])
+
+
+@kernel
+def totals(regions: Regions, plane: np.ndarray) -> np.ndarray:
+    """Each region's sum of a uint8 plane of the mask's shape."""
+    sums, pixels = np.zeros(len(regions.table), np.int64), plane.ravel()
+    for index in range(len(regions.runs)):
+        run, total = regions.runs[index], np.uint32(0)
+        for at in range(np.uint32(run.start), np.uint32(run.stop)):
+            total = np.uint32(total + pixels[at])
+        sums[run.region] += total
+    return sums
+
+
+@kernel
+def flip(regions: Regions, chosen: np.ndarray, plane: np.ndarray) -> None:
+    """Swap 0 and 1 in the regions whose entry in `chosen` is true."""
+    pixels = plane.ravel()
+    for index in range(len(regions.runs)):
+        run = regions.runs[index]
+        if chosen[run.region]:
+            for at in range(np.uint32(run.start), np.uint32(run.stop)):
+                pixels[at] ^= 1
+
+
+@kernel
+def _find_edges(pixels: np.ndarray) -> tuple[np.ndarray, bool]:
     """Lists where foreground starts and stops, after a 0 and before the end. Also tells if all was zero."""
+    # Sized for the worst mask. Only the pages that a real one touches take memory.
+    edges = np.empty(len(pixels) + 3, np.int32)
     whole = len(pixels) // _BLOCK * _BLOCK
     words, one = pixels[:whole].view(np.uint64), np.uint64(1)
     everything = inside = np.uint64(0)
@@ -78,7 +100,7 @@ def _find_edges(pixels: np.ndarray, edges: np.ndarray) -> tuple[int, bool]:
         edges[count] = at
         count += (pixels[at] == FOREGROUND) == (count & 1)
     edges[count] = edges[count + 1] = len(pixels)
-    return count + 2 - (count & 1), not everything
+    return edges[: count + 2 - (count & 1)], not everything
 
 
 @inline
@@ -137,31 +159,8 @@ def _measure(runs: np.ndarray, width: int, table: np.ndarray) -> int:
 
 
 @kernel
-def _regions(pixels: np.ndarray, width: int, of_foreground: bool) -> tuple[np.ndarray, np.ndarray, bool]:
-    # Sized for the worst mask. Only the pages that a real one touches take memory.
-    edges = np.empty(len(pixels) + 3, np.int32)
-    count, blank = _find_edges(pixels, edges)
-    runs = np.empty(count // 2 + len(pixels) // width, _RUN)
-    runs = runs[: _connect(edges[of_foreground : count - of_foreground], width, of_foreground, runs)]
+def _join(edges: np.ndarray, shape: tuple[int, int], diagonal: bool) -> tuple[np.ndarray, np.ndarray]:
+    runs = np.empty(len(edges) // 2 + shape[0], _RUN)
+    runs = runs[: _connect(edges, shape[1], diagonal, runs)]
     table = np.empty((len(runs), 6), np.int32)
-    return runs, table[: _measure(runs, width, table)], blank
-
-
-@kernel
-def _totals(runs: np.ndarray, count: int, pixels: np.ndarray) -> np.ndarray:
-    totals = np.zeros(count, np.int64)
-    for index in range(len(runs)):
-        run, total = runs[index], np.uint32(0)
-        for at in range(np.uint32(run.start), np.uint32(run.stop)):
-            total = np.uint32(total + pixels[at])
-        totals[run.region] += total
-    return totals
-
-
-@kernel
-def _paint(runs: np.ndarray, chosen: np.ndarray, value: int, pixels: np.ndarray) -> None:
-    for index in range(len(runs)):
-        run = runs[index]
-        if chosen[run.region]:
-            for at in range(np.uint32(run.start), np.uint32(run.stop)):
-                pixels[at] = value
+    return runs, table[: _measure(runs, shape[1], table)]

@@ -20,9 +20,11 @@ def test_regions_are_those_of_opencv(seed, find, connectivity):
     found = find(mask)
     assert found.blank == (not mask.any())
     assert found.table[:, : regions.RUNS].tolist() == stats[order].tolist()
-    assert found.totals(values).tolist() == [values[labels == label].sum() for label in order]
+    assert regions.totals(found, values).tolist() == [values[labels == label].sum() for label in order]
     edge = {*labels[[0, -1]].ravel(), *labels[:, [0, -1]].ravel()}
-    assert found.enclosed(mask.shape).tolist() == [label not in edge for label in order]
+    assert [regions.enclosed(row, mask.shape) for row in found.table] == [
+        label not in edge for label in order
+    ]
     painted = np.zeros_like(mask)
-    found.paint(painted, np.arange(len(order)) % 2 == 0, 7)
-    assert (painted == 7 * np.isin(labels, order[::2])).all()
+    regions.flip(found, 1 - np.arange(len(order)) % 2, painted)
+    assert (painted == np.isin(labels, order[::2])).all()

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bgs.methods.hindsight import crowds, ghosts
-from bgs.methods.hindsight.grid import contrast, gap, grown, shrunk, to_cells
+from bgs.methods.hindsight.filters import contrast, grown, shrunk
+from bgs.methods.hindsight.grid import gap, to_cells
 from bgs.methods.hindsight.plates import Plate, closest, plate_of
 from bgs.numerics.jit import kernel
 
@@ -30,6 +31,7 @@ SWAYING_SHARE = 0.8
 SWAY = 0.05  # of the picture's shorter side: how far leaves and ripples stray
 LONGEST_TAIL = 6  # times the variance
 LEAST_UNIT = 0.45
+SQUARE = np.ones((3, 3), np.uint8)
 
 
 class Background(NamedTuple):
@@ -43,7 +45,9 @@ def learn(
     """From each sample's pixels, and the same as uint8 (sample, channel, row, column) cells."""
     # A patch's support is the product of its cells', which a person who sways cannot match.
     votes = support(cells)
-    empty = _elected(cells, [cv2.blur(shrunk(np.log(each + np.float32(0.1)), 1), (5, 5)) for each in votes])
+    empty = _elected(
+        cells, [cv2.blur(cv2.erode(np.log(each + np.float32(0.1)), SQUARE), (5, 5)) for each in votes]
+    )
     level = unit(empty[0], black)
     if remove_ghosts:
         ghosts.remove(empty, cells, round(level * DIFFERENT))

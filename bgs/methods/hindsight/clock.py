@@ -7,7 +7,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight.grid import CELL, Box, closed, grown, outlines
+from bgs.methods.hindsight.filters import closed, grown
+from bgs.methods.hindsight.grid import CELL, Box, outlines
 
 INK = 60  # least contrast of a stroke
 MARGIN = 0.25  # of the height, at the top and at the bottom

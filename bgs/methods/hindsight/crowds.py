@@ -5,7 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight.grid import gap, grown, shrunk, to_cells
+from bgs.methods.hindsight.filters import grown, shrunk
+from bgs.methods.hindsight.grid import gap, to_cells
 from bgs.methods.hindsight.plates import closest, plate_of
 
 BUSY_SHARE = 0.1  # of the samples, in which passing objects cover the cells around
@@ -18,7 +19,8 @@ SLACK = 8
 def busy_cells(uncovered: np.ndarray, votes: np.ndarray, side: int) -> np.ndarray:
     """Those near where objects plainly pass much of the time. `votes` is each sample's support."""
     passing = ~uncovered & (votes < CALM_SHARE * len(votes))
-    return grown(cv2.blur(passing.mean(axis=0, dtype=np.float32), (side, side)), side // 2) > BUSY_SHARE
+    busy = cv2.blur(passing.mean(axis=0, dtype=np.float32), (side, side)) > BUSY_SHARE
+    return grown(busy.view(np.uint8), side // 2).view(bool)
 
 
 def strictly_uncovered(

@@ -87,15 +87,15 @@ class Detector:
                 frame,
                 match.light,
                 box,
-                _Cells(changed[box.area], sure[box.area], coarse.distance[box.area], noise),
+                _Cells(changed[box.area].copy(), sure[box.area].copy(), coarse.distance[box.area], noise),
             )
             for box in silhouettes.boxes_around(changed, sure)
         ]
 
     def _look(self, frame: Frame, light: np.ndarray, box: Box, cells: _Cells) -> Found:
         changed, sure, distance, noise = cells
-        expected = exposure.apply(light, self.cell_plates[-1].mean[:, *box.area])
-        seen = frame.cells[:, *box.area]
+        expected = exposure.apply(light, self.cell_plates[-1].mean[:, *box.area].copy())
+        seen = frame.cells[:, *box.area].copy()
         shading = lamps.shading(seen, expected, changed, self.black) if self.settings.lamps else None
         leeway, dimmed, relit = np.ones((2, *sure.shape), np.float32), None, False
         if shading is not None:
@@ -112,11 +112,12 @@ class Detector:
             if dimmed is None and not sure.any():
                 return Found(box, None, relit)
         if self.settings.shadows:
-            faint = shadows.faint(distance * sure, expected[0], self.black)
-            np.minimum(leeway[0], faint * leeway[1], out=leeway[0])
+            shadows.allow_faint(leeway, distance * sure, expected[0], self.black)
 
         evidence = self._pixels(frame, light, leeway, box, noise)
-        labels = silhouettes.trace(evidence, sure, self.threshold, self.scene.mean[0].size)
+        labels = silhouettes.trace(
+            evidence.score, evidence.distance, sure, self.threshold, self.scene.mean[0].size
+        )
         if self.casts_shadows:
             shadows.mark_cast(labels, evidence.shade, self.scene.shades)
         if dimmed is not None:

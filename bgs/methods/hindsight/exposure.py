@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
 
 from bgs.methods.hindsight.grid import NEUTRAL
-from bgs.numerics.jit import kernel
+from bgs.numerics.jit import inline, kernel
 
 PROBES = 600
 GUESSES = 24
@@ -26,20 +25,18 @@ def unchanged() -> np.ndarray:
     return np.array([[1, 0]] * 3, np.float32)
 
 
+@kernel
 def measure(before: np.ndarray, after: np.ndarray, black: int) -> tuple[np.ndarray, float]:
     """The (channel, gain and offset) that turn one set of probes into the other, and the share that agree."""
-    light = unchanged()
-    agree = np.ones(before.shape[1], np.bool_)
-    for channel, origin in enumerate((black, NEUTRAL, NEUTRAL)):
-        light[channel] = _fit_line(before[channel], after[channel], origin, channel == 0, agree)
-    return light, np.count_nonzero(agree) / len(agree)
+    light, agree = np.empty((3, 2), np.float32), np.ones(before.shape[1], np.bool_)
+    for channel in range(3):
+        origin, luma = (NEUTRAL, False) if channel else (black, True)
+        light[channel, 0], light[channel, 1] = _fit_line(before[channel], after[channel], origin, luma, agree)
+    return light, agree.sum() / len(agree)
 
 
 def apply(light: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    out = np.empty_like(pixels)
-    for plane, (gain, offset), target in zip(pixels, light.tolist(), out, strict=True):
-        cv2.addWeighted(plane, gain, plane, 0, offset, target)
-    return out
+    return _apply(light, pixels.reshape(3, -1)).reshape(pixels.shape)
 
 
 def inverse(light: np.ndarray) -> np.ndarray:
@@ -55,6 +52,16 @@ def size(light: np.ndarray, levels: np.ndarray) -> float:
 
 
 @kernel
+def _apply(light: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    f, out = np.float32, np.empty(pixels.shape, np.uint8)
+    for channel in range(3):
+        gain, offset = light[channel, 0], light[channel, 1] + f(0.5)
+        for at in range(pixels.shape[1]):
+            out[channel, at] = np.int32(min(max(gain * f(pixels[channel, at]) + offset, f(0)), f(255)))
+    return out
+
+
+@inline
 def _fit_line(
     before: np.ndarray, after: np.ndarray, origin: int, luma: bool, agree: np.ndarray
 ) -> tuple[float, float]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight.grid import Box, closed, gap, grown, outlines, shrunk
+from bgs.methods.hindsight.filters import closed, grown, shrunk
+from bgs.methods.hindsight.grid import Box, gap, outlines
 
 SHORTEST_RIM = 6  # cells
 LEAD = 0.25

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -121,7 +121,7 @@ class Grid:
 def to_cells(pixels: np.ndarray) -> np.ndarray:
     """The mean of each cell, for uint8 (..., row, column)."""
     *others, height, width = pixels.shape
-    return halved(halved(pixels.reshape(-1, width))).reshape(*others, height // CELL, width // CELL)
+    return _cell_means(pixels.reshape(-1, width).view(np.uint32)).reshape(*others, height // CELL, -1)
 
 
 def enlarged(plane: np.ndarray, factor: int, out: np.ndarray | None = None) -> np.ndarray:
@@ -140,33 +140,9 @@ def gap(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.maximum(luma, np.minimum(np.maximum(cb, cr), 127) * np.uint8(2))
 
 
-def grown(plane: np.ndarray, radius: int) -> np.ndarray:
-    """The greatest value in the square around each pixel."""
-    return cv2.dilate(plane, _square(radius))
-
-
-def shrunk(plane: np.ndarray, radius: int) -> np.ndarray:
-    """The least value in the square around each pixel."""
-    return cv2.erode(plane, _square(radius))
-
-
-def closed(mask: np.ndarray, radius: int) -> np.ndarray:
-    return shrunk(grown(mask, radius), radius)
-
-
-def contrast(plane: np.ndarray) -> np.ndarray:
-    """The range of values in each 3x3 neighbourhood."""
-    return cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, _square(1))
-
-
 def outlines(mask: np.ndarray) -> Sequence[np.ndarray]:
     """The outer contour of each shape."""
     return cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-
-
-@cache
-def _square(radius: int) -> np.ndarray:
-    return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
 
 
 def _fitted(
@@ -183,6 +159,22 @@ def _fitted(
     if out is not None:
         out[:] = plane
     return plane
+
+
+@kernel
+def _cell_means(fours: np.ndarray) -> np.ndarray:
+    """`fours` holds four pixels of a row in each number. It rounds as halving twice does."""
+    means = np.empty((len(fours) // CELL, fours.shape[1]), np.uint8)
+    lanes, halves = np.uint32(0x00FF00FF), np.uint32(0x00020002)
+    for y in range(len(means)):
+        for x in range(fours.shape[1]):
+            total = np.uint32(0)
+            for row in range(2):
+                a, b = fours[CELL * y + 2 * row, x], fours[CELL * y + 2 * row + 1, x]
+                squares = np.uint32((a & lanes) + (a >> 8 & lanes) + (b & lanes) + (b >> 8 & lanes) + halves)
+                total = np.uint32(total + (squares >> 2 & lanes))
+            means[y, x] = np.uint32((total & 0xFFFF) + (total >> 16) + 2) >> 2
+    return means
 
 
 @kernel

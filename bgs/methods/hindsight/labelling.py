@@ -7,7 +7,7 @@ import numpy as np
 from bgs.methods.base import Output, Save, State, Suppressed
 from bgs.methods.hindsight import exposure, model, shake
 from bgs.methods.hindsight.detection import Detector, Found
-from bgs.methods.hindsight.frame import Frame, frame_of
+from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.settings import Settings
 from bgs.methods.hindsight.views import MOVED_SHARE, Match
@@ -30,7 +30,7 @@ class Labeller:
         self.nothing.flags.writeable = False
 
     def __call__(self, picture: Picture, second: float) -> Output:
-        frame = frame_of(picture, self.grid, self.pixels)
+        frame = Frame(self.grid.load(picture, self.pixels))
         view, match = self._recognise(frame)
         detector = self.detectors[view]
         detector.advance(second)

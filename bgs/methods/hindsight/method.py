@@ -15,7 +15,7 @@ from bgs.methods.hindsight.settings import Settings
 from bgs.numerics.labels import NOT_ANALYSED
 
 LONGEST_WINDOW_S = 120
-BURST_PIXELS = 1 << 22
+BURST_PIXELS = 1 << 24
 LONGEST_BURST = 32
 
 
@@ -52,13 +52,11 @@ class Hindsight(Settings, WindowMethod):
         labeller = Labeller(model, grid, self, save) if model else None
         seconds = clip.seconds[frames.start : frames.stop].tolist()
         timed = zip(clip.read(frames), seconds, strict=True)
-        # Decoding, labelling and storing a few frames each in turn keeps their code in the caches.
+        # Decoding several frames in a row keeps the decoder's code and references in the caches.
         length = min(LONGEST_BURST, -(-BURST_PIXELS // (clip.shape[0] * clip.shape[1])))
         while burst := list(islice(timed, length)):
-            yield from [
-                labeller(picture, second) if labeller and picture else _not_analysed(grid, save)
-                for picture, second in burst
-            ]
+            for picture, second in burst:
+                yield labeller(picture, second) if labeller and picture else _not_analysed(grid, save)
 
     def _grid(self, clip: Clip) -> Grid:
         return Grid(clip.shape, clip.space, self.colour_for(clip.space))

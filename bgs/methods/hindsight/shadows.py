@@ -9,17 +9,10 @@ import numpy as np
 
 from bgs.methods.hindsight.background import DIFFERENT, Background
 from bgs.methods.hindsight.evidence import FLARE, SAME_HUE
-from bgs.methods.hindsight.grid import (
-    CELL,
-    NEUTRAL,
-    contrast,
-    enlarged,
-    gap,
-    grown,
-    shrunk,
-)
+from bgs.methods.hindsight.filters import grown, shrunk
+from bgs.methods.hindsight.grid import CELL, NEUTRAL, enlarged, gap
 from bgs.numerics import regions
-from bgs.numerics.jit import kernel
+from bgs.numerics.jit import inline, kernel
 from bgs.numerics.labels import SHADOW
 from bgs.numerics.picture import halved
 
@@ -37,10 +30,15 @@ DETAIL = 0.45  # of a shadow's depth: a larger step inside a shape is part of an
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
-def faint(distance: np.ndarray, brightness: np.ndarray, black: int) -> np.ndarray:
-    """The least light that each cell may get for being near an object, which dims the floor and walls."""
-    nearby = grown(distance, FAINT_REACH) * np.float32(FAINT_SHARE)
-    return 1 - np.minimum(nearby / (np.maximum(brightness, black) - np.float32(black - FLARE)), FAINT)
+@kernel
+def allow_faint(leeway: np.ndarray, distance: np.ndarray, brightness: np.ndarray, black: int) -> None:
+    """Lower the least light of each cell that is near an object, which dims the floor and walls."""
+    f, nearby = np.float32, grown(distance, FAINT_REACH)
+    for y in range(len(nearby)):
+        for x in range(nearby.shape[1]):
+            lit = max(f(brightness[y, x]), f(black)) - f(black - FLARE)
+            kept = f(1) - min(f(nearby[y, x]) * f(FAINT_SHARE) / lit, f(FAINT))
+            leeway[0, y, x] = min(leeway[0, y, x], kept * leeway[1, y, x])
 
 
 def shades(pixels: list[np.ndarray], cells: np.ndarray, background: Background, black: int) -> np.ndarray:
@@ -80,19 +78,42 @@ def shades(pixels: list[np.ndarray], cells: np.ndarray, background: Background, 
 
 def mark_cast(shapes: np.ndarray, shade: np.ndarray, shades: np.ndarray) -> None:
     """Label as SHADOW what is as dark as one and lies outside the hull of everything else in its shape."""
-    solid, tone = halved(shapes), halved(shade)
-    like = solid & cv2.LUT(tone, shades)
-    if not cv2.countNonZero(shrunk(like, 1)):
-        return
-    detail = (contrast(tone) > int(DETAIL * (100 - shades.argmax()))) & shrunk(solid, 1)
+    _mark_cast(shapes, halved(shapes), halved(shade), shades, int(DETAIL * (100 - shades.argmax())))
+
+
+@kernel
+def _mark_cast(
+    shapes: np.ndarray, solid: np.ndarray, tone: np.ndarray, shades: np.ndarray, step: int
+) -> None:
+    """`solid` and `tone` are at half size. A greater `step` of tone inside a shape is an object's detail."""
+    like, objects = np.empty(solid.shape, np.uint8), np.empty(solid.shape, np.uint8)
+    lightest, darkest, inside = grown(tone, 1), shrunk(tone, 1), shrunk(solid, 1)
+    height, width = solid.shape
+    for y in range(height):
+        for x in range(width):
+            like[y, x] = solid[y, x] & shades[tone[y, x]]
+        for x in range(width):
+            detail = inside[y, x] & (np.uint8(lightest[y, x] - darkest[y, x]) > np.uint8(step))
+            objects[y, x] = solid[y, x] - like[y, x] | detail
     # A closing and then an opening, which drops the rim of blurred pixels round a shadow.
-    objects = grown(shrunk(grown(solid - like | detail, 1), 2), 1)
-    _fill_octagons(regions.foreground(objects).runs, objects)
+    objects = grown(shrunk(grown(objects, 1), 2), 1)
+    _fill_octagons(objects)
+
     # A shadow needs something to cast it, so a grey object alone stays an object.
     whole = regions.foreground(solid)
-    whole.paint(objects, whole.enclosed(solid.shape) & (whole.totals(objects) == 0), 1)
-    shadow = grown(shrunk(like & ~objects, 1), 2) & ~objects
-    shapes <<= enlarged(shadow, 2)  # FOREGROUND becomes SHADOW
+    alone = regions.totals(whole, objects)
+    for at in range(len(alone)):
+        alone[at] = regions.enclosed(whole.table[at], solid.shape) & (alone[at] == 0)
+    regions.flip(whole, alone, objects)
+
+    for y in range(height):
+        for x in range(width):
+            like[y, x] &= ~objects[y, x]
+    shadow, pairs = grown(shrunk(like, 1), 2), shapes.view(np.uint16)
+    for y in range(2 * height):
+        for x in range(width):
+            if shadow[y >> 1, x] > objects[y >> 1, x]:
+                pairs[y, x] *= SHADOW  # two labels at once
 
 
 def mark_dimmed(labels: np.ndarray, shade: np.ndarray, cells: np.ndarray) -> None:
@@ -109,21 +130,21 @@ def _texture(luma: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarra
     return values - values.mean(axis=1, keepdims=True)
 
 
-@kernel
-def _fill_octagons(runs: np.ndarray, mask: np.ndarray) -> None:
+@inline
+def _fill_octagons(mask: np.ndarray) -> None:
     """Fill the least octagon around each region, which serves as its convex hull."""
-    width = mask.shape[1]
+    found, width = regions.foreground(mask), mask.shape[1]
     # The least of x, y, x + y and x - y, then of their negatives.
-    bounds = np.full((len(runs), 8), 1 << 30, np.int32)
-    count = 0
-    for index in range(len(runs)):
-        run = runs[index]
+    bounds = np.empty((len(found.table), 8), np.int32)
+    bounds.ravel()[:] = 1 << 30
+    for index in range(len(found.runs)):
+        run = found.runs[index]
         y: Any = np.int64(run.row)
         left, right = run.start - y * width, run.stop - 1 - y * width
-        own, count = bounds[run.region], max(count, run.region + 1)
+        own = bounds[run.region]
         for side, value in enumerate((left, y, left + y, left - y, -right, -y, -right - y, y - right)):
             own[side] = min(own[side], value)
-    for own in bounds[:count]:
+    for own in bounds:
         for y in range(own[1], 1 - own[5]):
             for x in range(max(own[0], own[2] - y, own[3] + y), 1 + min(-own[4], -own[6] - y, y - own[7])):
                 mask[y, np.uint32(x)] = 1

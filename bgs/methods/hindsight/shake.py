@@ -40,7 +40,7 @@ def find(luma: np.ndarray, marks: np.ndarray, light: np.ndarray, search: bool) -
     if len(marks) < FEWEST:
         return 0, 0, 1.0
     reach = min(FURTHEST, round(REACH * max(luma.shape))) if search else 0
-    return _search(luma, marks, light[0, 0], light[0, 1], reach)
+    return _search(luma, marks, light, reach)
 
 
 def at_rest(luma: np.ndarray, marks: np.ndarray, light: np.ndarray) -> bool:
@@ -69,11 +69,14 @@ def _overlap(shape: tuple[int, ...], down: int, right: int) -> tuple[slice, slic
 
 
 @kernel
-def _search(
-    luma: np.ndarray, marks: np.ndarray, gain: float, offset: float, reach: int
-) -> tuple[int, int, float]:
+def _search(luma: np.ndarray, marks: np.ndarray, light: np.ndarray, reach: int) -> tuple[int, int, float]:
     """Try every shift, nearest first, and drop each once its first landmarks fit worse than the best."""
     height, width = luma.shape
+    gain, offset = light[0, 0], light[0, 1]
+    expected, weight = np.empty(len(marks)), np.empty(len(marks))
+    for mark in range(len(marks)):
+        expected[mark] = min(gain * marks[mark, 2] + offset, 255.0)
+        weight[mark] = 1 / (gain * marks[mark, 3] + 2)
     best, best_down, best_right = 1.0, 0, 0
     bar = np.inf
     for step_down in range(2 * reach + 1):
@@ -82,10 +85,9 @@ def _search(
             right = (step_right + 1) // 2 * (1 if step_right % 2 else -1)
             misfit = 0.0
             for mark in range(len(marks)):
-                y = min(max(marks[mark, 0] + down, 0), height - 1)
-                x = min(max(marks[mark, 1] + right, 0), width - 1)
-                miss = abs(luma[y, x] - min(gain * marks[mark, 2] + offset, 255))
-                misfit += min(1.0, miss / (gain * marks[mark, 3] + 2)) ** 2
+                y = np.uint64(min(max(marks[mark, 0] + down, 0), height - 1))
+                x = np.uint64(min(max(marks[mark, 1] + right, 0), width - 1))
+                misfit += min(1.0, ((luma[y, x] - expected[mark]) * weight[mark]) ** 2)
                 if misfit > 2.5 + 1.1 * bar * mark:
                     misfit = np.inf
                     break

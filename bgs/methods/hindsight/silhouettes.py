@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
 
-from bgs.methods.hindsight.evidence import Evidence
-from bgs.methods.hindsight.grid import CELL, Box, closed, enlarged, grown
+from bgs.methods.hindsight.filters import closed, grown
+from bgs.methods.hindsight.grid import CELL, Box
 from bgs.numerics import regions
-from bgs.numerics.jit import kernel
+from bgs.numerics.jit import inline, kernel
 from bgs.numerics.regions import AREA
 
 SURE = 1.6  # times the threshold
@@ -26,7 +25,7 @@ def boxes_around(changed: np.ndarray, sure: np.ndarray) -> list[Box]:
     """Separate boxes around the groups of changed cells that hold a sure one."""
     boxes: list[Box] = []
     groups = regions.foreground(grown(changed, 1))
-    for left, top, right, bottom in sorted(groups.table[groups.totals(sure) > 0, :AREA].tolist()):
+    for left, top, right, bottom in sorted(groups.table[regions.totals(groups, sure) > 0, :AREA].tolist()):
         box = Box(left, top, right - left, bottom - top)
         if boxes:
             last = boxes[-1]
@@ -39,39 +38,63 @@ def boxes_around(changed: np.ndarray, sure: np.ndarray) -> list[Box]:
     return boxes
 
 
-def trace(evidence: Evidence, sure_cells: np.ndarray, threshold: float, picture_pixels: int) -> np.ndarray:
+@kernel
+def trace(
+    score: np.ndarray, distance: np.ndarray, sure_cells: np.ndarray, threshold: float, picture_pixels: int
+) -> np.ndarray:
     """1 inside each shape that has enough sure pixels in sure cells. `threshold` is in the score's steps."""
-    votes = np.empty_like(evidence.score)
-    sure = enlarged(sure_cells, CELL)
-    peak = grown(evidence.distance, 2)
-    _vote(*(plane.ravel() for plane in (evidence.score, evidence.distance, peak, votes, sure)), threshold)
-    shapes = closed((cv2.blur(votes, (3, 3)) > EVEN).view(np.uint8), CLOSE)
+    votes, sure = _vote(score, distance, sure_cells, threshold)
+    shapes = closed(_carried(votes), CLOSE)
 
     found = regions.foreground(shapes)
-    found.paint(shapes, found.totals(sure) < np.maximum(FEWEST_SEEDS, SEED_SHARE * found.table[:, AREA]), 0)
+    weak = regions.totals(found, sure)
+    for at in range(len(weak)):
+        weak[at] = weak[at] < max(FEWEST_SEEDS, SEED_SHARE * found.table[at, AREA])
+    regions.flip(found, weak, shapes)
 
     # A hole is part of its object if it is not large, and not quite like the background.
     holes = regions.background(shapes)
-    areas = holes.table[:, AREA]
-    if (small := holes.enclosed(shapes.shape) & (areas <= LARGEST_HOLE * picture_pixels)).any():
-        holes.paint(shapes, small & (holes.totals(votes) > HOLE_SCORE * EVEN * areas), 1)
+    filled = regions.totals(holes, votes)
+    for at in range(len(filled)):
+        area = holes.table[at, AREA]
+        small = regions.enclosed(holes.table[at], shapes.shape) & (area <= LARGEST_HOLE * picture_pixels)
+        filled[at] = small & (filled[at] > HOLE_SCORE * EVEN * area)
+    regions.flip(holes, filled, shapes)
     return shapes
 
 
-@kernel
+@inline
 def _vote(
-    score: np.ndarray,
-    distance: np.ndarray,
-    peak: np.ndarray,
-    votes: np.ndarray,
-    sure: np.ndarray,
-    threshold: float,
-) -> None:
-    """Fill `votes`, and keep in `sure` only the pixels that are."""
+    score: np.ndarray, distance: np.ndarray, sure_cells: np.ndarray, threshold: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's vote for being an object, and 1 where it is sure."""
     f = np.float32
     per_step, halo, least = f(EVEN / threshold), f(EVEN / HALO), f(SURE * threshold)
-    for at in range(len(score)):
-        vote = min(per_step * f(score[at]), halo * f(distance[at]) / (f(peak[at]) + f(0.01)), f(2 * EVEN))
-        sure[at] &= (f(score[at]) > least) & (vote > f(1.5 * EVEN))
+    votes, sure = np.empty(score.shape, np.uint8), np.empty(score.shape, np.uint8)
+    fours: np.ndarray = sure.view(np.uint32)
+    for y in range(len(fours)):
+        for x in range(fours.shape[1]):
+            fours[y, x] = sure_cells[y // CELL, x] * 0x01010101
+    scores, gaps, peaks = score.ravel(), distance.ravel(), grown(distance, 2).ravel()
+    cast, certain = votes.ravel(), sure.ravel()
+    for at in range(len(scores)):
+        vote = min(per_step * f(scores[at]), halo * f(gaps[at]) / (f(peaks[at]) + f(0.01)), f(2 * EVEN))
+        certain[at] &= (f(scores[at]) > least) & (vote > f(1.5 * EVEN))
         # Enough to carry the corners of a 3x3 object through the smoothing.
-        votes[at] = np.int32(f(2.3 * EVEN) if sure[at] else vote)
+        cast[at] = np.int32(f(2.3 * EVEN) if certain[at] else vote)
+    return votes, sure
+
+
+@inline
+def _carried(votes: np.ndarray) -> np.ndarray:
+    """1 where the mean vote of the nine pixels around, mirrored at the edges, is over EVEN."""
+    height, width = votes.shape
+    carried, columns = np.empty((height, width), np.uint8), np.empty(width + 2, np.uint16)
+    for y in range(height):
+        up, down = abs(y - 1), height - 1 - abs(height - 2 - y)
+        for x in range(width):
+            columns[x + 1] = votes[up, x] + votes[y, x] + votes[down, x]
+        columns[0], columns[width + 1] = columns[2], columns[width - 1]
+        for x in range(width):
+            carried[y, x] = np.uint16(columns[x] + columns[x + 1] + columns[x + 2]) > 9 * EVEN + 4
+    return carried

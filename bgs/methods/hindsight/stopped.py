@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight.background import DIFFERENT
-from bgs.methods.hindsight.grid import gap, shrunk, to_cells
+from bgs.methods.hindsight.background import DIFFERENT, SQUARE
+from bgs.methods.hindsight.grid import gap, to_cells
 from bgs.methods.hindsight.sampling import Samples
 
 NEVER = np.inf
@@ -43,5 +43,5 @@ def find(
     # The window before may have let the object go already, and it must not come back.
     times[seconds[np.maximum(last_empty, 0)] + hold_s < window[0]] = window[0]
     times[0] = NEVER
-    due = shrunk(np.minimum(times[objects], 1e30), 1)
+    due = cv2.erode(np.minimum(times[objects], 1e30), SQUARE)
     return standing, np.where(due <= window[1], due, NEVER)
