@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import sys
+from contextlib import ExitStack
 from typing import NoReturn
 
 import click
@@ -11,6 +12,7 @@ import click
 import bgs
 from bgs import startup
 from bgs.cli import export, jobs, methods, queries, report, research
+from bgs.engine import worker_process
 from bgs.errors import BgsError
 
 INTERRUPTED = 130
@@ -54,8 +56,11 @@ def invoke(arguments: list[str] | None = None) -> int:
 
 def main() -> NoReturn:
     startup.prepare_process()
-    if sys.argv[1:] and not {"-h", "--help", "--version"}.intersection(sys.argv):
-        startup.skip_probes()
-    status = invoke()
+    with ExitStack() as stack:
+        if sys.argv[1:] and not {"-h", "--help", "--version"}.intersection(sys.argv):
+            if sys.argv[1] == "run" and jobs.is_default_job(sys.argv[2:]):
+                stack.enter_context(worker_process.started_early())
+            startup.skip_probes()
+        status = invoke()
     gc.freeze()  # spares a last search of every module's objects
     sys.exit(status)

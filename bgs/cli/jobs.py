@@ -31,6 +31,12 @@ def run(source: str, out: str | None, style: str, **given: Any) -> int:
     return _finish(bgs.run(source, out, **given), given["dry_run"], style)
 
 
+def is_default_job(arguments: list[str]) -> bool:
+    """Whether `run` is likely to want a second process, which can load its libraries while this one does."""
+    given = run.make_context("run", arguments, resilient_parsing=True).params
+    return not any(map(given.get, ("method", "scheduler", "dry_run"))) and given.get("workers") != 1
+
+
 @click.command()
 @click.argument("source")
 @click.argument("tiles")

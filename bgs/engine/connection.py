@@ -14,6 +14,7 @@ from distributed.comm.core import FatalCommClosedError
 from bgs.engine.cluster import Cluster
 from bgs.engine.embedded import embedded
 from bgs.engine.preflight import check_scheduler
+from bgs.engine.progress import Watcher
 from bgs.errors import BgsError, UsageError
 from bgs.location import Location
 from bgs.numerics.threads import core_count, single_threaded
@@ -69,15 +70,16 @@ def connect(
     places: Sequence[Location],
     *,
     processes: bool = False,
+    watcher: Watcher | None = None,
 ) -> Iterator[Cluster]:
-    """`places` are what every worker must be able to see. `cores` and `processes` are for `embedded`."""
+    """`places` are what every worker must be able to see. The other options are for `embedded`."""
     if not isinstance(client, Client | None):
         raise UsageError("client must be a distributed.Client; give an address as scheduler")
     with ExitStack() as stack:
         stack.enter_context(single_threaded())
         own = client is None and scheduler is None
         client = client or stack.enter_context(
-            dial(scheduler) if scheduler else embedded(cores, processes=processes)
+            dial(scheduler) if scheduler else embedded(cores, processes=processes, watcher=watcher)
         )
         if not own:
             check_scheduler(client)

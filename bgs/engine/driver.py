@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from bgs.engine import worker_process
 from bgs.engine.camera import CameraJob
 from bgs.engine.job import Job
 from bgs.engine.progress import CameraProgress, Progress, Watcher
@@ -90,8 +91,10 @@ def _work(found: Survey, cameras: list[CameraJob], client: Client | None, heartb
     # Window methods pass little between tasks, and their threads would queue for the interpreter lock.
     windowed = all(isinstance(camera.settings.method, WindowMethod) for camera in cameras)
     size = sum(camera.unplanned_bytes for camera in heartbeat.progress.cameras.values())
-    processes = windowed and size > WORTH_PROCESSES
-    with connect(client, job.scheduler, job.workers, found.places, processes=processes) as cluster:
+    processes = windowed and (size > WORTH_PROCESSES or bool(worker_process.early))
+    with connect(
+        client, job.scheduler, job.workers, found.places, processes=processes, watcher=heartbeat.watcher
+    ) as cluster:
         heartbeat.watcher.connected(cluster.client, found.out.url)
         heartbeat.progress.started = time.monotonic()
         heartbeat.cluster = cluster

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -13,7 +10,8 @@ import dask
 from distributed import Client, LocalCluster
 from distributed.system import MEMORY_LIMIT
 
-from bgs.engine import lazy_dashboard
+from bgs.engine import lazy_dashboard, worker_process
+from bgs.engine.progress import Watcher
 from bgs.numerics.threads import core_count
 
 BYTES_PER_PROCESS = 1500 << 20  # of the machine's memory
@@ -29,7 +27,9 @@ SETTINGS = {
 
 
 @contextmanager
-def embedded(cores: int | None, *, processes: bool = False) -> Iterator[Client]:
+def embedded(
+    cores: int | None, *, processes: bool = False, watcher: Watcher | None = None
+) -> Iterator[Client]:
     """Threads share tiles without a copy and start at once. `processes` suit tasks that run much Python.
 
     The work begins in this process, and the others take their share as they come up.
@@ -38,7 +38,11 @@ def embedded(cores: int | None, *, processes: bool = False) -> Iterator[Client]:
     count = max(1, min(cores, core_count(), MEMORY_LIMIT // BYTES_PER_PROCESS)) if processes else 1
     threads, memory = [(cores + number) // count for number in range(count)], MEMORY_LIMIT // count
     # The processes outlast the scheduler, which would log a traceback if they vanished.
-    with ExitStack() as others, ExitStack() as stack:
+    with ExitStack() as stack:
+        further = [
+            stack.enter_context(worker_process.running((watcher or Watcher()).note)) for _ in threads[1:]
+        ]
+        worker_process.dismiss_early()
         stack.enter_context(dask.config.set(SETTINGS | {"distributed.scheduler.work-stealing": count > 1}))
         cluster = LocalCluster(
             n_workers=1,
@@ -52,29 +56,13 @@ def embedded(cores: int | None, *, processes: bool = False) -> Iterator[Client]:
             silence_logs=logging.CRITICAL,
         )
         stack.enter_context(cluster)
-        for share in threads[1:]:
-            others.enter_context(_worker_process(cluster.scheduler_address, share, memory))
+        settings = {name: dask.config.get(name, None) for name in ("distributed", "temporary-directory")}
+        for process, share in zip(further, threads[1:], strict=True):
+            process.join(
+                dask.config.serialize(settings),
+                scheduler_ip=cluster.scheduler_address,
+                nthreads=share,
+                memory_limit=memory,
+            )
         lazy_dashboard.install(cluster.scheduler)
         yield stack.enter_context(Client(cluster, set_as_default=False))
-
-
-@contextmanager
-def _worker_process(scheduler: str, threads: int, memory: int) -> Iterator[None]:
-    """Not by multiprocessing, which would run the caller's script again."""
-    settings = {name: dask.config.get(name, None) for name in ("distributed", "temporary-directory")}
-    inherited = {
-        "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
-        "DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize(settings),
-    }
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", "bgs.engine.worker_process", scheduler, str(threads), str(memory)],
-        env=os.environ | inherited,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,  # Ctrl-C is for the driver
-    ) as process:
-        try:
-            yield
-        finally:
-            process.kill()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -64,11 +64,14 @@ def run_window(unit: Unit, crew: Crew) -> None:
         clip, sink = crew.share(context), crew.share(Sink.of(unit.plan, span))
         model = crew.submit("fit", _fit, sink, clip, window)
         runs = keyframe_parts(context, window, crew.cluster.cores)
-        parts = [crew.submit("label", _label, sink, model, clip, run, window.start) for run in runs]
-        written = crew.submit("write", write_segment, sink, *parts)
+        parts = {
+            run: crew.submit("label", _label, sink, model, clip, run, window.start)
+            for run in sorted(runs, key=len, reverse=True)
+        }
+        written = crew.submit("write", write_segment, sink, *map(parts.get, runs))
         del model
-        for run, part in zip(runs, parts, strict=True):
+        for part, done in zip(parts.values(), accumulate(map(len, parts)), strict=True):
             crew.wait(part)
-            unit.progress.reach(span.segment.id, run.stop - window.start)
+            unit.progress.reach(span.segment.id, done)
         crew.wait(written)
         unit.finished(span)

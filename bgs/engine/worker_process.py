@@ -1,37 +1,117 @@
-"""A further worker of the embedded cluster. It lasts until its standard input closes with the driver."""
+"""The embedded cluster's further workers: starting one, and what runs in it.
+
+A worker loads its libraries, waits on its standard input to hear of a scheduler, and ends when that closes.
+This module imports nothing slow, so that a command can start one before loading its own libraries.
+"""
 
 from __future__ import annotations
 
-import asyncio
+import json
 import os
+import subprocess
 import sys
+import tempfile
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
+from typing import Any
 
 from bgs import startup
 
 
-async def _serve(scheduler: str, threads: str, memory: str) -> None:
-    from distributed import Worker
+class Process:
+    """Not by multiprocessing, which would run the caller's script again."""
 
-    import bgs.engine.windowed  # noqa: F401 - before it is given tasks that others could be running
+    def __init__(self) -> None:
+        self._errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 - until `close`
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=self._errors,
+            start_new_session=True,  # Ctrl-C is for the driver
+        )
 
-    worker = await Worker(
-        scheduler,
-        nthreads=int(threads),
-        memory_limit=int(memory),
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-    )
-    await worker.finished()
+    def join(self, settings: str, **worker: Any) -> None:
+        """`settings` are Dask's, serialised, and the rest are arguments for its `Worker`."""
+        assert self._child.stdin
+        with suppress(BrokenPipeError):  # `failure` tells of it
+            os.write(self._child.stdin.fileno(), json.dumps([settings, worker]).encode() + b"\n")
+
+    def failure(self) -> str | None:
+        """Why it has ended, if it has."""
+        if not (status := self._child.poll()):
+            return None
+        self._errors.seek(0)
+        return ["", *self._errors.read().splitlines()][-1] if status > 0 else f"signal {-status}"
+
+    def close(self) -> None:
+        with self._child, self._errors:
+            self._child.kill()
 
 
-def _end_with_the_driver() -> None:
-    os.read(sys.stdin.fileno(), 1)
+early: list[Process] = []  # started before it was known whether the job would want one
+
+
+@contextmanager
+def started_early() -> Iterator[None]:
+    early.append(Process())
+    try:
+        yield
+    finally:
+        dismiss_early()
+
+
+def dismiss_early() -> None:
+    while early:
+        early.pop().close()
+
+
+@contextmanager
+def running(note: Callable[[str], None]) -> Iterator[Process]:
+    process = early.pop() if early else Process()
+    try:
+        yield process
+    finally:
+        if (failure := process.failure()) is not None:
+            note(f"a worker process failed, so the job ran on fewer cores: {failure or 'it gave no reason'}")
+        process.close()
+
+
+def _listen(orders: SimpleQueue[bytes]) -> None:
+    for line in sys.stdin.buffer:
+        orders.put(line)
     os._exit(0)
 
 
-if __name__ == "__main__":
-    threading.Thread(target=_end_with_the_driver, daemon=True).start()
+def _work() -> None:
+    orders: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_listen, args=[orders], daemon=True).start()
     startup.prepare_process()
     startup.skip_probes()
-    asyncio.run(_serve(*sys.argv[1:]))
+
+    import asyncio
+
+    import dask
+    from distributed import Worker
+
+    # Before it is given tasks that others could be running.
+    import bgs.engine.windowed
+    import bgs.footage.video  # noqa: F401
+    from bgs.methods.hindsight import warm_up
+
+    warm_up()
+    settings, arguments = json.loads(orders.get())
+    dask.config.set(dask.config.deserialize(settings))
+
+    async def serve() -> None:
+        worker = await Worker(**arguments, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+        await worker.finished()
+
+    asyncio.run(serve())
+
+
+if __name__ == "__main__":
+    _work()
