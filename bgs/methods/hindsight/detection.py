@@ -108,8 +108,9 @@ class Detector:
                 self.settings.shadows and 0 < np.count_nonzero(dimmed) < LARGEST_SHADOW * self.scene.due.size
             ):
                 dimmed = None
-            relit = not sure.any() or (dimmed is None and 2 * sure.sum() < cells.sure.sum())
-            if dimmed is None and not sure.any():
+            left = cv2.countNonZero(sure)
+            relit = not left or (dimmed is None and 2 * left < cv2.countNonZero(cells.sure))
+            if dimmed is None and not left:
                 return Found(box, None, relit)
         if self.settings.shadows:
             shadows.allow_faint(leeway, distance * sure, expected[0], self.black)

@@ -25,14 +25,11 @@ def unchanged() -> np.ndarray:
     return np.array([[1, 0]] * 3, np.float32)
 
 
-@kernel
 def measure(before: np.ndarray, after: np.ndarray, black: int) -> tuple[np.ndarray, float]:
     """The (channel, gain and offset) that turn one set of probes into the other, and the share that agree."""
     light, agree = np.empty((3, 2), np.float32), np.ones(before.shape[1], np.bool_)
-    for channel in range(3):
-        origin, luma = (NEUTRAL, False) if channel else (black, True)
-        light[channel, 0], light[channel, 1] = _fit_line(before[channel], after[channel], origin, luma, agree)
-    return light, agree.sum() / len(agree)
+    _fit_lines(before, after, black, agree, light)
+    return light, np.count_nonzero(agree) / len(agree)
 
 
 def apply(light: np.ndarray, pixels: np.ndarray) -> np.ndarray:
@@ -59,6 +56,15 @@ def _apply(light: np.ndarray, pixels: np.ndarray) -> np.ndarray:
         for at in range(pixels.shape[1]):
             out[channel, at] = np.int32(min(max(gain * f(pixels[channel, at]) + offset, f(0)), f(255)))
     return out
+
+
+@kernel
+def _fit_lines(
+    before: np.ndarray, after: np.ndarray, black: int, agree: np.ndarray, light: np.ndarray
+) -> None:
+    for channel in range(3):
+        origin, luma = (NEUTRAL, False) if channel else (black, True)
+        light[channel, 0], light[channel, 1] = _fit_line(before[channel], after[channel], origin, luma, agree)
 
 
 @inline
