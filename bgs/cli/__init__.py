@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import sys
-from contextlib import ExitStack
 from typing import NoReturn
 
 import click
@@ -56,11 +55,11 @@ def invoke(arguments: list[str] | None = None) -> int:
 
 def main() -> NoReturn:
     startup.prepare_process()
-    with ExitStack() as stack:
-        if sys.argv[1:] and not {"-h", "--help", "--version"}.intersection(sys.argv):
-            if sys.argv[1] == "run" and jobs.is_default_job(sys.argv[2:]):
-                stack.enter_context(worker_process.started_early())
-            startup.skip_probes()
-        status = invoke()
+    if sys.argv[1:] and not {"-h", "--help", "--version"}.intersection(sys.argv):
+        if sys.argv[1] == "run" and jobs.is_default_job(sys.argv[2:]):
+            worker_process.early.append(worker_process.Process())
+        startup.skip_probes()
+    status = invoke()
+    worker_process.dismiss_early()
     gc.freeze()  # spares a last search of every module's objects
     sys.exit(status)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from typing import Any
 
@@ -34,7 +35,10 @@ def run(source: str, out: str | None, style: str, **given: Any) -> int:
 def is_default_job(arguments: list[str]) -> bool:
     """Whether `run` is likely to want a second process, which can load its libraries while this one does."""
     given = run.make_context("run", arguments, resilient_parsing=True).params
-    return not any(map(given.get, ("method", "scheduler", "dry_run"))) and given.get("workers") != 1
+    resumed = os.path.exists(f"{given.get('out')}/zarr.json")  # and perhaps with nothing to do
+    return not (
+        resumed or given.get("workers") == 1 or any(map(given.get, ("method", "scheduler", "dry_run")))
+    )
 
 
 @click.command()

@@ -17,7 +17,7 @@ from bgs.engine.preflight import check_scheduler
 from bgs.engine.progress import Watcher
 from bgs.errors import BgsError, UsageError
 from bgs.location import Location
-from bgs.numerics.threads import core_count, single_threaded
+from bgs.numerics.threads import single_threaded
 
 CONNECT_TIMEOUT_S = 10
 
@@ -66,7 +66,7 @@ def _check_certificate(scheduler: str) -> None:
 def connect(
     client: Client | None,
     scheduler: str | None,
-    cores: int | None,
+    cores: int,
     places: Sequence[Location],
     *,
     processes: bool = False,
@@ -83,4 +83,4 @@ def connect(
         )
         if not own:
             check_scheduler(client)
-        yield Cluster(client, places, own_cores=(cores or core_count()) if own else 0)
+        yield Cluster(client, places, own_cores=cores if own else 0)

@@ -93,7 +93,7 @@ def _work(found: Survey, cameras: list[CameraJob], client: Client | None, heartb
     size = sum(camera.unplanned_bytes for camera in heartbeat.progress.cameras.values())
     processes = windowed and (size > WORTH_PROCESSES or bool(worker_process.early))
     with connect(
-        client, job.scheduler, job.workers, found.places, processes=processes, watcher=heartbeat.watcher
+        client, job.scheduler, job.cores, found.places, processes=processes, watcher=heartbeat.watcher
     ) as cluster:
         heartbeat.watcher.connected(cluster.client, found.out.url)
         heartbeat.progress.started = time.monotonic()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import dask
 from distributed import Client, LocalCluster
 from distributed.system import MEMORY_LIMIT
+from distributed.utils import silence_logging_cmgr
 
 from bgs.engine import lazy_dashboard, worker_process
 from bgs.engine.progress import Watcher
@@ -27,23 +28,19 @@ SETTINGS = {
 
 
 @contextmanager
-def embedded(
-    cores: int | None, *, processes: bool = False, watcher: Watcher | None = None
-) -> Iterator[Client]:
+def embedded(cores: int, *, processes: bool = False, watcher: Watcher | None = None) -> Iterator[Client]:
     """Threads share tiles without a copy and start at once. `processes` suit tasks that run much Python.
 
     The work begins in this process, and the others take their share as they come up.
     """
-    cores = cores or core_count()
     count = max(1, min(cores, core_count(), MEMORY_LIMIT // BYTES_PER_PROCESS)) if processes else 1
     threads, memory = [(cores + number) // count for number in range(count)], MEMORY_LIMIT // count
-    # The processes outlast the scheduler, which would log a traceback if they vanished.
     with ExitStack() as stack:
-        further = [
-            stack.enter_context(worker_process.running((watcher or Watcher()).note)) for _ in threads[1:]
-        ]
-        worker_process.dismiss_early()
+        # A cluster logs tracebacks as it closes, even after its own silence has ended.
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         stack.enter_context(dask.config.set(SETTINGS | {"distributed.scheduler.work-stealing": count > 1}))
+        others = [stack.enter_context(closing(worker_process.start())) for _ in threads[1:]]
+        worker_process.dismiss_early()
         cluster = LocalCluster(
             n_workers=1,
             threads_per_worker=threads[0],
@@ -53,11 +50,11 @@ def embedded(
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             memory_limit=memory,
-            silence_logs=logging.CRITICAL,
+            silence_logs=False,
         )
         stack.enter_context(cluster)
-        settings = {name: dask.config.get(name, None) for name in ("distributed", "temporary-directory")}
-        for process, share in zip(further, threads[1:], strict=True):
+        for process, share in zip(others, threads[1:], strict=True):
+            settings = {name: dask.config.get(name, None) for name in ("distributed", "temporary-directory")}
             process.join(
                 dask.config.serialize(settings),
                 scheduler_ip=cluster.scheduler_address,
@@ -66,3 +63,5 @@ def embedded(
             )
         lazy_dashboard.install(cluster.scheduler)
         yield stack.enter_context(Client(cluster, set_as_default=False))
+        for failure in filter(None, {process.failure() for process in others}):
+            (watcher or Watcher()).note(f"a worker process failed, so the job ran on fewer cores: {failure}")

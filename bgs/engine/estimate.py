@@ -16,7 +16,6 @@ from bgs.engine.source import CameraSource, FootageSource
 from bgs.engine.survey import survey
 from bgs.methods import registry
 from bgs.methods.base import BatchMethod, OnlineMethod
-from bgs.numerics.threads import core_count
 from bgs.numerics.units import SECOND
 
 # Round figures for surveillance H.264 on one core. Real footage is within a few times of them.
@@ -61,11 +60,10 @@ def estimate(job: Job) -> Estimate:
         ]
     tiled = not all(isinstance(camera, FootageSource) for camera in found.cameras.values())
     plan = sorted({_route(settings, tiled) for settings in found.settings.values()})
-    cores = job.workers or core_count()
     work, stored = (sum(row[name] for row in rows) for name in ("core_seconds", "stored_bytes"))
     reduced = any(settings.height or settings.fps for settings in found.settings.values())
     note = f"to allow for --height and --fps, footage is taken to have {USUAL_HEIGHT} rows at {USUAL_FPS} fps"
-    return Estimate(rows, gaps, plan, cores, work / cores, stored, found.notes + [note] * reduced)
+    return Estimate(rows, gaps, plan, job.cores, work / job.cores, stored, found.notes + [note] * reduced)
 
 
 def _row(camera: CameraJob, period: Period, gaps: int) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from bgs.footage.manifest import is_manifest
 from bgs.location import Location
 from bgs.methods import registry
 from bgs.methods.base import Save
+from bgs.numerics.threads import core_count
 
 MOST_JOB_BYTES = 1 << 20
 DEMO_SOURCE = "demo:"
@@ -69,6 +70,10 @@ class Job(CameraOptions):
     workers: int | None = Field(None, ge=1, le=1024)
     scheduler: str | None = None
     tile_rows: int | None = Field(None, ge=1)
+
+    @property
+    def cores(self) -> int:
+        return self.workers or core_count()
 
     def options_for(self, camera: str | None) -> CameraOptions:
         """The job's options under the camera's own. A camera with another method inherits no parameters."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +22,9 @@ def as_datetime(moment: int) -> datetime:
     return _EPOCH + timedelta(microseconds=moment)
 
 
-def iso(moment: int) -> str:
-    return as_datetime(moment).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def iso(moments: int | np.ndarray) -> Any:
+    """A string, or a list of them for an array."""
+    return np.datetime_as_string(np.asarray(moments, "datetime64[us]"), "ms", "UTC").tolist()
 
 
 @dataclass(frozen=True)

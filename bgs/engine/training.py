@@ -115,7 +115,7 @@ def train_models(job: Job, labels: str | None, client: Client | None, watcher: W
         if not names:
             watcher.note(f"{found.out} is already trained")
             return
-        with connect(client, job.scheduler, job.workers, found.places) as cluster:
+        with connect(client, job.scheduler, job.cores, found.places) as cluster:
             watcher.connected(cluster.client, None)
             for name in names:
                 count = cluster.persist(_train, cluster, found, name, methods[name], truths[name])

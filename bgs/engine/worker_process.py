@@ -12,8 +12,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
@@ -41,11 +40,12 @@ class Process:
             os.write(self._child.stdin.fileno(), json.dumps([settings, worker]).encode() + b"\n")
 
     def failure(self) -> str | None:
-        """Why it has ended, if it has."""
+        """Why it has failed, if it has."""
         if not (status := self._child.poll()):
             return None
         self._errors.seek(0)
-        return ["", *self._errors.read().splitlines()][-1] if status > 0 else f"signal {-status}"
+        said = self._errors.read().splitlines()
+        return said[-1] if said and status > 0 else f"exit status {status}"
 
     def close(self) -> None:
         with self._child, self._errors:
@@ -55,13 +55,8 @@ class Process:
 early: list[Process] = []  # started before it was known whether the job would want one
 
 
-@contextmanager
-def started_early() -> Iterator[None]:
-    early.append(Process())
-    try:
-        yield
-    finally:
-        dismiss_early()
+def start() -> Process:
+    return early.pop() if early else Process()
 
 
 def dismiss_early() -> None:
@@ -69,20 +64,11 @@ def dismiss_early() -> None:
         early.pop().close()
 
 
-@contextmanager
-def running(note: Callable[[str], None]) -> Iterator[Process]:
-    process = early.pop() if early else Process()
-    try:
-        yield process
-    finally:
-        if (failure := process.failure()) is not None:
-            note(f"a worker process failed, so the job ran on fewer cores: {failure or 'it gave no reason'}")
-        process.close()
-
-
 def _listen(orders: SimpleQueue[bytes]) -> None:
-    for line in sys.stdin.buffer:
-        orders.put(line)
+    # Python aborts if it exits while a thread waits on `sys.stdin` itself.
+    with open(sys.stdin.fileno(), "rb", closefd=False) as lines:
+        for line in lines:
+            orders.put(line)
     os._exit(0)
 
 
@@ -90,11 +76,14 @@ def _work() -> None:
     orders: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=[orders], daemon=True).start()
     startup.prepare_process()
+    import dask.system
+
+    if dask.system.CPU_COUNT == 1:  # it was started early, and would only hold the driver up
+        return
     startup.skip_probes()
 
     import asyncio
 
-    import dask
     from distributed import Worker
 
     # Before it is given tasks that others could be running.

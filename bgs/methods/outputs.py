@@ -21,7 +21,7 @@ def flat_arrays(output: Output) -> list[np.ndarray]:
     return [a.reshape(*a.shape[:-2], a.shape[-2] * a.shape[-1]) for a in (output.mask, score, background)]
 
 
-def frame_of(output: Output, frame: int) -> Output:
+def one_frame(output: Output, frame: int) -> Output:
     """Views of one frame of an output."""
     one = slice(frame, frame + 1)
     score, background = (None if array is None else array[one] for array in (output.score, output.background))

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import Output, Place, Save, State
-from bgs.methods.outputs import empty_output, frame_of
+from bgs.methods.outputs import empty_output, one_frame
 from bgs.methods.probes import probe
 from bgs.methods.projection import NOTHING, Reconstructing, flat
 from bgs.numerics.jit import kernel
@@ -53,7 +53,7 @@ class Tracking(Reconstructing):
         for t, frame in enumerate(read_only(tile)):
             fit = self.explain(state, frame)
             self.label(
-                frame[None], fit.mean, fit.basis, fit.coefficients[None], frame_of(output, t), estimate
+                frame[None], fit.mean, fit.basis, fit.coefficients[None], one_frame(output, t), estimate
             )
             # What a lost model still passes as background is chance, and learning it would hide the loss.
             if self.restart and is_lost(frame, output.mask[t], self.threshold):

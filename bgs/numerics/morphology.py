@@ -5,6 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from bgs.numerics import regions
 from bgs.numerics.labels import FOREGROUND
 
 LEAST_GAP = 48  # a narrower empty strip costs less to filter than to skip
@@ -52,8 +53,6 @@ def _majority(found: np.ndarray, side: int) -> np.ndarray:
 
 
 def _without_specks(found: np.ndarray, min_area: int) -> np.ndarray:
-    pixels = np.flatnonzero(found.view(bool))
-    objects: np.ndarray = cv2.connectedComponents(found, connectivity=8)[1].ravel()[pixels]
-    kept = found.copy()
-    kept.ravel()[pixels[np.bincount(objects)[objects] < min_area]] = 0
+    kept, shapes = found.copy(), regions.foreground(found)
+    regions.flip(shapes, (shapes.table[:, regions.AREA] < min_area).astype(np.int64), kept)
     return kept

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from bgs.analysis.coverage import Stretch
 from bgs.analysis.schemas import column
+from bgs.engine.period import iso
 from bgs.numerics.units import SECOND
 from bgs.review.camera import CameraResults
 
@@ -45,17 +46,13 @@ def _rows(camera: CameraResults, start: np.ndarray, end: np.ndarray, **others: l
     nothing = [None] * len(start)
     columns: dict[str, list[Any]] = {
         "camera": [camera.name] * len(start),
-        "start": _dates(start) if camera.dated else nothing,
-        "end": _dates(end) if camera.dated else nothing,
+        "start": iso(start) if camera.dated else nothing,
+        "end": iso(end) if camera.dated else nothing,
         "duration_s": _seconds(end - start),
         **others,
         "elapsed_s": nothing if camera.dated else _seconds(start),
     }
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-
-
-def _dates(times: np.ndarray) -> list[str]:
-    return np.datetime_as_string(times.astype("datetime64[us]"), "ms", "UTC").tolist()
 
 
 def _seconds(times: np.ndarray) -> list[float]:

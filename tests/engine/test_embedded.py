@@ -4,12 +4,14 @@ import sys
 
 import dask
 import psutil
+import pytest
 
 import bgs
+from bgs.cli.jobs import is_default_job
+from bgs.engine import worker_process
 from bgs.engine.embedded import embedded
 from tests.archives import FPS, assert_same_results, scene
 from tests.clips import write_video
-from tests.conftest import free_port
 
 
 def test_a_worker_process_gives_the_same_results_and_ends_with_the_cluster(tmp_path, monkeypatch):
@@ -28,15 +30,51 @@ def test_a_worker_process_gives_the_same_results_and_ends_with_the_cluster(tmp_p
     assert_same_results(tmp_path / "apart", tmp_path / "together")
 
 
-def test_a_job_does_not_wait_for_processes_that_fail_to_start(tmp_path, monkeypatch):
+def test_a_job_goes_on_without_a_process_that_fails_to_start_and_says_why(tmp_path, monkeypatch, capsys):
+    broken = tmp_path / "python"
+    broken.write_text("#!/bin/sh\necho Traceback >&2\necho no such module >&2\nexit 1\n")
+    broken.chmod(0o755)
+    monkeypatch.setattr("bgs.engine.embedded.core_count", lambda: 2)
     monkeypatch.setattr("bgs.engine.driver.WORTH_PROCESSES", 0)
-    monkeypatch.setattr("sys.executable", "false")
+    monkeypatch.setattr("sys.executable", str(broken))
     monkeypatch.setitem(dask.config.config, "pool", object())  # as a caller may set, and not for sending on
     video = write_video(tmp_path / "clip.mp4", scene(12, [(3, 7)]), FPS)
-    events = bgs.run(video, tmp_path / "out", workers=2, progress=False).event_rows()
+    events = bgs.run(video, tmp_path / "out", workers=2).event_rows()
     assert [event["offset_s"] for event in events] == [3]
+    assert "ran on fewer cores: no such module\n" in capsys.readouterr().err
 
 
 def test_a_worker_process_ends_if_its_driver_dies_before_it_has_joined():
-    command = [sys.executable, "-m", "bgs.engine.worker_process", f"tcp://127.0.0.1:{free_port()}", "1", "0"]
+    command = [sys.executable, "-m", "bgs.engine.worker_process"]
     assert subprocess.run(command, input=b"", timeout=60).returncode == 0
+
+
+@pytest.mark.parametrize(("processes", "kept"), [(True, True), (False, False)])
+def test_a_process_started_early_is_used_or_ended(monkeypatch, processes, kept):
+    monkeypatch.setattr("bgs.engine.embedded.core_count", lambda: 2)
+    before = set(psutil.Process().children())
+    worker_process.early.append(worker_process.Process())
+    early = set(psutil.Process().children()) - before
+    with embedded(2, processes=processes):
+        assert set(psutil.Process().children()) - before == (early if kept else set())
+    assert [child.is_running() for child in early] == [False]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "wanted"),
+    [
+        ("in new", True),
+        ("job.toml --height 360", True),
+        ("in new --no-such-option", True),
+        ("in old", False),
+        ("in new --workers=1", False),
+        ("--method zivkovic in new", False),
+        ("in new --scheduler tcp://127.0.0.1:1", False),
+        ("in new --dry-run", False),
+    ],
+)
+def test_only_a_new_default_job_starts_a_process_early(tmp_path, monkeypatch, arguments, wanted):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/zarr.json").touch()
+    assert is_default_job(arguments.split()) == wanted

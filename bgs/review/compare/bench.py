@@ -60,7 +60,7 @@ class Bench:
 
         job = self._job
         return self._given or self._stack.enter_context(
-            dial(job.scheduler) if job.scheduler else embedded(job.workers)
+            dial(job.scheduler) if job.scheduler else embedded(job.cores)
         )
 
     @cached_property
