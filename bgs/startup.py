@@ -13,7 +13,7 @@ from importlib import import_module
 
 def prepare_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine shares out the cores
-    gc.set_threshold(100_000)  # at the default, collecting while the libraries load doubles their time
+    gc.set_threshold(400_000)  # above what the libraries make as they load, which collecting would slow
     logging.disable(logging.ERROR)  # Dask logs, with tracebacks, what a job retries or reports itself
 
 
