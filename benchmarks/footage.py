@@ -46,11 +46,9 @@ class Footage:
     def busy_720p(self, seconds: int = 120) -> Path:
         return self.looped(self.motorway, seconds)
 
-    def visitors_1080p(self, control: str, quality: str) -> Path:
-        encoding = (*CAMERA[:4], f"-{control}", quality)
-        return self.made(
-            f"visitors-1080p-{quality}.mp4", "-i", self.visitors, "-vf", "scale=1920:1080", *encoding
-        )
+    def visitors_1080p(self, name: str, *encoding: str) -> Path:
+        scaling = ("-i", self.visitors, "-vf", "scale=1920:1080")
+        return self.made(f"visitors-1080p-{name}.mp4", *scaling, "-c:v", "libx264", *encoding)
 
     def quiet_1080p(self) -> Path:
         """Two minutes at 25 frames a second and 5 Mbit/s: the empty room, and one visit of six seconds."""

@@ -27,10 +27,12 @@ TWO = ("--workers", 2)
 def headline(footage: Footage, options: Namespace) -> Iterator[Row]:
     """The contenders take turns, since a shared machine's speed drifts, and each one's median counts."""
     run(footage.ten_seconds_720p())  # compiles the kernels
+    fast = ("-preset", "veryfast")
     videos = [
         ("busy 720p, 2 min", footage.busy_720p(), "3x DVR-Scan"),
-        ("visitors at 1080p, 139 s, CRF 23", footage.visitors_1080p("crf", "23"), "5x DVR-Scan"),
-        ("visitors at 1080p, 139 s, 5 Mbit/s", footage.visitors_1080p("b:v", "5M"), "5x DVR-Scan"),
+        ("visitors at 1080p, 139 s, x264's defaults", footage.visitors_1080p("plain"), "5x DVR-Scan"),
+        ("the same, veryfast", footage.visitors_1080p("23", *fast), "5x DVR-Scan"),
+        ("the same, veryfast at 5 Mbit/s", footage.visitors_1080p("5M", *fast, "-b:v", "5M"), "5x DVR-Scan"),
         ("95% quiet 1080p, 2 min", footage.quiet_1080p(), "1.5x of decoding"),
     ]
     if options.scale >= 1:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from bgs.review.export import export
     from bgs.review.page.report import report
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = [
     "BgsError",
     "ConvergenceWarning",

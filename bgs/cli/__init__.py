@@ -57,7 +57,7 @@ def main() -> NoReturn:
     startup.prepare_process()
     if sys.argv[1:] and not {"-h", "--help", "--version"}.intersection(sys.argv):
         if sys.argv[1] == "run" and jobs.is_default_job(sys.argv[2:]):
-            worker_process.early.append(worker_process.Process())
+            worker_process.start_early()
         startup.skip_probes()
     status = invoke()
     worker_process.dismiss_early()

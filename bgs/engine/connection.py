@@ -11,6 +11,7 @@ from typing import Any
 from distributed import Client, Security, comm
 from distributed.comm.core import FatalCommClosedError
 
+from bgs.engine import worker_process
 from bgs.engine.cluster import Cluster
 from bgs.engine.embedded import embedded
 from bgs.engine.preflight import check_scheduler
@@ -69,7 +70,7 @@ def connect(
     cores: int,
     places: Sequence[Location],
     *,
-    processes: bool = False,
+    processes: int = 1,
     watcher: Watcher | None = None,
 ) -> Iterator[Cluster]:
     """`places` are what every worker must be able to see. The other options are for `embedded`."""
@@ -81,6 +82,7 @@ def connect(
         client = client or stack.enter_context(
             dial(scheduler) if scheduler else embedded(cores, processes=processes, watcher=watcher)
         )
+        worker_process.dismiss_early()
         if not own:
             check_scheduler(client)
         yield Cluster(client, places, own_cores=cores if own else 0)

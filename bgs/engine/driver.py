@@ -91,7 +91,8 @@ def _work(found: Survey, cameras: list[CameraJob], client: Client | None, heartb
     # Window methods pass little between tasks, and their threads would queue for the interpreter lock.
     windowed = all(isinstance(camera.settings.method, WindowMethod) for camera in cameras)
     size = sum(camera.unplanned_bytes for camera in heartbeat.progress.cameras.values())
-    processes = windowed and (size > WORTH_PROCESSES or bool(worker_process.early))
+    worthwhile = job.cores if size > WORTH_PROCESSES else 1 + len(worker_process.early)
+    processes = worthwhile if windowed else 1
     with connect(
         client, job.scheduler, job.cores, found.places, processes=processes, watcher=heartbeat.watcher
     ) as cluster:

@@ -28,19 +28,18 @@ SETTINGS = {
 
 
 @contextmanager
-def embedded(cores: int, *, processes: bool = False, watcher: Watcher | None = None) -> Iterator[Client]:
-    """Threads share tiles without a copy and start at once. `processes` suit tasks that run much Python.
+def embedded(cores: int, *, processes: int = 1, watcher: Watcher | None = None) -> Iterator[Client]:
+    """Threads share tiles without a copy and start at once. More `processes` suit tasks with much Python.
 
     The work begins in this process, and the others take their share as they come up.
     """
-    count = max(1, min(cores, core_count(), MEMORY_LIMIT // BYTES_PER_PROCESS)) if processes else 1
+    count = max(1, min(processes, cores, core_count(), MEMORY_LIMIT // BYTES_PER_PROCESS))
     threads, memory = [(cores + number) // count for number in range(count)], MEMORY_LIMIT // count
     with ExitStack() as stack:
         # A cluster logs tracebacks as it closes, even after its own silence has ended.
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         stack.enter_context(dask.config.set(SETTINGS | {"distributed.scheduler.work-stealing": count > 1}))
         others = [stack.enter_context(closing(worker_process.start())) for _ in threads[1:]]
-        worker_process.dismiss_early()
         cluster = LocalCluster(
             n_workers=1,
             threads_per_worker=threads[0],

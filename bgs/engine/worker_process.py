@@ -10,7 +10,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 from contextlib import suppress
 from queue import SimpleQueue
@@ -23,13 +22,12 @@ class Process:
     """Not by multiprocessing, which would run the caller's script again."""
 
     def __init__(self) -> None:
-        self._errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 - until `close`
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            stderr=self._errors,
+            stderr=subprocess.PIPE,
             start_new_session=True,  # Ctrl-C is for the driver
         )
 
@@ -43,16 +41,20 @@ class Process:
         """Why it has failed, if it has."""
         if not (status := self._child.poll()):
             return None
-        self._errors.seek(0)
-        said = self._errors.read().splitlines()
+        said = self._child.communicate()[1].decode(errors="replace").splitlines()
         return said[-1] if said and status > 0 else f"exit status {status}"
 
     def close(self) -> None:
-        with self._child, self._errors:
+        with self._child:
             self._child.kill()
 
 
 early: list[Process] = []  # started before it was known whether the job would want one
+
+
+def start_early() -> None:
+    with suppress(OSError):  # the job will say so, if it wants one
+        early.append(Process())
 
 
 def start() -> Process:
@@ -97,6 +99,8 @@ def _work() -> None:
 
     async def serve() -> None:
         worker = await Worker(**arguments, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+        # The driver reads only why it could not start, and a full pipe would stop it.
+        os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
         await worker.finished()
 
     asyncio.run(serve())

@@ -34,7 +34,10 @@ reordering: Any = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contr
 
 @cache
 def _checksum(module: ModuleType) -> int:
-    """Of a module's source, and that of each module with kernels that it uses, directly or not."""
+    """Of a module's source and constants, and those of each module with kernels that it uses."""
     homes = {inspect.getmodule(member) for member in vars(module).values()} - {module}
     used = sorted(_checksum(home) for home in homes if home and vars(home).get("kernel") is kernel)
-    return zlib.crc32(Path(inspect.getfile(module)).read_bytes() + str(used).encode())
+    constants = [
+        value for name, value in vars(module).items() if name.isupper() and isinstance(value, int | float)
+    ]
+    return zlib.crc32(Path(inspect.getfile(module)).read_bytes() + str((used, constants)).encode())

@@ -59,8 +59,10 @@ class Picture:
 
 
 def halved(plane: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """The rounded mean of each 2x2 square, twice as fast as OpenCV's. `out` is contiguous."""
+    """Area means at half the size. `out` is contiguous."""
     height, width = plane.shape
+    if height % 2 or width % 2:
+        return cv2.resize(plane, (width // 2, height // 2), out, interpolation=cv2.INTER_AREA)
     out = np.empty((height // 2, width // 2), np.uint8) if out is None else out
     if plane.strides[1] == 1 and plane.strides[0] > width:
         # With its rows' padding a decoder's plane is contiguous, and need not be copied.
@@ -117,6 +119,7 @@ def read_only(plane: np.ndarray) -> np.ndarray:
 
 @kernel
 def _halve(plane: np.ndarray, out: np.ndarray) -> None:
+    """Equals OpenCV's result for even sides, in half the time."""
     for y in range(len(out)):
         above, below = plane[2 * y], plane[2 * y + 1]
         for x in range(out.shape[1]):

@@ -9,7 +9,10 @@ import pytest
 import bgs
 from bgs.cli.jobs import is_default_job
 from bgs.engine import worker_process
+from bgs.engine.driver import execute
 from bgs.engine.embedded import embedded
+from bgs.engine.job import make_job
+from bgs.engine.progress import Watcher
 from tests.archives import FPS, assert_same_results, scene
 from tests.clips import write_video
 
@@ -17,7 +20,7 @@ from tests.clips import write_video
 def test_a_worker_process_gives_the_same_results_and_ends_with_the_cluster(tmp_path, monkeypatch):
     monkeypatch.setattr("bgs.engine.embedded.core_count", lambda: 2)
     video = write_video(tmp_path / "clip.mp4", scene(12, [(3, 7)]), FPS)
-    with embedded(3, processes=True) as client:
+    with embedded(3, processes=3) as client:
         client.wait_for_workers(2, timeout=120)
         assert sorted(client.nthreads().values()) == [1, 2]
         processes = client.run(os.getpid)
@@ -49,15 +52,24 @@ def test_a_worker_process_ends_if_its_driver_dies_before_it_has_joined():
     assert subprocess.run(command, input=b"", timeout=60).returncode == 0
 
 
-@pytest.mark.parametrize(("processes", "kept"), [(True, True), (False, False)])
-def test_a_process_started_early_is_used_or_ended(monkeypatch, processes, kept):
-    monkeypatch.setattr("bgs.engine.embedded.core_count", lambda: 2)
-    before = set(psutil.Process().children())
-    worker_process.early.append(worker_process.Process())
-    early = set(psutil.Process().children()) - before
-    with embedded(2, processes=processes):
-        assert set(psutil.Process().children()) - before == (early if kept else set())
-    assert [child.is_running() for child in early] == [False]
+@pytest.mark.parametrize(("method", "kept"), [("hindsight", True), ("zivkovic", False)])
+def test_a_small_job_uses_or_ends_an_early_process_and_starts_no_other(tmp_path, monkeypatch, method, kept):
+    def children():
+        return set(psutil.Process().children()) - before
+
+    class Spy(Watcher):
+        def connected(self, client, out):
+            self.children = children()
+
+    monkeypatch.setattr("bgs.engine.embedded.core_count", lambda: 4)
+    video = write_video(tmp_path / "clip.mp4", scene(2, []), FPS)
+    before, spy = set(psutil.Process().children()), Spy()
+    worker_process.start_early()
+    early = children()
+    execute(make_job(video, tmp_path / "out", {"method": method, "workers": 4}), None, spy)
+    assert len(early) == 1
+    assert spy.children == (early if kept else set())
+    assert not children()
 
 
 @pytest.mark.parametrize(

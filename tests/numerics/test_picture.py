@@ -1,7 +1,8 @@
+import cv2
 import numpy as np
 import pytest
 
-from bgs.numerics.picture import Picture, plane_shapes, to_tile
+from bgs.numerics.picture import Picture, halved, plane_shapes, to_tile
 
 
 def picture(space, shape):
@@ -40,3 +41,11 @@ def test_a_band_converts_as_it_does_in_the_whole_picture(space, colour):
     source = picture(space, (21, 75))
     band = to_tile([source.rows(range(6, 21))], colour)
     np.testing.assert_array_equal(band, to_tile([source], colour)[:, :, 6:])
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (36, 130), (135, 240), (36, 131)])
+def test_halving_covers_the_whole_plane_as_opencv_does(shape):
+    padded = np.random.default_rng(0).integers(0, 256, (shape[0], shape[1] + 30), np.uint8)
+    plane = padded[:, : shape[1]]
+    expected = cv2.resize(plane, (shape[1] // 2, shape[0] // 2), interpolation=cv2.INTER_AREA)
+    assert (halved(plane) == expected).all()

@@ -1,4 +1,4 @@
-"""Filters over small squares, as kernels that other kernels can call. Planes are contiguous uint8."""
+"""Filters over small squares, which kernels can call too. Planes are uint8, and radii at least 1."""
 
 from __future__ import annotations
 

@@ -165,9 +165,8 @@ def _are_light(
 def _fill(gain: np.ndarray, unknown: np.ndarray, reach: int) -> None:
     """Give each `unknown` cell the mean gain of the others around it, if they are enough."""
     height, width = gain.shape
-    sums = np.zeros(
-        (height + 1, width + 1, 2)
-    )  # of the known cells above and to the left, and of their gains
+    # The number of known cells above and to the left, and the sum of their gains.
+    sums = np.zeros((height + 1, width + 1, 2))
     for y in range(height):
         count = total = 0.0
         for x in range(width):
