@@ -36,9 +36,8 @@ def is_default_job(arguments: list[str]) -> bool:
     """Whether `run` is likely to want a second process, which can load its libraries while this one does."""
     given = run.make_context("run", arguments, resilient_parsing=True).params
     resumed = os.path.exists(f"{given.get('out')}/zarr.json")  # and perhaps with nothing to do
-    return not (
-        resumed or given.get("workers") == 1 or any(map(given.get, ("method", "scheduler", "dry_run")))
-    )
+    alone = given.get("workers") == 1 or given.get("scheduler") or given.get("dry_run")
+    return given.get("method") in (None, "hindsight") and not (resumed or alone)
 
 
 @click.command()

@@ -76,6 +76,7 @@ def test_a_small_job_uses_or_ends_an_early_process_and_starts_no_other(tmp_path,
     ("arguments", "wanted"),
     [
         ("in new", True),
+        ("in new --method hindsight", True),
         ("job.toml --height 360", True),
         ("in new --no-such-option", True),
         ("in old", False),
