@@ -52,8 +52,8 @@ def embedded(cores: int, *, processes: int = 1, watcher: Watcher | None = None) 
             silence_logs=False,
         )
         stack.enter_context(cluster)
+        settings = {name: dask.config.get(name, None) for name in ("distributed", "temporary-directory")}
         for process, share in zip(others, threads[1:], strict=True):
-            settings = {name: dask.config.get(name, None) for name in ("distributed", "temporary-directory")}
             process.join(
                 dask.config.serialize(settings),
                 scheduler_ip=cluster.scheduler_address,
