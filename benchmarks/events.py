@@ -20,7 +20,7 @@ from benchmarks.common import SIZES, arguments, cpu_seconds, mog2, print_table, 
 from benchmarks.footage import Footage
 from bgs.analysis.objects import Observer, Sightings
 from bgs.analysis.tables import day_tables, segment_tables
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 FRAMES = 250
 SETTLING = 100  # frames that MOG2 sees first

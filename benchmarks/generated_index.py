@@ -12,7 +12,7 @@ from bgs.analysis.activity import HEAT_SHAPE
 from bgs.analysis.geometry import boxes_from
 from bgs.analysis.schemas import HEAT, SECONDS, TRACKS, array, group_starts, table
 from bgs.analysis.tracks import PIECES_AN_INSTANT
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 DAY = 86_400 * SECOND
 FPS = 25

@@ -35,7 +35,7 @@ from benchmarks.common import (
     use_one_core,
 )
 from bgs.analysis.metrics import Confusion
-from bgs.engine.arrays import fit
+from bgs.arrays.subtract import fit
 from bgs.methods import registry
 from bgs.methods.bands import Band, finish, step_frames
 from bgs.methods.base import OnlineMethod, Save, State, Trainable

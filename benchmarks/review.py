@@ -23,12 +23,11 @@ from benchmarks.common import arguments, print_table
 from benchmarks.generated_index import DAY, generated_day
 from bgs.analysis.coverage import ANALYSED, PENDING, UNREADABLE, Stretch
 from bgs.analysis.schemas import SUPPRESSED
-from bgs.engine.period import as_datetime
 from bgs.engine.summary import COVERAGE, RECORDED, glance
 from bgs.location import Location
-from bgs.numerics.units import SECOND
 from bgs.store import root as store_root
 from bgs.store.ledger import CameraLedger
+from bgs.time import SECOND, as_datetime
 from tests.review.pages import chromium
 
 START = int(np.datetime64("2024-05-01", "us").astype(np.int64))

@@ -27,7 +27,7 @@ import numpy as np
 
 from benchmarks.common import MOTORWAY, SIZES, arguments, print_table, real_frames, use_one_core
 from benchmarks.methods import Entry, f_measure
-from bgs.engine.matrix import ConvergenceWarning, rpca
+from bgs.arrays.rpca import ConvergenceWarning, rpca
 from bgs.methods.bands import finish, label_block
 from bgs.methods.base import Save
 from bgs.methods.pcp import Pcp

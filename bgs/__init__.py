@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bgs.api import cancel, demo, ingest, open, run, submit, train, verify
-    from bgs.engine.arrays import fit, subtract
-    from bgs.engine.matrix import ConvergenceWarning, rpca
+    from bgs.arrays.rpca import ConvergenceWarning, rpca
+    from bgs.arrays.subtract import fit, subtract
     from bgs.errors import BgsError, UsageError
-    from bgs.review.compare import compare
-    from bgs.review.evaluate import evaluate
-    from bgs.review.export import export
-    from bgs.review.page.report import report
+    from bgs.evaluation.compare import compare
+    from bgs.evaluation.evaluate import evaluate
+    from bgs.exports import export
+    from bgs.web.report import report
 
 __version__ = "0.2.1"
 __all__ = [
@@ -37,14 +37,14 @@ __all__ = [
 
 # Names load on first use, so that `bgs --help` and every worker import only what they need.
 _HOMES = {
-    "fit": "engine.arrays",
-    "subtract": "engine.arrays",
-    "rpca": "engine.matrix",
-    "ConvergenceWarning": "engine.matrix",
-    "compare": "review.compare",
-    "evaluate": "review.evaluate",
-    "export": "review.export",
-    "report": "review.page.report",
+    "fit": "arrays.subtract",
+    "subtract": "arrays.subtract",
+    "rpca": "arrays.rpca",
+    "ConvergenceWarning": "arrays.rpca",
+    "compare": "evaluation.compare",
+    "evaluate": "evaluation.evaluate",
+    "export": "exports",
+    "report": "web.report",
     "BgsError": "errors",
     "UsageError": "errors",
 }

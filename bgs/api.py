@@ -8,19 +8,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bgs.analysis.coverage import UNREADABLE
+from bgs.engine.console import Console
 from bgs.engine.job import make_job
 from bgs.engine.progress import Watcher, Watchers
 from bgs.errors import BgsError, blaming
 from bgs.location import Location
-from bgs.review.console import Console
-from bgs.review.page.watcher import PageWatcher
-from bgs.review.results import Place, Results
+from bgs.results import results as stored
+from bgs.results.results import Place
 from bgs.store.lease import HEARTBEAT_S, request_cancel
+from bgs.web.watcher import PageWatcher
 
 if TYPE_CHECKING:
     from distributed import Client
 
 CANCEL_PATIENCE_S = 120
+
+
+class Results(stored.Results):
+    """A store's results, which a notebook shows as a summary."""
+
+    def _repr_html_(self) -> str:
+        from bgs.web.notebook import results_html
+
+        return results_html(self)
 
 
 def open(out: Place) -> Results:

@@ -14,15 +14,15 @@ from typing import Any
 
 from distributed import Client
 
-from bgs.engine.connection import dial
+from bgs.engine.cluster.connection import dial
+from bgs.engine.cluster.preflight import check_scheduler
 from bgs.engine.driver import execute
 from bgs.engine.job import Job
-from bgs.engine.preflight import check_scheduler
 from bgs.engine.progress import Watcher, Watchers
 from bgs.engine.survey import survey
 from bgs.errors import BgsError, UsageError
-from bgs.review.page.watcher import PageWatcher, announce_page
-from bgs.review.text import say
+from bgs.text import say
+from bgs.web.watcher import PageWatcher, announce_page
 
 
 def launch(job: Job, tell: Callable[[str], None]) -> str:

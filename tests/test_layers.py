@@ -13,11 +13,13 @@ LAYERS = [
     {"cli"},
     {"api"},
     {"detached"},
-    {"review"},
+    {"evaluation"},
+    {"web", "exports"},
+    {"results", "arrays"},
     {"engine"},
     {"footage", "store", "analysis", "methods"},
     {"numerics"},
-    {"location"},
+    {"location", "time", "text"},
     {"errors", "startup"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
@@ -55,8 +57,8 @@ def test_imports_only_go_down():
 @pytest.mark.parametrize(
     ("libraries", "allowed"),
     [
-        ({"distributed"}, {"engine", "review", "api", "detached"}),
-        ({"av"}, {"footage", "review"}),
+        ({"distributed"}, {"engine", "web", "evaluation", "api", "detached"}),
+        ({"av"}, {"footage", "exports"}),
         ({"click"}, {"cli"}),
         ({"fsspec", "s3fs"}, {"location"}),
     ],

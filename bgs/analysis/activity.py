@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from bgs.analysis.geometry import boxes_from, corners, enclosing
 from bgs.analysis.schemas import ACTIVITY, HEAT, SECONDS, SUPPRESSED, column, concatenate, group_starts, table
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 HEAT_SHAPE = (90, 160)  # whatever the picture's proportions
 FAINTEST = 1e-6  # the foreground fraction at the foot of the scale of levels

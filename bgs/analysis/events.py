@@ -35,7 +35,7 @@ from bgs.analysis.schemas import (
     take,
 )
 from bgs.errors import UsageError
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 EVENTS = pa.schema(
     TRACKS.field(name)

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from bgs.numerics.jit import kernel
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 PATIENCE = 2 * SECOND  # the longest that a lost object is awaited
 MAX_SPEED = 0.5  # pictures a second, for an object whose speed is not yet known

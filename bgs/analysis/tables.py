@@ -24,7 +24,7 @@ from bgs.analysis.schemas import (
     increasing,
     take,
 )
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 SEGMENT_TABLES = {"boxes": BOXES, "tracks": TRACKS, "activity": ACTIVITY, "suppressed": SUPPRESSED}
 DAY_INPUTS = ("tracks", "activity", "suppressed")

@@ -24,7 +24,7 @@ from bgs.analysis.schemas import (
     take,
 )
 from bgs.numerics.regions import AREA
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 # What is both this brief and this small is not stored.
 FLICKER_TIME = SECOND // 5

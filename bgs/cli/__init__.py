@@ -11,7 +11,7 @@ import click
 import bgs
 from bgs import startup
 from bgs.cli import export, jobs, methods, queries, report, research
-from bgs.engine import worker_process
+from bgs.engine.cluster import worker_process
 from bgs.errors import BgsError
 
 INTERRUPTED = 130
@@ -47,7 +47,7 @@ def invoke(arguments: list[str] | None = None) -> int:
         message, status = "out of memory: try a lower --height, or fewer --workers", 1
     except click.Abort:
         message, status = "interrupted: the same command resumes a job", INTERRUPTED
-    from bgs.review.text import printable
+    from bgs.text import printable
 
     click.echo(f"bgs: {printable(' '.join(message.splitlines()))}", err=True)
     return status

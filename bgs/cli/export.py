@@ -9,7 +9,7 @@ import click
 import bgs
 from bgs.cli import options
 from bgs.cli.jobs import SOME_UNREADABLE
-from bgs.review.text import say
+from bgs.text import say
 
 
 @click.command()

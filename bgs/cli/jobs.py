@@ -11,7 +11,7 @@ import click
 import bgs
 from bgs.cli import options
 from bgs.cli.tables import format_option, show
-from bgs.review.text import duration, say, size
+from bgs.text import duration, say, size
 
 SOME_UNREADABLE = 3
 GAPS_SHOWN = 20
@@ -132,7 +132,7 @@ def demo(out: str | None, **given: Any) -> None:
 
     It has three cameras, and its events are printed beside the truth. OUT is bgs-demo.zarr unless given.
     """
-    from bgs.review.demo import beside_truth
+    from bgs.evaluation.demo import beside_truth
 
     results = bgs.demo(out, **given)
     rows = beside_truth(results)

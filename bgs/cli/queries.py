@@ -12,10 +12,10 @@ import bgs
 from bgs.cli import options
 from bgs.cli.tables import Rows, format_option, show
 from bgs.errors import blaming
-from bgs.review.text import printable, say, total_duration
+from bgs.text import printable, say, total_duration
 
 if TYPE_CHECKING:
-    from bgs.review.results import Results
+    from bgs.results.results import Results
 
 STATES = ("analysed", "not recorded", "unreadable", "pending")
 STRETCHES_SHOWN = 50
@@ -33,7 +33,7 @@ def status(out: str, verify: bool, follow: bool, style: str, **selection: Any) -
 
     A second is analysed, not recorded, unreadable (and why) or pending.
     """
-    from bgs.review.rows import COVERAGE_COLUMNS
+    from bgs.results.rows import COVERAGE_COLUMNS
 
     if follow:
         _follow(bgs.open(out))
@@ -60,7 +60,7 @@ def status(out: str, verify: bool, follow: bool, style: str, **selection: Any) -
 
 
 def _follow(results: Results) -> None:
-    from bgs.review.console import Console
+    from bgs.engine.console import Console
 
     console = Console()
     while progress := results.progress():
@@ -72,7 +72,7 @@ def _follow(results: Results) -> None:
 
 
 def _job_line(results: Results) -> str:
-    from bgs.review.console import pace
+    from bgs.engine.console import pace
 
     progress = results.progress() or {"state": "not started"}
     line = f"{results.settings['method'] or 'ingest'} on {results.about['source']}: {progress['state']}"
@@ -118,8 +118,8 @@ def events(
 ) -> None:
     """List when and where something moved, from the stored index."""
     from bgs.analysis.events import EventQuery
-    from bgs.review.rows import EVENT_COLUMNS, SUPPRESSED_COLUMNS
-    from bgs.review.unseen import out_of_view
+    from bgs.results.rows import EVENT_COLUMNS, SUPPRESSED_COLUMNS
+    from bgs.results.unseen import out_of_view
 
     results = bgs.open(out)
     if suppressed and any(value is not None for value in filters.values()):

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import bgs
-from bgs.review.text import say
+from bgs.text import say
 
 
 @click.command()

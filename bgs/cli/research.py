@@ -22,7 +22,7 @@ def evaluate(out: str, truth: str, style: str, **given: Any) -> int:
 
     TRUTH is a CDnet tree or sequence, or Wallflower's folders.
     """
-    from bgs.review.evaluate import COLUMNS, evaluation
+    from bgs.evaluation.evaluate import COLUMNS, evaluation
 
     found = evaluation(out, truth, **given)
     hidden = ["level", "tp", "fp", "fn", "tn"] if style == "table" else []
@@ -52,7 +52,7 @@ def compare(source: str, out: str, methods: tuple[str, ...], style: str, **given
     SOURCE is decoded once. OUT gets a store for each method, a sheet of masks and, where there is truth,
     ROC curves.
     """
-    from bgs.review.compare import COLUMNS, comparison
+    from bgs.evaluation.compare import COLUMNS, comparison
 
     found = comparison(source, out, methods, **given)
     show(found.rows, style, [column for column in COLUMNS if style != "table" or column != "results"])

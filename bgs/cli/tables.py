@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from bgs.review.text import csv_bytes, flat, printable
+from bgs.text import csv_bytes, flat, printable
 
 Rows = Sequence[Mapping[str, Any]]
 DECIMALS = 4

@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from typing import NamedTuple
 
-from bgs.engine.cluster import POLL_S, Cluster
+from bgs.engine.crew import POLL_S, Cluster
 
 BYTES_PER_CORE = 600 << 20
 MOST_UNITS = 512

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bgs.engine.clip import Clip
-from bgs.engine.cluster import Cluster, Crew
 from bgs.engine.cluster_blocks import ClusterBlocked
+from bgs.engine.crew import Cluster, Crew
 from bgs.engine.digest import Part, Sink, digest_bands, write_segment
 from bgs.engine.tiling import staged, tile_damage
 from bgs.engine.unit import Unit

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from bgs.engine.period import FOREVER, Period
 from bgs.engine.plan import DayPlan, Interval, reach
 from bgs.engine.settings import Settings
 from bgs.engine.source import CameraSource, Listing, day_start, fingerprint
@@ -16,11 +15,11 @@ from bgs.engine.survey import Survey, camera_settings
 from bgs.footage import recording as files
 from bgs.footage.recording import Recording
 from bgs.footage.timeline import Timeline
-from bgs.numerics.units import SECOND
 from bgs.store.ledger import CameraLedger
+from bgs.time import FOREVER, SECOND, Period
 
 if TYPE_CHECKING:
-    from bgs.engine.cluster import Crew
+    from bgs.engine.crew import Crew
 
 PROBE_FILES = 200
 PROBE_BYTES = 1 << 30

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 from distributed import Future, default_client
 
-from bgs.engine.cluster import Cluster, Crew
+from bgs.engine.crew import Cluster, Crew
 from bgs.engine.resident import Resident, change, settle
 from bgs.numerics.blocked import Block, Blocked, LocalBlocked
 

@@ -11,7 +11,7 @@ from typing import Any
 from bgs.engine.admission import MOST_UNITS, Admission, Demand
 from bgs.engine.batch import require_memory, run_batch
 from bgs.engine.camera import CameraJob
-from bgs.engine.cluster import Cluster, Crew
+from bgs.engine.crew import Cluster, Crew
 from bgs.engine.online import STEPS_IN_FLIGHT, run_online
 from bgs.engine.plan import DayPlan
 from bgs.engine.progress import Progress

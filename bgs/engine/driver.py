@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from bgs.engine import worker_process
 from bgs.engine.camera import CameraJob
+from bgs.engine.cluster import worker_process
 from bgs.engine.job import Job
 from bgs.engine.progress import CameraProgress, Progress, Watcher
 from bgs.engine.survey import Survey, survey
@@ -24,7 +24,7 @@ from bgs.store.ledger import CameraLedger, camera_records, fetch_all
 if TYPE_CHECKING:
     from distributed import Client
 
-    from bgs.engine.cluster import Cluster
+    from bgs.engine.crew import Cluster
 
 UPDATE_S = 0.25
 WORTH_PROCESSES = 4 << 20  # bytes of footage; less is done before they are up
@@ -84,7 +84,7 @@ def _never_read(record: dict[str, Any]) -> bool:
 
 def _work(found: Survey, cameras: list[CameraJob], client: Client | None, heartbeat: Heartbeat) -> None:
     # Imported here, so that a run with nothing new costs only the listing.
-    from bgs.engine.connection import connect
+    from bgs.engine.cluster.connection import connect
     from bgs.engine.dispatch import Dispatcher
 
     job = found.job

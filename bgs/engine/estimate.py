@@ -10,13 +10,12 @@ import numpy as np
 
 from bgs.engine.camera import CameraJob
 from bgs.engine.job import Job
-from bgs.engine.period import Period, iso
 from bgs.engine.settings import Settings
 from bgs.engine.source import CameraSource, FootageSource
 from bgs.engine.survey import survey
 from bgs.methods import registry
 from bgs.methods.base import BatchMethod, OnlineMethod
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND, Period, iso
 
 # Round figures for surveillance H.264 on one core. Real footage is within a few times of them.
 PIXELS_PER_BYTE = {"video": 150, "images": 4}

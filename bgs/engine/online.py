@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from distributed import Future
 
 from bgs.engine.clip import Clip
-from bgs.engine.cluster import Crew
+from bgs.engine.crew import Crew
 from bgs.engine.digest import Part, Sink, digest_bands, write_segment
 from bgs.engine.plan import Span
 from bgs.engine.resident import change, settle

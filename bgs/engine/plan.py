@@ -14,16 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgs.engine.clip import Clip, tile_cuts
-from bgs.engine.period import Period
 from bgs.engine.settings import Settings
 from bgs.engine.source import fingerprint
 from bgs.footage.faults import is_withheld
 from bgs.footage.timeline import Timeline
 from bgs.methods.base import Method, OnlineMethod
 from bgs.methods.windows import MOST_FRAMES, Window, cells, context_s, windows
-from bgs.numerics.units import DAY, SECOND
 from bgs.store.ledger import DayLedger
 from bgs.store.segment import Segment
+from bgs.time import DAY, SECOND, Period
 
 TILE_CELL_S = 20
 
@@ -128,7 +127,8 @@ class DayPlan:
     def _cut(self, day: Interval) -> Iterator[Chain]:
         method, margin = self.settings.method, reach(self.settings.method)
         frames = self.timeline.frames(day.start - margin, day.stop + margin)
-        for stream in self.timeline.streams(frames, round(self.settings.gap_s * SECOND)):
+        gap_s = max(self.settings.gap_s, getattr(method, "memory_s", 0))
+        for stream in self.timeline.streams(frames, round(gap_s * SECOND)):
             part = frames[stream.start : stream.stop]
             times, keys = np.ascontiguousarray(part["time"]), part["key"]
             own = range(*np.searchsorted(times, day))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from bgs.analysis.coverage import Stretch
-from bgs.engine.period import Period
 from bgs.engine.summary import stretches, summarise
 from bgs.footage.faults import may_pass
 from bgs.store.ledger import CameraLedger, fetch_all
+from bgs.time import Period
 
 
 def withheld_files(ledger: CameraLedger, record: dict[str, Any], period: Period) -> frozenset[str]:

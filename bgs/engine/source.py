@@ -14,16 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bgs.engine.period import FOREVER, as_datetime
 from bgs.footage import recording as files
 from bgs.footage.catalog import Catalog
 from bgs.footage.naming import natural_key
 from bgs.footage.recording import Recording
 from bgs.footage.streams import Camera
 from bgs.location import Location
-from bgs.numerics.units import DAY
 from bgs.store.ledger import CameraLedger
 from bgs.store.segment import Segment
+from bgs.time import DAY, FOREVER, as_datetime
 
 UNDATED = "undated"
 _RETRY = " retry "  # in a recording's version, between the storage's and the day's count of retries

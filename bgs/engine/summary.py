@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from bgs.analysis.coverage import PENDING, UNREADABLE, Stretch, account
 from bgs.analysis.tables import DAY_INPUTS, day_tables, overview
-from bgs.engine.period import FOREVER
 from bgs.store.ledger import DayLedger, fetch_all
 from bgs.store.segment import Segment
+from bgs.time import FOREVER
 
 if TYPE_CHECKING:
     from bgs.engine.plan import DayPlan

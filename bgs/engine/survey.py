@@ -8,7 +8,6 @@ from typing import Any
 from tzlocal import get_localzone_name
 
 from bgs.engine.job import DEMO_SOURCE, Job
-from bgs.engine.period import Period
 from bgs.engine.retries import withheld_files
 from bgs.engine.settings import Settings, refuse_changes, resolve
 from bgs.engine.source import CameraSource, FootageSource, TileSource, demo_footage
@@ -20,6 +19,7 @@ from bgs.methods import registry
 from bgs.store import root as store_root
 from bgs.store.arrays import METADATA
 from bgs.store.ledger import CameraLedger, camera_records
+from bgs.time import Period
 
 
 @dataclass(frozen=True)

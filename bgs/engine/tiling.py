@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from bgs.engine.clip import Clip, TileCut, tiles_of
-from bgs.engine.cluster import Crew
+from bgs.engine.crew import Crew
 from bgs.engine.digest import Sink
 from bgs.engine.unit import Unit
 from bgs.footage.faults import is_withheld

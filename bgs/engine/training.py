@@ -14,8 +14,8 @@ from distributed import Client
 
 from bgs.engine.batch import load_blocks, require_memory
 from bgs.engine.camera import probe_on
-from bgs.engine.cluster import Cluster, Crew
-from bgs.engine.connection import connect
+from bgs.engine.cluster.connection import connect
+from bgs.engine.crew import Cluster, Crew
 from bgs.engine.job import Job
 from bgs.engine.plan import clip_of
 from bgs.engine.progress import Watcher
@@ -30,13 +30,13 @@ from bgs.location import Location
 from bgs.methods.base import Trainable
 from bgs.methods.training import train, trainable, training_positions
 from bgs.numerics.picture import Picture
-from bgs.numerics.units import DAY
 from bgs.store import root as store_root
 from bgs.store.arrays import METADATA
 from bgs.store.ledger import CameraLedger, camera_records
 from bgs.store.models import StoredModel
 from bgs.store.segment import Segment
 from bgs.store.tiles import Tiles
+from bgs.time import DAY
 
 MOST_DAYS = 4  # training frames come from this many days at most, so that months need not be indexed
 

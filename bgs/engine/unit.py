@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from bgs.engine.period import Period
 from bgs.engine.plan import Chain, DayPlan, Span
 from bgs.engine.progress import CameraProgress
+from bgs.time import Period
 
 
 @dataclass(frozen=True)

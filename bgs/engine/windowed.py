@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from bgs.engine.clip import Clip
-from bgs.engine.cluster import Crew
+from bgs.engine.crew import Crew
 from bgs.engine.digest import Part, Sink, digest, write_segment
 from bgs.engine.unit import Unit
 from bgs.footage.index import Damaged

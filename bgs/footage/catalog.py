@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bgs.errors import BgsError
-from bgs.footage.clock import parse_zone
 from bgs.footage.layouts import LAYOUTS, Layout, choose_layouts
 from bgs.footage.listing import (
     HIDDEN,
@@ -28,6 +27,7 @@ from bgs.footage.manifest import is_manifest, match_manifest, read_manifest
 from bgs.footage.naming import Claim, Kind, Namer, Reading, has_date, stem_of
 from bgs.footage.streams import Camera, Streams
 from bgs.location import Entry, Location
+from bgs.time import parse_zone
 
 _COUNTED_NOTES = {
     "spare sub-streams": "{} left out: sub-streams of footage that a main stream covers",

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
-from bgs.errors import UsageError
-from bgs.numerics.units import DAY, HOUR, SECOND
+from bgs.time import DAY, HOUR, SECOND, microseconds
 
 NO_END = np.iinfo(np.int64).min
 
@@ -36,28 +33,6 @@ class Placed(NamedTuple):
     end: np.ndarray
     guessed: int  # files in a repeated hour that nothing placed in either pass
     skipped: int  # files named with a time that the zone's clocks jumped over
-
-
-def parse_zone(text: str) -> tzinfo:
-    """An IANA zone such as Europe/Berlin, or a fixed offset such as +02:00 or UTC-5."""
-    if text.upper() in ("UTC", "Z", "GMT"):
-        return UTC
-    if fixed := re.fullmatch(r"(?i)(?:UTC|GMT)?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", text):
-        offset = timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0))
-        return timezone(offset if fixed[1] == "+" else -offset)
-    try:
-        return ZoneInfo(text)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise UsageError(
-            f"unknown time zone {text!r}: give a name such as Europe/Berlin or an offset such as +02:00"
-        ) from None
-
-
-def microseconds(moment: datetime) -> int:
-    """Since 1970: in UTC if `moment` has a zone, else on its own clock."""
-    return (
-        moment.replace(tzinfo=None) - _EPOCH - (moment.utcoffset() or timedelta())
-    ) // timedelta.resolution
 
 
 def to_utc(files: Recordings, zone: tzinfo) -> Placed:

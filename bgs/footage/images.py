@@ -24,7 +24,7 @@ from bgs.footage.video.decoder import configured, decode, drain, new_packet
 from bgs.footage.video.pictures import Converter, format_of, is_blank, quarter_turns
 from bgs.location import Location
 from bgs.numerics.picture import Picture
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 _JPEG = b"\xff\xd8"
 _CODECS = {

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from bgs.errors import UsageError
-from bgs.numerics.units import DAY, SECOND
+from bgs.time import DAY, SECOND
 
 LONGEST_PATTERN = 500
 MOST_WILDCARDS = 6  # matching backtracks over each one

@@ -13,12 +13,11 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from bgs.errors import UsageError
-from bgs.footage.clock import microseconds
 from bgs.footage.layouts import Times
 from bgs.footage.listing import ROOT, Listing, list_footage, locate
 from bgs.footage.naming import Claim, Kind, Reading
 from bgs.location import S3, Entry, Location
-from bgs.numerics.units import DAY, SECOND
+from bgs.time import DAY, SECOND, microseconds
 
 MOST_BYTES = 256 << 20
 MOST_ROWS = 2_000_000

@@ -10,11 +10,11 @@ from datetime import UTC, tzinfo
 import numpy as np
 import pyarrow as pa
 
-from bgs.footage.clock import NO_END, Recordings, microseconds, to_utc
+from bgs.footage.clock import NO_END, Recordings, to_utc
 from bgs.footage.listing import BATCH_ROWS, locate
 from bgs.footage.naming import Claim, Kind, Reading, is_run, natural_key, stem_of
 from bgs.location import Entry, Location
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND, microseconds
 
 FILES = pa.schema(
     {

@@ -91,6 +91,8 @@ class Method(BaseModel, ABC):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    revision: ClassVar[int] = 1  # raise it when the masks change; `bgs run --redo` then recomputes older ones
+
     colour: Colour = Field("rgb", description="rgb or grey; grey footage is always analysed as grey")
     clean_median: int = Field(0, ge=0, le=99, description="side of a median filter on the mask; 0 is off")
     clean_open: int = Field(0, ge=0, le=99, description="side of a morphological opening; 0 is off")
@@ -165,6 +167,11 @@ class WindowMethod(Method):
     @abstractmethod
     def context_s(self) -> float:
         """Seconds each side of the window that the clip also holds, where there is footage."""
+
+    @property
+    def memory_s(self) -> float:
+        """How far off, across gaps, the clip may reach for other footage where there is little nearby."""
+        return 0
 
     @abstractmethod
     def fit(self, clip: Clip, window: range) -> State:

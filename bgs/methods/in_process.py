@@ -14,7 +14,7 @@ from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Save, St
 from bgs.methods.windows import Window, windows
 from bgs.numerics.blocked import LocalBlocked
 from bgs.numerics.picture import Picture, Space, to_tile
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 
 @dataclass(frozen=True)

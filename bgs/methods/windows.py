@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bgs.methods.base import BatchMethod, Method, WindowMethod
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 ONLINE_CELL_S = 60
 BATCH_CELL_S = 600
@@ -28,7 +28,7 @@ class Window(NamedTuple):
 
 def context_s(method: Method) -> float:
     """How far from a window, in seconds, footage can bear on its masks."""
-    return method.context_s if isinstance(method, WindowMethod) else ONLINE_CELL_S
+    return max(method.context_s, method.memory_s) if isinstance(method, WindowMethod) else ONLINE_CELL_S
 
 
 def windows(method: Method, times: np.ndarray, keyframes: np.ndarray, own: range) -> Iterator[Window]:

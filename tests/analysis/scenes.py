@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.objects import Observer
 from bgs.analysis.tables import day_tables, segment_tables
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 SHAPE = (240, 320)
 

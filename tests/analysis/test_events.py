@@ -9,7 +9,7 @@ from bgs.analysis.objects import Observer
 from bgs.analysis.schemas import column_bytes
 from bgs.analysis.tables import segment_tables
 from bgs.errors import UsageError
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 from tests.analysis.scenes import SHAPE, day, draw, events, film, search, segment, segments, stored
 
 CUTS = [1, 7, 1000]  # frames in a segment

@@ -9,7 +9,7 @@ from bgs.analysis.events import EventQuery, event_boxes
 from bgs.analysis.objects import Observer
 from bgs.analysis.schemas import column_bytes
 from bgs.analysis.tables import day_tables, overview, segment_tables
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 from tests.analysis.scenes import SHAPE, day, draw, film, search, segment, segments, stored
 
 

@@ -9,7 +9,7 @@ import click
 import psutil
 import pytest
 
-from bgs.engine import connection
+from bgs.engine.cluster import connection
 from tests.archives import assert_same_results
 from tests.cluster.launching import (
     CLUSTER,

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import pytest
 
 import bgs
-from bgs.engine.connection import dial
+from bgs.engine.cluster.connection import dial
 from tests.archives import assert_same_results
 from tests.cluster.launching import (
     assert_stops,

@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 import bgs
-from bgs.engine.connection import dial
+from bgs.engine.cluster.connection import dial
 from tests.archives import assert_same_results
 from tests.cluster.launching import (
     assert_stops,

@@ -8,9 +8,9 @@ import pytest
 
 import bgs
 from bgs.cli.jobs import is_default_job
-from bgs.engine import worker_process
+from bgs.engine.cluster import worker_process
+from bgs.engine.cluster.embedded import embedded
 from bgs.engine.driver import execute
-from bgs.engine.embedded import embedded
 from bgs.engine.job import make_job
 from bgs.engine.progress import Watcher
 from tests.archives import FPS, assert_same_results, scene
@@ -18,7 +18,7 @@ from tests.clips import write_video
 
 
 def test_a_worker_process_gives_the_same_results_and_ends_with_the_cluster(tmp_path, monkeypatch):
-    monkeypatch.setattr("bgs.engine.embedded.core_count", lambda: 2)
+    monkeypatch.setattr("bgs.engine.cluster.embedded.core_count", lambda: 2)
     video = write_video(tmp_path / "clip.mp4", scene(12, [(3, 7)]), FPS)
     with embedded(3, processes=3) as client:
         client.wait_for_workers(2, timeout=120)
@@ -37,7 +37,7 @@ def test_a_job_goes_on_without_a_process_that_fails_to_start_and_says_why(tmp_pa
     broken = tmp_path / "python"
     broken.write_text("#!/bin/sh\necho Traceback >&2\necho no such module >&2\nexit 1\n")
     broken.chmod(0o755)
-    monkeypatch.setattr("bgs.engine.embedded.core_count", lambda: 2)
+    monkeypatch.setattr("bgs.engine.cluster.embedded.core_count", lambda: 2)
     monkeypatch.setattr("bgs.engine.driver.WORTH_PROCESSES", 0)
     monkeypatch.setattr("sys.executable", str(broken))
     monkeypatch.setitem(dask.config.config, "pool", object())  # as a caller may set, and not for sending on
@@ -48,7 +48,7 @@ def test_a_job_goes_on_without_a_process_that_fails_to_start_and_says_why(tmp_pa
 
 
 def test_a_worker_process_ends_if_its_driver_dies_before_it_has_joined():
-    command = [sys.executable, "-m", "bgs.engine.worker_process"]
+    command = [sys.executable, "-m", "bgs.engine.cluster.worker_process"]
     assert subprocess.run(command, input=b"", timeout=60).returncode == 0
 
 
@@ -61,7 +61,7 @@ def test_a_small_job_uses_or_ends_an_early_process_and_starts_no_other(tmp_path,
         def connected(self, client, out):
             self.children = children()
 
-    monkeypatch.setattr("bgs.engine.embedded.core_count", lambda: 4)
+    monkeypatch.setattr("bgs.engine.cluster.embedded.core_count", lambda: 4)
     video = write_video(tmp_path / "clip.mp4", scene(2, []), FPS)
     before, spy = set(psutil.Process().children()), Spy()
     worker_process.start_early()

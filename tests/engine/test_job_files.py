@@ -5,7 +5,7 @@ import pytest
 
 import bgs
 from bgs.engine.job import make_job
-from bgs.engine.period import Period
+from bgs.time import Period
 from tests.archives import FPS, masks, record, scene
 from tests.clips import write_video
 

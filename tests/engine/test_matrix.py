@@ -8,13 +8,11 @@ from distributed import Client
 from numpy.linalg import norm
 from threadpoolctl import threadpool_limits
 
-from bgs.engine.matrix import ConvergenceWarning, rpca
+from bgs.arrays.rpca import ConvergenceWarning, rpca
 from bgs.errors import UsageError
 from bgs.numerics.rpca import SOLVERS
 
-pytestmark = pytest.mark.filterwarnings(
-    "error::RuntimeWarning", "error::bgs.engine.matrix.ConvergenceWarning"
-)
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::bgs.arrays.rpca.ConvergenceWarning")
 
 
 @pytest.fixture(autouse=True)

@@ -80,7 +80,7 @@ def test_tiles_open_in_plain_xarray(tiles):
 
 
 def test_window_too_large_is_refused_with_the_remedy(footage, run, tmp_path, monkeypatch):
-    monkeypatch.setattr("bgs.engine.cluster.Cluster.memory", 1 << 20)
+    monkeypatch.setattr("bgs.engine.crew.Cluster.memory", 1 << 20)
     with pytest.raises(bgs.BgsError, match=r"needs [\d,]+ bytes.*window="):
         run(footage, tmp_path / "out", method="pcp")
     assert not list((tmp_path / "out").iterdir()), "so that the setting can be changed"

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import bgs
-from bgs.engine import cluster
+from bgs.engine import crew as cluster
 from bgs.engine.camera import CameraJob
 from bgs.location import Location
 from tests.archives import assert_same_results, contents, masks, record, scene, shards, states, upload

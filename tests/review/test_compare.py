@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import bgs
+from bgs.evaluation.compare import bench, contenders
 from bgs.location import Location
-from bgs.review.compare import bench, contenders
 from tests.archives import assert_same_results, contents, masks, record, scene, write_sequence
 from tests.scenes import moving_square
 

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import bgs
-from bgs.engine.period import Period
+from bgs.exports.destination import camera_path
+from bgs.exports.heat import heat
+from bgs.exports.tracks import run_lengths
 from bgs.location import Location
-from bgs.review.export.destination import camera_path
-from bgs.review.export.heat import heat
-from bgs.review.export.tracks import run_lengths
+from bgs.time import Period
 from tests.archives import FPS, SHAPE, contents, masks, record, recording, scene, write_sequence
 from tests.clips import write_video
 

@@ -7,8 +7,8 @@ import pytest
 from distributed import Client
 
 import bgs
-from bgs.engine.embedded import embedded
-from bgs.review.page.watcher import PageWatcher
+from bgs.engine.cluster.embedded import embedded
+from bgs.web.watcher import PageWatcher
 from tests.archives import FPS, record, scene
 from tests.clips import write_video
 from tests.conftest import free_port

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import bgs
-from bgs.review import pictures
-from bgs.review.page import jobs, lanes
+from bgs.results import pictures
+from bgs.web import jobs, lanes
 from tests.archives import FPS, SHAPE, record, scene, upload, write_sequence
 from tests.review.pages import HOSTILE, SECOND, START, Api, fetch, mixed_archive
 
@@ -107,7 +107,7 @@ def test_events_are_those_of_the_command(api, results, region, count):
 
 
 def test_events_come_in_pages_and_in_order(api, monkeypatch):
-    monkeypatch.setattr("bgs.review.page.views.PAGE_ROWS", 2)
+    monkeypatch.setattr("bgs.web.views.PAGE_ROWS", 2)
     pages = [api("events", camera="door", order="latest", page=page, **WHOLE) for page in (0, 1, 9)]
     assert [[(row["start"] - START) // SECOND for row in page["rows"]] for page in pages] == [
         [42, 12],
@@ -307,8 +307,8 @@ def test_a_job_goes_on_without_its_page(tmp_path, client, monkeypatch, capsys):
     def refuse(plugin, scheduler):
         raise OSError("no room")
 
-    monkeypatch.setattr("bgs.review.page.plugin.PagePlugin.start", refuse)
-    monkeypatch.setattr("bgs.review.page.plugin.PagePlugin.name", "another")
+    monkeypatch.setattr("bgs.web.plugin.PagePlugin.start", refuse)
+    monkeypatch.setattr("bgs.web.plugin.PagePlugin.name", "another")
     record(tmp_path / "in", "door", "2024-05-01T08:00", scene(4))
     results = bgs.run(tmp_path / "in", tmp_path / "out", method="zivkovic", client=client)
     assert results.progress()["state"] == "done"
@@ -318,11 +318,11 @@ def test_a_job_goes_on_without_its_page(tmp_path, client, monkeypatch, capsys):
 def test_registering_loads_nothing_heavy():
     script = """
 import sys
-from bgs.engine.embedded import embedded
-from bgs.review.page.watcher import PageWatcher
+from bgs.engine.cluster.embedded import embedded
+from bgs.web.watcher import PageWatcher
 with embedded(1) as client:
     PageWatcher(print).connected(client, "/out")
-print([name for name in ("bokeh", "bgs.review.page.views", "bgs.review.pictures") if name in sys.modules])
+print([name for name in ("bokeh", "bgs.web.views", "bgs.results.pictures") if name in sys.modules])
 """
     link, loaded = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     assert re.fullmatch(r"bgs page: +http://127.0.0.1:\d+/bgs/", link) and loaded == "[]"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bgs.footage.video.source import Source
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 CONTAINER = "dhav"
 HEADER_BYTES = 24  # of each chunk, before an extension of varying length

@@ -21,7 +21,7 @@ from bgs.footage.video.syntax import Trait
 from bgs.footage.video.trial import decode_everything
 from bgs.footage.video.truncation import lost_tail
 from bgs.location import Location
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 _NEED_REMUXING = {"bvr": "Blue Iris", "ubv": "UniFi"}
 _MISSING_FRAMES = "frames are missing"

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 MPEG_PERIOD = (1 << 33) * SECOND / 90_000  # 26.5 hours
 _JITTER = SECOND / 2  # a step back that is no longer than this is not a restart

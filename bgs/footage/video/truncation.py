@@ -6,7 +6,7 @@ import numpy as np
 
 from bgs.footage.index import Loss
 from bgs.footage.video.source import BYTE_STREAMS, Source
-from bgs.numerics.units import SECOND
+from bgs.time import SECOND
 
 _CUT_SHORT = "the file is cut short"
 _LONGEST_TRAILER = 64 << 10

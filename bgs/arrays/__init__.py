@@ -1,0 +1,1 @@
+"""Methods and robust PCA on arrays that the caller already holds."""

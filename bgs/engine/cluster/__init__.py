@@ -1,0 +1,1 @@
+"""Getting a Dask cluster: connecting to one, or starting the embedded one."""

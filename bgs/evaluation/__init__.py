@@ -1,0 +1,1 @@
+"""Measuring methods: scores against ground truth, and comparisons."""

@@ -1,0 +1,71 @@
+"""A short rehearsal on every worker, so that no method is timed while its kernels compile or load."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bgs.analysis.objects import Observer
+from bgs.analysis.tables import segment_tables
+from bgs.engine.clip import Clip, tile_cuts
+from bgs.engine.settings import Settings
+from bgs.engine.survey import Survey
+from bgs.engine.tasks import run_task
+from bgs.methods.in_process import ArrayClip, label_frames
+from bgs.methods.training import check_model
+from bgs.numerics.picture import to_tile
+from bgs.results.pictures import fitted
+from bgs.store.segment import Segment
+from bgs.time import SECOND
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+FRAMES = 40
+LONGEST_SIDE = 160
+
+
+def warm_up(client: Client, found: Survey) -> None:
+    """`found` is of a job on a tile store. Kernels differ by colour space, so each is rehearsed."""
+    samples = {
+        segment.space: (settings, segment)
+        for name, settings in found.settings.items()
+        for segment in found.cameras[name].tiles(list(found.cameras[name].days)) or ()
+    }
+    client.gather(
+        [
+            client.submit(
+                run_task, None, _rehearse, *sample, workers=[worker], allow_other_workers=True, pure=False
+            )
+            for worker in client.nthreads()
+            for sample in samples.values()
+        ]
+    )
+
+
+def _rehearse(settings: Settings, segment: Segment) -> None:
+    assert settings.method and settings.name
+    method, model = settings.method, settings.model.read() if settings.model else None
+    shape = settings.shape_for(segment.source_shape)
+    check_model(settings.name, method, model, shape, segment.space)
+    times = segment.times()[:FRAMES]
+    clip = Clip(tile_cuts([segment], times), times, np.ones(len(times), bool), shape, segment.space)
+    clip = clip if model else replace(clip, shape=fitted(shape, LONGEST_SIDE))
+    if pictures := [picture for picture in clip.read(range(len(clip))) if picture]:
+        frames = np.moveaxis(to_tile(pictures, method.colour_for(segment.space)), 1, -1)
+        frames = frames[..., 0] if frames.shape[-1] == 1 else frames
+        for _ in label_frames(method, ArrayClip(frames), settings.save, model):
+            pass
+    _rehearse_tracking()
+
+
+def _rehearse_tracking() -> None:
+    shape = (32, 32 + FRAMES)
+    observer = Observer(shape)
+    for frame in range(FRAMES):
+        mask = np.zeros(shape, np.uint8)
+        mask[8:24, frame : frame + 16] = 1
+        observer.add(mask, frame * SECOND // 10)
+    segment_tables([observer.sightings()], stop=FRAMES * SECOND // 10, shape=shape, source_shape=shape)

@@ -1,0 +1,52 @@
+"""Where things moved, over the scene without them."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from bgs.analysis.activity import HEAT_SHAPE, day_activity, heat_map
+from bgs.exports.request import Request
+from bgs.numerics.labels import FOREGROUND
+from bgs.results import pictures
+from bgs.results.camera import ALL_TIME, CameraResults, positions_in
+from bgs.results.parallel import in_parallel
+from bgs.store.segment import Segment
+from bgs.time import SECOND, Period
+
+
+def heatmap(request: Request) -> int:
+    written = 0
+    for camera, period in request.cameras.items():
+        file = request.file(camera, ".png")
+        scene = pictures.background(camera, period)
+        if scene is None:
+            request.omit(f"{camera.name}: no heat map, since nothing in this period was analysed")
+            continue
+        if scene.lost:
+            request.omit(f"{camera.name}: the heat map has no background: {scene.lost}")
+        picture = pictures.heat_over(scene.picture, heat(camera, period))
+        request.dest.write(file, pictures.encoded(picture, ".png"))
+        written += 1
+    return written
+
+
+def heat(camera: CameraResults, period: Period) -> np.ndarray:
+    """`pictures.heat` for the period itself, not for the whole days that hold it."""
+    if period == ALL_TIME:
+        return pictures.heat(camera)
+    parts = in_parallel(lambda segment: _segment_heat(segment, period), camera.each_segment(period))
+    return sum(parts, np.zeros(HEAT_SHAPE, np.float32))
+
+
+def _segment_heat(segment: Segment, period: Period) -> np.ndarray:
+    if period.start <= segment.start and segment.stop <= period.stop:
+        stored = "activity" in (segment.record() or {})["tables"]
+        return heat_map([day_activity([segment.table("activity") if stored else None])[1]])
+    times = segment.times()
+    seconds = np.diff(times, append=segment.stop) / SECOND
+    positions = positions_in(times, period)
+    covered = np.zeros(segment.shape, np.float32)
+    for position, mask in zip(positions, segment.masks(positions), strict=False):
+        covered[mask == FOREGROUND] += seconds[position]
+    return cv2.resize(covered, HEAT_SHAPE[::-1], interpolation=cv2.INTER_AREA)

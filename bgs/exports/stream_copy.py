@@ -1,0 +1,105 @@
+"""Cutting H.264 and HEVC without decoding them. Times come from the stored index, not from the container."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+from bgs.exports import movie
+from bgs.footage.faults import Unreadable
+from bgs.footage.timeline import Cut
+from bgs.footage.video.decoder import new_packet
+from bgs.footage.video.fetching import Fetcher
+from bgs.footage.video.indexing import Role
+from bgs.footage.video.source import Source
+from bgs.time import SECOND
+
+CODECS = ("h264", "hevc")
+LONGEST_LEAD = 10 * SECOND  # from the keyframe; any more and the viewer would have to search for the event
+
+
+class Excerpt(NamedTuple):
+    """The rows of a cut's index that are copied, in decoding order, and when each is shown."""
+
+    cut: Cut
+    rows: np.ndarray
+    times: np.ndarray
+
+
+def copy(path: Path, cuts: Sequence[Cut], times: np.ndarray, stop: int) -> tuple[int, int] | None:
+    """Write the frames with these times, and those that they lean on. Gives the time that the file spans.
+
+    None if these frames cannot be copied.
+    """
+    excerpts = _excerpts(cuts, times)
+    if excerpts is None or times[0] - excerpts[0].times.min() > LONGEST_LEAD:
+        return None
+    shown = np.concatenate([excerpt.times for excerpt in excerpts])
+    start, stop = int(shown.min()), stop + int(shown.max() - times[-1])
+    try:
+        with movie.create(path) as output:
+            _mux(output, excerpts, movie.ticks(shown - start), int(movie.ticks(stop - start)))
+        with av.open(f"file:{path}") as written:  # some streams give their parameters only once, at the head
+            plays = next(written.decode(video=0), None) is not None
+    except (Unreadable, av.FFmpegError):
+        return None
+    return (start, stop) if plays else None
+
+
+def _excerpts(cuts: Sequence[Cut], times: np.ndarray) -> list[Excerpt] | None:
+    excerpts: list[Excerpt] = []
+    kinds = set()
+    for cut, first in zip(cuts, np.cumsum([0, *(len(cut.positions) for cut in cuts)]), strict=False):
+        details, frames = cut.index.details, cut.index.frames
+        if cut.images or details["codec"] not in CODECS or details["interlaced"]:
+            return None
+        key, last = frames["start"][cut.positions].min(), frames["packet"][cut.positions].max()
+        rows = np.flatnonzero((frames["packet"] >= key) & (frames["packet"] <= last))
+        if len(rows) != last - key + 1:  # some packets give no picture
+            return None
+        rows = rows[frames["start"][rows] >= key]  # without the pictures that lead an open GOP
+        rows = rows[np.argsort(frames["packet"][rows])]
+        shown = times[first] + frames["offset"][rows] - frames["offset"][cut.positions[0]]
+        overlaps = bool(excerpts) and shown.min() <= excerpts[-1].times.max()
+        if overlaps or (frames["role"][rows] == Role.DAMAGED).any():
+            return None
+        formats = {cut.index.formats[number] for number in frames["format"][rows].tolist()}
+        kinds |= {(details["codec"], details["extradata"], details["quarter_turns"], f) for f in formats}
+        excerpts.append(Excerpt(cut, rows, shown))
+    return excerpts if len(kinds) == 1 else None
+
+
+def _mux(output: OutputContainer, excerpts: list[Excerpt], pts: np.ndarray, end: int) -> None:
+    in_order = np.sort(pts)
+    dts = in_order - (in_order - pts).max()
+    durations = np.diff(in_order, append=end).clip(1)
+    clock = zip(pts.tolist(), dts.tolist(), durations.tolist(), strict=True)
+    for cut, rows, _ in excerpts:
+        frames = cut.index.frames
+        with closing(Source(cut.location)) as source:
+            if not output.streams:
+                stream = _add_stream(output, source, cut, rows[0])
+            fetcher = Fetcher(source, cut.index)
+            for row in rows:
+                packet = new_packet(bytes(fetcher.get(int(frames["packet"][row])) or b""))
+                packet.stream, packet.time_base = stream, movie.TICK
+                packet.pts, packet.dts, packet.duration = next(clock)
+                packet.is_keyframe = bool(frames["key"][row])
+                output.mux(packet)
+
+
+def _add_stream(output: OutputContainer, source: Source, cut: Cut, row: int) -> av.VideoStream:
+    source.rewind()
+    stream = output.add_stream_from_template(source.stream, opaque=True)
+    height, width, *_ = cut.index.formats[cut.index.frames["format"][row]]
+    sideways = cut.index.details["quarter_turns"] % 2
+    context = stream.codec_context
+    context.height, context.width = (width, height) if sideways else (height, width)
+    stream.time_base = movie.TICK
+    return stream

@@ -1,5 +1,0 @@
-"""Times are whole microseconds."""
-
-SECOND = 1_000_000
-HOUR = 3600 * SECOND
-DAY = 24 * HOUR

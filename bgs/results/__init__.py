@@ -1,0 +1,1 @@
+"""Opening OUT: queries, datasets and pictures."""

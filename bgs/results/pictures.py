@@ -1,0 +1,204 @@
+"""Results as pictures: frames under their masks, thumbnails, a camera's background and its heat map.
+
+Pictures are uint8 RGB arrays (row, column, 3). Where footage cannot be read any more, masks stand alone.
+"""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bgs.analysis.activity import heat_map
+from bgs.errors import BgsError, blaming
+from bgs.footage.index import Damaged
+from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED, SHADOW
+from bgs.results.camera import ALL_TIME, CameraResults
+from bgs.store.segment import Segment
+from bgs.time import Period
+
+Shape = tuple[int, int]
+BLANK = 38  # the grey that stands in for lost footage
+TINTS = {FOREGROUND: ((255, 40, 130), 0.4), SHADOW: ((60, 130, 255), 0.3), NOT_ANALYSED: ((255, 170, 0), 0.3)}
+BACKGROUND_SAMPLES = 6
+HEAT_RANGE = 100  # the hottest cell, over the faintest that stands out
+
+
+class Frame(NamedTuple):
+    time: int
+    mask: np.ndarray  # as analysed, so perhaps smaller than the picture
+    picture: np.ndarray  # blank if `lost`
+    lost: str | None  # why the footage cannot be shown
+
+
+def fitted(shape: Shape, longest: int) -> Shape:
+    """The shape, reduced if need be until no side is over `longest`."""
+    scale = min(1.0, longest / max(shape))
+    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+
+
+def frames(
+    camera: CameraResults, segment: Segment, positions: range | None = None, shape: Shape | None = None
+) -> Iterator[Frame]:
+    """Consecutive frames of a segment, by default all, decoded again at `shape`, by default the source's."""
+    positions = range(segment.frames) if positions is None else positions
+    if not positions:
+        return
+    shape = shape or segment.source_shape
+    times = segment.times()[positions.start : positions.stop].tolist()
+    pictures = _decoded(camera, segment, positions, shape)
+    for time, mask, picture in zip(times, segment.masks(positions), pictures, strict=True):
+        if isinstance(picture, str):
+            yield Frame(time, mask, blank(shape), picture)
+        else:
+            yield Frame(time, mask, picture, None)
+
+
+def frame_of(camera: CameraResults, segment: Segment, position: int) -> Frame:
+    [only] = frames(camera, segment, range(position, position + 1))
+    return only
+
+
+def _decoded(
+    camera: CameraResults, segment: Segment, positions: Sequence[int], shape: Shape
+) -> Iterator[np.ndarray | str]:
+    """Each picture, or why there is none."""
+    given = 0
+    try:
+        with blaming(camera.footage):
+            for item in replace(camera.clip(segment), shape=shape).pictures(positions):
+                yield item.cause if isinstance(item, Damaged) else item.to_array()
+                given += 1
+    except BgsError as error:
+        yield from [str(error)] * (len(positions) - given)
+
+
+def blank(shape: Shape) -> np.ndarray:
+    return np.full((*shape, 3), BLANK, np.uint8)
+
+
+def mask_at(mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Labels, or scores, at another size. No value is mixed with another."""
+    return cv2.resize(mask, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def mask_layer(mask: np.ndarray, shape: Shape) -> np.ndarray:
+    """The mask as RGBA, to lay over a picture of `shape`: tinted, with a line around the foreground."""
+    palette = np.zeros((256, 4), np.uint8)
+    for label, (colour, opacity) in TINTS.items():
+        palette[label] = (*colour, round(255 * opacity))
+    labels = mask_at(mask, shape)
+    layer = palette.view(np.uint32).take(labels).view(np.uint8).reshape(*shape, 4)
+    inside = (labels == FOREGROUND).view(np.uint8)
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    layer[inside > cv2.erode(inside, cross, iterations=1 + max(shape) // 1000), 3] = 255
+    return layer
+
+
+def overlay(frame: Frame) -> np.ndarray:
+    if not frame.mask.any():
+        return frame.picture
+    return blend(frame.picture, mask_layer(frame.mask, frame.picture.shape[:2]))
+
+
+def blend(picture: np.ndarray, layer: np.ndarray) -> np.ndarray:
+    """An RGBA layer over a picture of its size."""
+    opacity = layer[..., 3] * np.float32(1 / 255)
+    return cv2.blendLinear(cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB), picture, opacity, 1 - opacity)
+
+
+def thumbnail(frame: Frame, box: Sequence[int], shape: Shape = (135, 240)) -> np.ndarray:
+    """A close view of a box (x, y, width, height) in a frame at the source's size."""
+    picture = overlay(frame) if frame.lost else frame.picture
+    whole, size = np.array(picture.shape[1::-1]), np.array(shape[::-1])
+    corner, extent = np.array(box[:2]), np.array(box[2:])
+    zoom = max((1.4 * extent / size).max(), (whole / size).max() / 5)  # a speck needs its surroundings
+    view = np.clip(np.rint(zoom * size), 1, whole).astype(int)
+    left, top = np.clip(corner + (extent - view) // 2, 0, whole - view)
+    crop = picture[top : top + view[1], left : left + view[0]]
+    width, height = np.maximum(1, np.rint(view * (size / view).min())).astype(int).tolist()
+    return cv2.resize(crop, (width, height), interpolation=cv2.INTER_AREA if zoom > 1 else cv2.INTER_LINEAR)
+
+
+class Background(NamedTuple):
+    picture: np.ndarray  # blank if `lost`
+    source_shape: Shape
+    lost: str | None
+
+
+def background(camera: CameraResults, period: Period = ALL_TIME, longest: int = 1 << 15) -> Background | None:
+    """The scene without what moved in it, from the last analysed day of the period.
+
+    None if nothing has been analysed.
+    """
+    found = None
+    for segment in _scenes(camera, period):
+        found = _emptied(camera, segment, fitted(segment.source_shape, longest))
+        if not found.lost:
+            break
+    return found
+
+
+def _scenes(camera: CameraResults, period: Period) -> Iterator[Segment]:
+    """The middle segment of the last analysed day, then its last: recorders delete the oldest first."""
+    for day in reversed(camera.days(period)):
+        segments = [s for s in camera.segments_of(day) if period.overlaps(s.start, s.stop)]
+        if segments:
+            yield from dict.fromkeys([segments[len(segments) // 2], segments[-1]])
+            return
+
+
+def _emptied(camera: CameraResults, segment: Segment, shape: Shape) -> Background:
+    """The quietest of some frames, with its foreground patched from the others."""
+    # Not the very first: a model that has yet to learn anything finds no foreground there.
+    positions = np.linspace(segment.frames - 1, 0, BACKGROUND_SAMPLES, endpoint=False).astype(int).tolist()
+    masks = {position: next(segment.masks(range(position, position + 1))) for position in positions}
+    scene, holes, lost = None, np.ones(shape, bool), None
+    for position in sorted(masks, key=lambda position: np.count_nonzero(masks[position])):
+        [picture] = _decoded(camera, segment, [position], shape)
+        if isinstance(picture, str):
+            lost = lost or picture
+            continue
+        busy = cv2.resize((masks[position] != BACKGROUND).view(np.uint8), shape[::-1])
+        clear = cv2.dilate(busy, np.ones((3, 3), np.uint8), iterations=1 + max(shape) // 100) == 0
+        scene = picture if scene is None else np.where((holes & clear)[..., None], picture, scene)
+        holes &= ~clear
+        if not holes.any():
+            break
+    if scene is None:
+        return Background(blank(shape), segment.source_shape, lost)
+    return Background(scene, segment.source_shape, None)
+
+
+def heat(camera: CameraResults, period: Period = ALL_TIME) -> np.ndarray:
+    """Seconds for which each cell of the picture was covered, over the whole days that hold the period."""
+    return heat_map(camera.tables("heat", period))
+
+
+def heat_layer(seconds: np.ndarray, shape: Shape) -> np.ndarray:
+    """A heat map as RGBA, on a logarithmic scale up to its hottest cell; clear where nothing moved."""
+    relative = seconds / max(float(seconds.max()), 1e-9)
+    levels = cv2.resize(np.log1p(HEAT_RANGE * relative) / np.float32(np.log1p(HEAT_RANGE)), shape[::-1])
+    colours = cv2.applyColorMap((60 + 190 * levels**1.5).astype(np.uint8), cv2.COLORMAP_INFERNO)
+    return np.dstack([colours[..., ::-1], (190 * np.sqrt(levels)).astype(np.uint8)])
+
+
+def heat_over(picture: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    return blend(picture, heat_layer(seconds, picture.shape[:2]))
+
+
+def encoded(picture: np.ndarray, suffix: str = ".jpg") -> bytes:
+    """An RGB or RGBA picture as a file: `.jpg` or `.png`."""
+    order = cv2.COLOR_RGBA2BGRA if picture.shape[2] == 4 else cv2.COLOR_RGB2BGR
+    options = [cv2.IMWRITE_JPEG_QUALITY, 85] if suffix == ".jpg" else []
+    return cv2.imencode(suffix, cv2.cvtColor(picture, order), options)[1].tobytes()
+
+
+def data_url(picture: np.ndarray) -> str:
+    """For a page: JPEG, or PNG for a layer."""
+    suffix, kind = (".png", "png") if picture.shape[2] == 4 else (".jpg", "jpeg")
+    return f"data:image/{kind};base64,{b64encode(encoded(picture, suffix)).decode()}"

@@ -1,0 +1,171 @@
+"""What `bgs.open` returns: a store's results in the user's terms."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from bgs.analysis.events import EventQuery
+from bgs.analysis.geometry import Polygon
+from bgs.errors import UsageError, blaming
+from bgs.location import Location
+from bgs.results import rows
+from bgs.results.camera import CameraResults
+from bgs.results.rows import COVERAGE_COLUMNS, EVENT_COLUMNS, SUPPRESSED_COLUMNS, Row
+from bgs.store import root as store_root
+from bgs.store.lease import owner
+from bgs.store.ledger import camera_records
+from bgs.time import Period
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from bgs.engine.job import Moment
+
+Place = str | os.PathLike[str]
+Cameras = str | Sequence[str] | None
+
+
+class Results:
+    """The store as it was when opened. Times with no zone are read in the zone of the footage, else UTC.
+
+    In every table `start` and `end` are UTC. For footage with no date they are null, and `elapsed_s`
+    counts from the camera's first frame instead.
+    """
+
+    def __init__(self, out: Place) -> None:
+        self.root = Location.parse(out)
+        with blaming(self.root):
+            self.about = store_root.expect(self.root, "results", "tiles")
+            records = camera_records(self.root)
+        self.unreadable: list[Row] = []  # after `bgs.run`: coverage rows for what it could not read
+        self._cameras = {
+            name: CameraResults(self.root, self.about, record) for name, record in records.items()
+        }
+
+    def __repr__(self) -> str:
+        return f"<bgs {self.about['kind']} at {self.root}: {', '.join(self.cameras)}>"
+
+    @property
+    def cameras(self) -> list[str]:
+        return list(self._cameras)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.about["settings"]
+
+    def progress(self) -> dict[str, Any] | None:
+        """What the latest job published; `state` is running, done, cancelled, interrupted or failed."""
+        with blaming(self.root):
+            return owner(self.root)
+
+    @property
+    def state(self) -> str:
+        """The latest job's, as of now: one of those of `progress`, or not started."""
+        return (self.progress() or {"state": "not started"})["state"]
+
+    def camera(self, name: str | None = None) -> CameraResults:
+        """The named camera, or the only one."""
+        chosen = list(self.select(name))
+        if len(chosen) != 1:
+            raise UsageError(f"name one of the cameras: {', '.join(self.cameras)}")
+        return chosen[0]
+
+    def select(
+        self, camera: Cameras = None, start: Moment | None = None, end: Moment | None = None
+    ) -> dict[CameraResults, Period]:
+        """The named cameras, or all, each with the period as read in its own time zone."""
+        zone = self.about["timezone"] or "UTC"
+        names = [camera] if isinstance(camera, str) else list(camera or ())
+        dated = {name: results.dated for name, results in self._cameras.items()}
+        chosen = [self._cameras[name] for name in Period.parse(start, end, zone).select(dated, names)]
+        return {
+            own: Period.parse(start, end, own.record.get("settings", {}).get("timezone", zone))
+            for own in chosen
+        }
+
+    def remarks(self, camera: Cameras = None) -> list[str]:
+        """What was assumed about the footage, each said once."""
+        names = defaultdict(list)
+        for results in self.select(camera):
+            for remark in results.remarks():
+                names[remark].append(results.name)
+        return [
+            f"{who[0] if len(who) == 1 else f'{len(who)} cameras'}: {remark}" for remark, who in names.items()
+        ]
+
+    def require_masks(self) -> None:
+        if self.about["kind"] != "results":
+            raise UsageError(f"{self.root} holds tiles, not results: give it to `bgs run` as the source")
+
+    def dataset(
+        self, camera: str | None = None, *, start: Moment | None = None, end: Moment | None = None
+    ) -> xr.Dataset:
+        """Lazy `mask(time, y, x)`, with `score` and `background` where they were saved."""
+        from bgs.results.dataset import dataset
+
+        self.require_masks()
+        chosen = self.camera(camera)
+        with blaming(self.root):
+            return dataset(chosen, self.select(chosen.name, start, end)[chosen])
+
+    def events(self, camera: Cameras = None, **filters: Any) -> pd.DataFrame:
+        """Filters: `start`, `end`, `region` (source pixels), `min_area` (fraction), `min_duration` (s)."""
+        return _frame(self.event_rows(camera, **filters), EVENT_COLUMNS)
+
+    def coverage(
+        self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
+    ) -> pd.DataFrame:
+        """Stretches of time whose `state` is analysed, not recorded, unreadable or pending."""
+        return _frame(self.coverage_rows(camera, start=start, end=end), COVERAGE_COLUMNS)
+
+    def suppressed(
+        self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
+    ) -> pd.DataFrame:
+        """Changes that the method saw and judged not to be objects, such as light or a burned-in clock."""
+        return _frame(self.suppressed_rows(camera, start=start, end=end), SUPPRESSED_COLUMNS)
+
+    def event_rows(
+        self,
+        camera: Cameras = None,
+        *,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        region: str | Polygon | None = None,
+        min_area: float | None = None,
+        min_duration: float | None = None,
+    ) -> list[Row]:
+        self.require_masks()
+        query = EventQuery.parse(region, min_area=min_area, min_duration=min_duration)
+        periods = self.select(camera, start, end).items()
+        with blaming(self.root):
+            return [row for own, period in periods for row in rows.event_rows(own, own.events(query, period))]
+
+    def coverage_rows(
+        self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
+    ) -> list[Row]:
+        periods = self.select(camera, start, end).items()
+        with blaming(self.root):
+            return [row for own, period in periods for row in rows.coverage_rows(own, own.coverage(period))]
+
+    def suppressed_rows(
+        self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
+    ) -> list[Row]:
+        self.require_masks()
+        periods = self.select(camera, start, end).items()
+        with blaming(self.root):
+            return [
+                row for own, period in periods for row in rows.suppressed_rows(own, own.suppressed(period))
+            ]
+
+
+def _frame(found: list[Row], columns: Sequence[str]) -> pd.DataFrame:
+    import pandas as pd
+
+    frame = pd.DataFrame(found, columns=list(columns))
+    return frame.assign(
+        **{name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in ("start", "end")}
+    )

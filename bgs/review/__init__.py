@@ -1,1 +1,0 @@
-"""Reading results: queries, exports and the review page."""

@@ -1,0 +1,136 @@
+"""The page over HTTP, for any Tornado application. All reading happens on threads, off the event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import ipaddress
+import json
+import os
+import socket
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from tornado import web
+
+from bgs.errors import BgsError, UsageError
+from bgs.web.jobs import Jobs, NotFound
+
+STATIC = Path(__file__).with_name("static")
+CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "private, no-cache",
+}
+DECODING_VIEWS = ("frames", "scene", "thumbnail")
+
+
+class Site:
+    """What a server's handlers share."""
+
+    def __init__(self, *, in_dashboard: bool, hosts: Iterable[str] = ()) -> None:
+        self.jobs = Jobs()
+        self.in_dashboard = in_dashboard
+        proxies = os.environ.get("BGS_PAGE_HOSTS", "").replace(",", " ").split()
+        self.hosts = {name.lower() for name in ("localhost", socket.gethostname(), *hosts, *proxies)}
+        # Apart, so that progress and the timeline never wait behind the decoder.
+        self.readers = ThreadPoolExecutor(4, "bgs-page")
+        self.decoders = ThreadPoolExecutor(3, "bgs-page-decode")
+
+    def routes(self, folder: str) -> list[Any]:
+        """`folder` is a pattern for where the page is, with no slash at the end."""
+        return [
+            (rf"{folder}/api/(\w+)", ViewHandler, {"site": self}),
+            (rf"{folder}/([\w.]*)", FileHandler, {"site": self}),
+        ]
+
+    def close(self) -> None:
+        for pool in (self.readers, self.decoders):
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def answer(self, view: str, arguments: dict[str, str]) -> Any:
+        job = arguments.pop("job", None)
+        if view == "jobs":
+            return {"dashboard": self.in_dashboard, "jobs": self.jobs.describe(job)}
+        from bgs.web import views
+
+        return views.answer(view, self.jobs[job or ""], arguments)
+
+
+class Handler(web.RequestHandler):
+    SUPPORTED_METHODS = ("GET",)
+
+    def initialize(self, site: Site) -> None:
+        self.site = site
+        self.abandoned = False
+
+    def set_default_headers(self) -> None:
+        for name, value in HEADERS.items():
+            self.set_header(name, value)
+
+    def prepare(self) -> None:
+        """A web site can point its own name at loopback and read what answers, unless names are checked."""
+        stream = self.request.connection.stream  # type: ignore[union-attr]
+        here, name = _address(stream.socket.getsockname()[0]), self.request.host_name
+        if here and here.is_loopback and name not in self.site.hosts and not _address(name):
+            self.refuse(403, f"this page does not answer to the name {name}: add it to BGS_PAGE_HOSTS")
+
+    def on_connection_close(self) -> None:
+        self.abandoned = True
+
+    def refuse(self, status: int, message: str) -> None:
+        self.set_status(status)
+        self.finish({"error": message})
+
+    def write_error(self, status_code: int, **details: Any) -> None:
+        self.finish({"error": self._reason})
+
+    async def send(self, pool: ThreadPoolExecutor, make: Callable[[], tuple[str, bytes]]) -> None:
+        """`make` gives a content type and a body. It is not called if the browser has moved on by then."""
+        try:
+            made = await asyncio.wrap_future(pool.submit(lambda: None if self.abandoned else make()))
+        except BgsError as error:
+            status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, UsageError) else 503
+            self.refuse(status, str(error))
+            return
+        if made:
+            self.set_header("Content-Type", made[0])
+            self.finish(made[1])
+
+
+class FileHandler(Handler):
+    async def get(self, name: str) -> None:
+        def read() -> tuple[str, bytes]:
+            for file in STATIC.iterdir():
+                if file.name == (name or "index.html"):
+                    return f"{CONTENT_TYPES[file.suffix]}; charset=utf-8", file.read_bytes()
+            raise NotFound("there is no such file")
+
+        await self.send(self.site.readers, read)
+
+
+class ViewHandler(Handler):
+    async def get(self, view: str) -> None:
+        arguments = {name: self.get_query_argument(name) for name in self.request.query_arguments}
+
+        def answer() -> tuple[str, bytes]:
+            value = self.site.answer(view, arguments)
+            if isinstance(value, bytes):
+                return "image/jpeg", value
+            return "application/json", json.dumps(value, separators=(",", ":")).encode()
+
+        await self.send(self.site.decoders if view in DECODING_VIEWS else self.site.readers, answer)
+
+
+def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(text.strip("[]").removeprefix("::ffff:"))
+    except ValueError:
+        return None

@@ -1,0 +1,157 @@
+"""Results as HTML that needs no server and no script: a file to send to someone, or a notebook's output."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, tzinfo
+from itertools import groupby
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import jinja2
+import numpy as np
+
+import bgs
+from bgs.analysis.coverage import UNREADABLE
+from bgs.analysis.events import EventQuery
+from bgs.analysis.schemas import column, take
+from bgs.location import Location
+from bgs.results import pictures
+from bgs.results.camera import CameraResults
+from bgs.results.results import Results
+from bgs.results.rows import event_rows
+from bgs.text import duration, printable
+from bgs.time import SECOND, as_datetime, parse_zone
+from bgs.web import lanes
+
+BINS = 480
+MOST_UNREADABLE = 200
+THUMBNAILS = 12  # for a camera, unless there are many cameras
+ALL_THUMBNAILS = 240
+LISTED_EVENTS = 100
+MAP_SIDE = 640
+LOOKS = ("not-recorded", "quiet", "pending", "unreadable")  # of `lanes.STATES`, as classes in theme.css
+
+Values = dict[str, Any]
+
+
+def document(results: Results) -> str:
+    cameras = list(results.select())
+    thumbnails = min(THUMBNAILS, ALL_THUMBNAILS // max(1, len(cameras)))
+    return render("document.html", results, cameras, cameras, thumbnails)
+
+
+def render(
+    template: str,
+    results: Results,
+    cameras: Sequence[CameraResults],
+    illustrated: Sequence[CameraResults],
+    thumbnails: int,
+) -> str:
+    """Of paths it gives only the last part, and those of files within the archive."""
+    zone = parse_zone(results.about["timezone"]) if results.about["timezone"] else UTC
+    analysis = results.about["kind"] == "results"
+    details = {camera.name: _details(camera, zone, thumbnails) for camera in illustrated if analysis}
+    faults = [(camera, row) for camera in cameras for row in lanes.unreadable(camera)]
+    groups = ([camera for camera in cameras if camera.dated == dated] for dated in (True, False))
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([Path(__file__).with_name(name) for name in ("templates", "static")]),
+        autoescape=True,
+        finalize=lambda value: value if str(value).isprintable() else printable(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters.update(duration=duration, count="{:,}".format, file=_file)
+    return environment.get_template(template).render(
+        name=results.root.name,
+        source=Location(results.about["source"]).name,
+        method=results.settings["method"],
+        state=results.state,
+        version=bgs.__version__,
+        timelines=[_timeline(group, zone) for group in groups if group],
+        other_cameras=len(results.cameras) - len(cameras),
+        details=details,
+        faults=[
+            {"camera": camera.name, "when": _when(camera, row.start, zone), **row._asdict()}
+            | {"seconds": (row.stop - row.start) / SECOND}
+            for camera, row in faults[:MOST_UNREADABLE]
+        ],
+        other_faults=max(0, len(faults) - MOST_UNREADABLE),
+    )
+
+
+def _file(name: str | None) -> str:
+    """A manifest may give whole paths."""
+    return PurePosixPath(name).name if name and (name.startswith("/") or "://" in name) else name or ""
+
+
+def _when(camera: CameraResults, time: int, zone: tzinfo) -> str:
+    if not camera.dated:
+        return duration(time / SECOND)
+    return as_datetime(time).astimezone(zone).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def _timeline(cameras: Sequence[CameraResults], zone: tzinfo) -> Values:
+    extents = {camera.name: lanes.extent(camera) for camera in cameras}
+    ends = [time for extent in extents.values() for time in extent or ()] or [0]
+    edges = lanes.bin_edges(min(ends), max(*ends, min(ends) + SECOND), BINS)
+    return {
+        "zone": str(zone) if cameras[0].dated else "from the first frame",
+        "start": _when(cameras[0], int(edges[0]), zone),
+        "stop": _when(cameras[0], int(edges[-1]), zone),
+        "lanes": [_lane(camera, edges, extents[camera.name] or (0, 0)) for camera in cameras],
+    }
+
+
+def _lane(camera: CameraResults, edges: np.ndarray, extent: tuple[int, int]) -> Values:
+    lane = lanes.lane(camera, edges)
+    unreadable = lanes.STATES.index(UNREADABLE)
+    states = np.where(lane.present >> unreadable, unreadable, lane.state)  # however brief, it shows
+    heights = np.ceil(20 * (lane.level / 99) ** 1.5).astype(int)
+    seconds = lanes.time_in_states(lanes.coverage(camera, camera.days()), np.array(extent))[:, 0] / SECOND
+    return {
+        "camera": camera.name,
+        "stretches": [(LOOKS[state], length) for state, length in _runs(states)],
+        "activity": "M0,20"
+        + "".join(f"V{20 - height}h{length}" for height, length in _runs(heights))
+        + "V20",
+        "bins": len(states),
+        "seconds": dict(zip(lanes.STATES, seconds.tolist(), strict=True)),
+        # An event that runs over midnight is counted twice here, and unfinished days not at all.
+        "about_events": sum(
+            day.get("overview", {}).get("events", 0) for day in camera.record["days"].values()
+        ),
+    }
+
+
+def _runs(values: np.ndarray) -> list[tuple[int, int]]:
+    return [(value, len(list(run))) for value, run in groupby(values.tolist())]
+
+
+def _details(camera: CameraResults, zone: tzinfo, thumbnails: int) -> Values:
+    table = camera.events(EventQuery())
+    largest = np.argsort(-column(table, "peak_area"), kind="stable")
+
+    def described(most: int) -> list[Values]:
+        events = take(table, np.sort(largest[:most]))
+        return [
+            event | row | {"when": _when(camera, event["start"], zone)}
+            for event, row in zip(events.to_pylist(), event_rows(camera, events), strict=True)
+        ]
+
+    background, heat = pictures.background(camera, longest=MAP_SIDE), pictures.heat(camera)
+    return {
+        "count": len(table),
+        "heat": background and pictures.data_url(pictures.heat_over(background.picture, heat)),
+        "hottest_s": float(heat.max()),
+        "lost": bool(background and background.lost),
+        "shown": [event | {"thumbnail": _thumbnail(camera, event)} for event in described(thumbnails)],
+        "listed": described(LISTED_EVENTS),
+    }
+
+
+def _thumbnail(camera: CameraResults, event: Values) -> str:
+    found = camera.frame_at(event["peak_time"])
+    assert found  # events come from analysed frames
+    return pictures.data_url(pictures.thumbnail(pictures.frame_of(camera, *found), event["peak_box"]))
