@@ -15,7 +15,6 @@ from bgs.analysis.objects import Observer, Sightings
 from bgs.analysis.tables import segment_tables
 from bgs.engine.plan import DayPlan, Span
 from bgs.engine.settings import Settings
-from bgs.footage.faults import is_withheld
 from bgs.footage.index import Damaged
 from bgs.methods.bands import finish
 from bgs.methods.base import Output
@@ -92,7 +91,7 @@ def digest(sink: Sink, first: int, outputs: Iterable[Output | Damaged]) -> Part:
         )
         watched, empty = ~ignored, encode(ignored)
     for frame, output in enumerate(outputs, first):
-        if is_withheld(output) and frame in sink.inherited:
+        if isinstance(output, Damaged) and output.transient and frame in sink.inherited:
             output = _stored_output(*sink.inherited[frame], sink.extras)
         if isinstance(output, Damaged):
             damage[frame] = output.cause

@@ -16,7 +16,7 @@ import numpy as np
 from bgs.engine.clip import Clip, tile_cuts
 from bgs.engine.settings import Settings
 from bgs.engine.source import fingerprint
-from bgs.footage.faults import is_withheld
+from bgs.footage.index import Damaged
 from bgs.footage.timeline import Timeline
 from bgs.methods.base import Method, OnlineMethod
 from bgs.methods.windows import MOST_FRAMES, Window, cells, context_s, windows
@@ -115,7 +115,8 @@ class DayPlan:
         if self.tiles is not None:  # they do not need the files
             return True
         cuts = self.timeline.cuts(self.timeline.frames(*span.own))
-        return not any(is_withheld(item) for cut in cuts for item in cut.read(np.array([0])))
+        firsts = (item for cut in cuts for item in cut.read(np.array([0])))
+        return not any(isinstance(item, Damaged) and item.transient for item in firsts)
 
     def to_do(self, chain: Chain, period: Period) -> list[Span]:
         wanted = (span for span in chain.spans if period.overlaps(span.segment.start, span.segment.stop))

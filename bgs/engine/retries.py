@@ -6,7 +6,7 @@ from typing import Any
 
 from bgs.analysis.coverage import Stretch
 from bgs.engine.summary import stretches, summarise
-from bgs.footage.faults import may_pass
+from bgs.footage.faults import was_transient
 from bgs.store.ledger import CameraLedger, fetch_all
 from bgs.time import Period
 
@@ -25,5 +25,5 @@ def withheld_files(ledger: CameraLedger, record: dict[str, Any], period: Period)
         row.file
         for rows in fetch_all(ledger.root, coverage, list(record["days"]))
         for row in rows
-        if row.file and row.cause and may_pass(row.cause) and period.overlaps(row.start, row.stop)
+        if row.file and row.cause and was_transient(row.cause) and period.overlaps(row.start, row.stop)
     )

@@ -13,7 +13,6 @@ from bgs.engine.clip import Clip, TileCut, tiles_of
 from bgs.engine.crew import Crew
 from bgs.engine.digest import Sink
 from bgs.engine.unit import Unit
-from bgs.footage.faults import is_withheld
 from bgs.footage.index import Damaged
 from bgs.location import Location
 from bgs.numerics.picture import Picture
@@ -67,7 +66,7 @@ def tile_damage(clip: Clip) -> list[Damaged | None]:
 
 def _ingest(sink: Sink, clip: Clip, frames: range) -> dict[int, str]:
     def kept(frame: int, item: Picture | Damaged) -> Picture | Damaged:
-        if is_withheld(item) and frame in sink.inherited:
+        if isinstance(item, Damaged) and item.transient and frame in sink.inherited:
             earlier, position = sink.inherited[frame]
             return next(tiles_of(earlier).read([position]))
         return item

@@ -6,7 +6,7 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bgs.footage.index import DELETED, MOST_PIXELS, Damaged
+from bgs.footage.index import DELETED, MOST_PIXELS
 from bgs.location import Location
 
 _DENIED = "permission denied"
@@ -17,22 +17,22 @@ _FILE_ERRNOS = {errno.EIO, errno.EBADMSG, errno.ELOOP, getattr(errno, "EUCLEAN",
 
 
 class Unreadable(Exception):
-    """This file cannot be used, for the plain reason in the message."""
+    """This file cannot be used. If `transient`, the storage would not give it, so it deserves another try."""
+
+    def __init__(self, cause: str, transient: bool = False) -> None:
+        super().__init__(cause)
+        self.cause, self.transient = cause, transient
 
 
 def check_size(height: int, width: int) -> None:
+    """Refuse a picture that is too large."""
     if height * width > MOST_PIXELS:
         raise Unreadable(f"{width}x{height} is over the limit of {MOST_PIXELS:,} pixels")
 
 
-def may_pass(cause: str) -> bool:
-    """Whether the storage withheld the file. That says nothing of its content, so it deserves another try."""
+def was_transient(cause: str) -> bool:
+    """The `transient` flag of a record in stored format 1, which kept only the text of its cause."""
     return any(part in cause for part in (DELETED.cause, _DENIED, _ARCHIVED, _READ_FAILED))
-
-
-def is_withheld(item: object) -> bool:
-    """Whether a reader gave, in place of a picture, word that the file is gone or out of reach."""
-    return isinstance(item, Damaged) and may_pass(item.cause)
 
 
 @contextmanager
@@ -47,16 +47,16 @@ def blaming_the_file(location: Location) -> Iterator[None]:
         if not (cause := _cause(error, location)):
             raise
         location.parent.ping()
-        raise Unreadable(cause) from None
+        raise Unreadable(cause, transient=True) from None
 
 
 def _cause(error: OSError, location: Location) -> str | None:
     if isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError):
         return DELETED.cause
     if isinstance(error, PermissionError):
-        return _ARCHIVED if "InvalidObjectState" in str(error.__cause__) else _DENIED
-    if (
-        error.errno in _FILE_ERRNOS and not location.remote
-    ):  # s3fs gives EIO for any answer that it does not know
+        answer = getattr(error.__cause__, "response", {})  # botocore's, which s3fs has translated
+        return _ARCHIVED if answer.get("Error", {}).get("Code") == "InvalidObjectState" else _DENIED
+    # s3fs gives EIO for any answer that it does not know.
+    if error.errno in _FILE_ERRNOS and not location.remote:
         return f"{_READ_FAILED}: {error.strerror}"
     return None

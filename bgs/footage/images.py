@@ -56,7 +56,7 @@ def index_images(folder: Location, source_fps: float | None) -> FrameIndex:
             raise Unreadable("no numbered images")
         survey = _Survey(folder, list(members.values()))
     except Unreadable as error:
-        return FrameIndex.unreadable(str(error))
+        return FrameIndex.unreadable(error.cause, error.transient)
     fps = source_fps or DEFAULT_FPS
     numbers = np.array(list(members))
     slots = _slots(numbers)
@@ -93,7 +93,7 @@ def read_images(
             plain_jpeg = data.startswith(_JPEG) and not wanted.levels
             yield convert(_decode_jpeg(data, wanted) if plain_jpeg else _decode(data), wanted)
         except Unreadable as error:
-            yield Damaged(f"{name}: {error}")
+            yield Damaged(f"{name}: {error}", error.transient)
 
 
 def _slots(numbers: np.ndarray) -> np.ndarray:
@@ -110,14 +110,14 @@ class _Survey:
 
     def __init__(self, folder: Location, names: list[str]) -> None:
         self._folder, self._names = folder, names
-        self._cause = _DAMAGED
+        self._error = Unreadable(_DAMAGED)
         self._blank: set[int] = set()  # formats whose levels come from a featureless image
         self.formats: list[Format] = []
         self.quarter_turns = 0
         stops = [*range(0, len(names) - 1, _SAMPLE_EVERY), len(names) - 1, len(names)]
         samples = [found for a, b in pairwise(stops) if (found := self._first_readable(range(a, b)))]
         if not samples:
-            raise Unreadable(self._cause)
+            raise self._error
         self.column = np.full(len(names), samples[0][1], np.int32)
         for before, after in pairwise(samples):
             self._bisect(before, after)
@@ -138,7 +138,7 @@ class _Survey:
             try:
                 return at, self._format(_load(self._folder / self._names[at]))
             except Unreadable as error:
-                self._cause = str(error)
+                self._error = error
         return None
 
     def _format(self, data: bytes) -> int:

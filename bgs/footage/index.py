@@ -11,6 +11,7 @@ from bgs.numerics.picture import Space
 
 MOST_PIXELS = 8192 * 8192
 DEFAULT_FPS = 25.0
+INDEX_REVISION = 2  # rises when files that were refused, wholly or in part, deserve to be indexed again
 
 
 class Format(NamedTuple):
@@ -28,15 +29,17 @@ class Loss(NamedTuple):
     start: int
     stop: int | None
     cause: str
+    transient: bool = False  # the storage would not give the file, so it deserves another try
 
 
 class Damaged(NamedTuple):
     """What a reader gives for a listed frame that turns out to hold no usable picture."""
 
     cause: str
+    transient: bool = False  # the storage would not give the file, so it deserves another try
 
 
-DELETED = Damaged("the file is gone")
+DELETED = Damaged("the file is gone", transient=True)
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,10 @@ class FrameIndex:
     details: dict[str, Any] = field(default_factory=dict)  # JSON values, for the reader
 
     @classmethod
-    def unreadable(cls, cause: str) -> FrameIndex:
+    def unreadable(cls, cause: str, transient: bool = False) -> FrameIndex:
+        """The index of a file of which nothing can be read."""
         columns = {name: np.empty(0, np.int64) for name in ("offset", "number", "key", "stamp", "format")}
-        return cls(columns, (), 0, (Loss(0, None, cause),))
+        return cls(columns, (), 0, (Loss(0, None, cause, transient),))
 
     def __len__(self) -> int:
         return len(self.frames["offset"])

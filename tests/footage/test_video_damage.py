@@ -148,7 +148,7 @@ def test_a_file_that_changes_or_goes_after_indexing_gives_no_pictures(tmp_path):
     write_video(path, scene()[::-1], g=10)
     assert pictures(path, index, [3, 30]) == [Damaged("the file has changed since it was indexed")] * 2
     path.unlink()
-    assert pictures(path, index, [3]) == [Damaged("the file is gone")]
+    assert pictures(path, index, [3]) == [Damaged("the file is gone", transient=True)]
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "ts"])
@@ -168,8 +168,8 @@ def test_a_bad_sector_loses_the_file_but_a_dead_mount_raises(tmp_path, monkeypat
 
     monkeypatch.setattr(Location, "open", lambda self: BadDisk(data))
     cause = "the disk cannot read the file: Input/output error"
-    assert indexed(path).losses == (Loss(0, None, cause),)
-    assert pictures(path, index)[-1] == Damaged(cause)
+    assert indexed(path).losses == (Loss(0, None, cause, transient=True),)
+    assert pictures(path, index)[-1] == Damaged(cause, transient=True)
     monkeypatch.setattr("os.scandir", lambda folder: BadDisk(b"").fail())
     with pytest.raises(OSError, match="Input/output"):
         indexed(path)

@@ -45,7 +45,7 @@ def index_video(location: Location, source_fps: float | None) -> FrameIndex:
                 raise Unreadable("the file is empty")
             return _Indexer(source, scan(source), source_fps).index()
     except Unreadable as error:
-        return FrameIndex.unreadable(str(error))
+        return FrameIndex.unreadable(error.cause, error.transient)
 
 
 class _Indexer:

@@ -40,7 +40,7 @@ def read_video(
             for row, frame in _Reader(source, index).frames(wanted):
                 yield DAMAGED if frame is None else convert(frame, index.formats[formats[row]])
     except Unreadable as error:
-        yield from [Damaged(str(error))] * len(wanted)
+        yield from [Damaged(error.cause, error.transient)] * len(wanted)
 
 
 class _Reader:
