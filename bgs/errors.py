@@ -33,6 +33,10 @@ def blaming(place: object) -> Iterator[None]:
             raise
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         where = getattr(error, "filename", None) or place
-        if str(where).startswith("s3://") and isinstance(error, PermissionError):
-            cause += " (check the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY)"
+        denied = isinstance(error, PermissionError) or type(error).__name__ == "NoCredentialsError"
+        if str(where).startswith("s3://") and denied:
+            cause += (
+                " (check the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY,"
+                " or name the bucket in BGS_S3_ANONYMOUS or BGS_S3_REQUESTER_PAYS)"
+            )
         raise BgsError(f"{where}: {cause}") from error

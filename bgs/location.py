@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 import stat
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,10 @@ S3_OPTIONS: dict[str, Any] = {
     "default_block_size": 8 << 20,
     "config_kwargs": {"retries": {"mode": "standard", "max_attempts": 3}},
 }
+# Options of s3fs, and the environment variables that list the buckets to which each applies.
+BUCKET_OPTIONS = {"anon": "BGS_S3_ANONYMOUS", "requester_pays": "BGS_S3_REQUESTER_PAYS"}
+# Not every folder above OUT may be opened, and not every file system can sync one.
+_UNSYNCABLE_FOLDER = {errno.EACCES, errno.EPERM, errno.EINVAL, errno.EROFS, errno.ENOTSUP}
 
 
 class Entry(NamedTuple):
@@ -34,10 +39,13 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, order=True)
 class Location:
+    """A file or folder, by its absolute path or s3:// URL."""
+
     url: str
 
     @classmethod
     def parse(cls, text: str | os.PathLike[str]) -> Location:
+        """The location that a user's path or URL names."""
         text = os.fspath(text)
         if text.lower().startswith(S3):
             path = text[len(S3) :].strip("/")
@@ -57,67 +65,89 @@ class Location:
 
     @property
     def remote(self) -> bool:
+        """Whether it is on S3."""
         return self.url.startswith(S3)
 
     @property
     def path(self) -> str:
+        """The path as `fs` takes it."""
         return self.url.removeprefix(S3)
 
     @property
     def name(self) -> str:
+        """The last part of the path."""
         return self.url.rpartition("/")[2]
 
     @property
     def parent(self) -> Location:
+        """The folder that holds it."""
         return Location(self.url.rpartition("/")[0] or "/")
 
     @property
     def fs(self) -> fsspec.AbstractFileSystem:
-        return fsspec.filesystem("s3", **S3_OPTIONS) if self.remote else fsspec.filesystem("file")
+        """Its file system. Like keys, the way into a bucket comes from this process's environment."""
+        if not self.remote:
+            return fsspec.filesystem("file")
+        bucket, _ = _bucket_and_prefix(self.path)
+        access = {
+            option: True
+            for option, variable in BUCKET_OPTIONS.items()
+            if bucket in os.environ.get(variable, "").replace(",", " ").split()
+        }
+        return fsspec.filesystem("s3", **S3_OPTIONS, **access)
 
     def exists(self) -> bool:
+        """Whether a file or a folder is there."""
         return bool(self.fs.exists(self.path))
 
     def is_file(self) -> bool:
+        """Whether a file is there."""
         return bool(self.fs.isfile(self.path))
 
     def ping(self) -> None:
         """Raise what the storage raises, unless it can say what is in this folder, or that it will not."""
         if self.remote:
             bucket, prefix = _bucket_and_prefix(self.path)
-            self.fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
+            self.fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1, **self.fs.req_kw)
             return
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(self.path) as items:
             next(items, None)
 
     def open(self) -> IO[bytes]:
+        """The file, open for reading."""
         return self.fs.open(self.path, "rb") if self.remote else open(self.path, "rb")
 
     def read(self, start: int | None = None, stop: int | None = None) -> bytes:
         """The file's bytes, or a slice of them."""
         return self.fs.cat_file(self.path, start=start, end=stop)
 
-    def write(self, data: bytes, *, exclusive: bool = False, durable: bool = False) -> None:
-        """Readers see the whole of `data` or none of it.
+    def write(
+        self, data: bytes, *, exclusive: bool = False, durable: bool = False, parents: bool = True
+    ) -> None:
+        """Store `data` so that readers see the whole of it or none.
 
-        `exclusive` raises FileExistsError on a clash. `durable` is for what a power cut must not empty.
+        `exclusive` raises FileExistsError if the file is there with other content. `durable` returns only
+        once the file would survive a power cut. Without `parents`, a missing folder on disk is an error.
         """
-        if self.remote:
-            self.fs.pipe_file(self.path, data, mode="create" if exclusive else "overwrite")
-            return
-        target = Path(self.path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
         try:
-            partial.write_bytes(data)
-            if durable:
-                with partial.open("r+b") as written:
-                    os.fsync(written)
-            (_claim if exclusive else os.replace)(partial, target)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, self.path) from None
-        finally:
-            partial.unlink(missing_ok=True)
+            if self.remote:
+                self.fs.pipe_file(self.path, data, mode="create" if exclusive else "overwrite")
+            else:
+                _write_disk(Path(self.path), data, exclusive, durable, parents)
+        except OSError:
+            # A request that landed but lost its answer is sent again, and then collides with itself.
+            if not exclusive or not self.is_file():
+                raise
+            if self.read() != data:
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), self.url) from None
+        if durable and not self.remote:
+            _sync_folders(Path(self.path).parents)
+
+    def sync(self) -> None:
+        """Make this file, or this folder with all below it, survive a power cut. On S3 it already does."""
+        if not self.remote:
+            _sync_tree(Path(self.path))
+            _sync_folders(Path(self.path).parents)
 
     def children(self) -> list[str]:
         """Names directly inside this folder, sorted; none if it is missing."""
@@ -157,6 +187,51 @@ class Location:
                 os.unlink(self.path)
 
 
+def _write_disk(target: Path, data: bytes, exclusive: bool, durable: bool, parents: bool) -> None:
+    if parents:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(data)
+        if durable:
+            _fsync(partial)
+        (_claim if exclusive else os.replace)(partial, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _fsync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        os.close(descriptor)
+
+
+def _sync_tree(path: Path) -> None:
+    if not path.is_dir():
+        _fsync(path)
+        return
+    for child in path.iterdir():
+        with suppress(FileNotFoundError):  # another writer's partial file
+            _sync_tree(child)
+    _sync_folders([path])
+
+
+def _sync_folders(folders: Iterable[Path]) -> None:
+    """Callers give every folder above a file, since another writer may have just made any of them."""
+    for folder in folders:
+        try:
+            _fsync(folder)
+        except OSError as error:
+            if error.errno not in _UNSYNCABLE_FOLDER:
+                raise
+
+
 def _claim(partial: Path, target: Path) -> None:
     try:
         os.link(partial, target)
@@ -184,7 +259,7 @@ def _walk_s3(fs: Any, path: str) -> Iterator[Entry]:
     bucket, prefix = _bucket_and_prefix(path)
     resume: dict[str, str] | None = {}
     while resume is not None:
-        page = fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **resume)
+        page = fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **resume, **fs.req_kw)
         for item in page.get("Contents", ()):
             if not item["Key"].endswith("/"):
                 yield Entry(item["Key"][len(prefix) :], item["Size"], item.get("ETag", ""))

@@ -9,12 +9,11 @@ from typing import Any
 
 from bgs.errors import BgsError, blaming
 from bgs.location import Location
-from bgs.store.lease import owner
+from bgs.store.lease import IDENTITY, owner
 
 PAGE = "bgs"  # its folder in the dashboard
 MOST_JOBS = 50
 SILENCE_S = 30  # a running job that says nothing for this long has lost its driver
-PRIVATE = ("host", "pid", "born")
 
 
 class NotFound(BgsError):
@@ -37,7 +36,7 @@ class Job:
             return self.told | {"state": "interrupted"} if silent else self.told
         with blaming(self.out):
             stored = owner(Location(str(self.out))) or {"state": "not started"}
-        return {name: value for name, value in stored.items() if name not in PRIVATE}
+        return {name: value for name, value in stored.items() if name not in IDENTITY}
 
 
 class Jobs:

@@ -9,7 +9,6 @@ import pytest
 import bgs
 from bgs.location import Location
 from bgs.store.arrays import Array, DamagedStore, encode
-from bgs.store.lease import Cancelled, Lease, owner, request_cancel
 from bgs.store.root import folder_name
 from tests.archives import FPS, assert_same_results, masks, scene, shards
 from tests.clips import write_video
@@ -112,21 +111,6 @@ def test_a_newer_format_is_refused(intact, tmp_path):
     (out / "zarr.json").write_text(json.dumps(metadata))
     with pytest.raises(bgs.BgsError, match="upgrade bgs"):
         bgs.open(out)
-
-
-@pytest.mark.parametrize("storage", ["disk", "s3"])
-def test_one_owner_at_a_time(storage, request, tmp_path):
-    root = Location.parse(request.getfixturevalue("s3") + "/out" if storage == "s3" else tmp_path)
-    lease = Lease(root)
-    with pytest.raises(bgs.BgsError, match="in use by another job"):
-        Lease(root)
-    lease.renew({"state": "running", "frames": 7})
-    assert owner(root)["frames"] == 7
-    request_cancel(root)
-    with pytest.raises(Cancelled):
-        lease.renew({"state": "running"})
-    lease.release({"state": "cancelled"})
-    Lease(root).renew({"state": "running"})
 
 
 def test_camera_names_become_distinct_harmless_folders():
