@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-WITH_FOOTAGE = ("jobs", "verbs", "methods", "hindsight", "rpca", "subspace", "events", "cluster")
+WITH_FOOTAGE = ("jobs", "verbs", "methods", "hindsight", "rpca", "subspace", "events", "cluster", "s3_reads")
 GENERATED = ("catalog", "damage", "review")
 
 failed = []

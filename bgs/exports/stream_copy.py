@@ -82,7 +82,7 @@ def _mux(output: OutputContainer, excerpts: list[Excerpt], pts: np.ndarray, end:
     clock = zip(pts.tolist(), dts.tolist(), durations.tolist(), strict=True)
     for cut, rows, _ in excerpts:
         frames = cut.index.frames
-        with closing(Source(cut.location)) as source:
+        with closing(Source(cut.location, (cut.index, rows))) as source:
             if not output.streams:
                 stream = _add_stream(output, source, cut, rows[0])
             fetcher = Fetcher(source, cut.index)

@@ -50,12 +50,16 @@ def blaming_the_file(location: Location) -> Iterator[None]:
         raise Unreadable(cause, transient=True) from None
 
 
+def s3_error_code(error: OSError) -> str | None:
+    """The code in the server's answer, if s3fs made this error of one."""
+    return getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+
+
 def _cause(error: OSError, location: Location) -> str | None:
     if isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError):
         return DELETED.cause
     if isinstance(error, PermissionError):
-        answer = getattr(error.__cause__, "response", {})  # botocore's, which s3fs has translated
-        return _ARCHIVED if answer.get("Error", {}).get("Code") == "InvalidObjectState" else _DENIED
+        return _ARCHIVED if s3_error_code(error) == "InvalidObjectState" else _DENIED
     # s3fs gives EIO for any answer that it does not know.
     if error.errno in _FILE_ERRNOS and not location.remote:
         return f"{_READ_FAILED}: {error.strerror}"

@@ -2,5 +2,6 @@
 
 from bgs.footage.video.indexing import index_video
 from bgs.footage.video.reading import read_video
+from bgs.footage.video.remote import prefetched
 
-__all__ = ["index_video", "read_video"]
+__all__ = ["index_video", "prefetched", "read_video"]

@@ -15,7 +15,7 @@ from bgs.footage.video.decoder import new_packet
 from bgs.footage.video.source import Source
 
 _CARRIED = ("new_extradata", "palette")  # side data that holds for every later packet
-_NEAR = 1 << 18  # bytes that are quicker to read through than to seek over
+_NEAR = 1 << 18  # bytes that are quicker to read through than to seek over, on a disk
 _MOST_STRAY_PACKETS = 2000  # after a seek, before one that the index knows
 CHANGED = "the file has changed since it was indexed"
 
@@ -66,7 +66,8 @@ class Fetcher:
         if row is None:
             return False
         here = (self._current and self._current.pos) or 0
-        return self._index.frames["start"][row] <= self._number or 0 <= self._byte[row] - here < _NEAR
+        near = 0 <= self._byte[row] - here < (1 if self._source.remote else _NEAR)
+        return self._index.frames["start"][row] <= self._number + 1 or near
 
     def _find(self, number: int) -> None:
         """Seek to ever earlier keyframes until the packets that follow are the right ones."""

@@ -41,8 +41,6 @@ def index_video(location: Location, source_fps: float | None) -> FrameIndex:
         return FrameIndex.unreadable(f"a {_NEED_REMUXING[suffix]} .{suffix} file needs remuxing to MP4")
     try:
         with closing(Source(location)) as source:
-            if not source.size:
-                raise Unreadable("the file is empty")
             return _Indexer(source, scan(source), source_fps).index()
     except Unreadable as error:
         return FrameIndex.unreadable(error.cause, error.transient)

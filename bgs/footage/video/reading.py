@@ -34,9 +34,8 @@ def read_video(
         return
     convert = Converter(index.details["quarter_turns"], levels)
     formats = index.frames["format"]
-    sparse = index.frames["key"][list(wanted)].all() and wanted[-1] - wanted[0] >= 8 * (len(wanted) - 1)
     try:
-        with closing(Source(location, sparse=bool(sparse))) as source:
+        with closing(Source(location, (index, wanted))) as source:
             for row, frame in _Reader(source, index).frames(wanted):
                 yield DAMAGED if frame is None else convert(frame, index.formats[formats[row]])
     except Unreadable as error:

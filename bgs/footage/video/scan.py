@@ -72,7 +72,7 @@ def scan(source: Source) -> Scan:
         )
     if not probe.formats:
         raise Unreadable("no picture can be decoded")
-    details = probe.details | {"skip": None if skip == -1 else skip}
+    details = probe.details | {"skip": None if skip == -1 else skip, "file_size": source.size}
     if source.container.format.name == dav.CONTAINER and context.name in SELF_CONTAINED:
         details |= {"skip": dav.HEADER_BYTES, "dav": True}
     return Scan(np.frombuffer(rows, _PACKET), tuple(probe.formats), details, probe.bitstream_fps)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import IO, Any
+from functools import cached_property
+from typing import IO, Any, cast
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
 
 from bgs.footage.faults import Unreadable, blaming_the_file
+from bgs.footage.index import FrameIndex
+from bgs.footage.video.remote import RemoteFile
 from bgs.location import Location
 
 BARE_STREAMS = frozenset({"h264", "hevc", "m4v", "mpegvideo", "mjpeg", "jpeg_pipe"})  # no timestamps
@@ -34,7 +37,6 @@ _GLANCE = {"analyzeduration": "1", "fpsprobesize": "0"}
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 _MOST_ERRORS_IN_A_ROW = 100
 _PACKET_OVERHEAD = 16
-_SHORT_READ = 256 << 10
 
 
 class _Guarded:
@@ -78,19 +80,23 @@ class Source:
     container: InputContainer
     stream: av.VideoStream
 
-    def __init__(self, location: Location, *, sparse: bool = False) -> None:
-        """`sparse`: only short, scattered pieces will be read, so reading far ahead would be a waste."""
+    def __init__(self, location: Location, reading: tuple[FrameIndex, Iterable[int]] | None = None) -> None:
+        """`reading` is the file's index and the frames that are wanted, unless all of it will be read."""
         with blaming_the_file(location):
-            if sparse and location.remote:
-                self.file: IO[bytes] = location.fs.open(location.path, "rb", block_size=_SHORT_READ)
-            else:
-                self.file = location.open()
-        self.size = self.file.seek(0, os.SEEK_END)
+            ranged = RemoteFile(location, *reading) if reading and location.remote else None
+            self.file = cast(IO[bytes], ranged) or location.open()
+        self.remote = location.remote
         self.demuxing = False
         self.other_bytes = 0  # of sound and data passed so far
         self.gave_up = False  # the demuxer stopped at an error, not at the end
         self._location = location
         self._guarded = _Guarded(self.file, location)
+
+    @cached_property
+    def size(self) -> int:
+        """The file's length. The first use moves the place in the file, and may cost a request."""
+        with blaming_the_file(self._location):
+            return self.file.seek(0, os.SEEK_END)
 
     def close(self) -> None:
         self._close_container()
@@ -100,8 +106,10 @@ class Source:
         """Leaves the demuxer's place in the file alone."""
         place = self.file.tell()
         self.file.seek(byte)
+        data = b""
         with blaming_the_file(self._location):
-            data = self.file.read(size)
+            while len(data) < size and (more := self.file.read(size - len(data))):
+                data += more
         if self.demuxing:
             self.file.seek(place)
         return data
@@ -153,6 +161,8 @@ class Source:
 
     def _open_container(self, options: dict[str, str]) -> None:
         self._close_container()
+        if not self.size:
+            raise Unreadable("the file is empty")
         self.file.seek(0)
         try:
             self.container = av.open(self._guarded, "r", container_options=options, **_ANY_TAGS)
