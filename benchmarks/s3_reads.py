@@ -69,7 +69,7 @@ def main() -> None:
     finally:
         server.stop()
     print_table(
-        ["archive", "MB", "indexing requests an hour", "other requests an hour", "bytes, times"], rows
+        ["archive", "MB", "requests an hour: indexing", "reading", "bytes read, times"], rows
     )
 
 
