@@ -68,9 +68,7 @@ def main() -> None:
         rows = [measure(name, *files, options.minutes, options.code) for name, files in archives.items()]
     finally:
         server.stop()
-    print_table(
-        ["archive", "MB", "requests an hour: indexing", "reading", "bytes read, times"], rows
-    )
+    print_table(["archive", "MB", "requests an hour: indexing", "reading", "bytes read, times"], rows)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from bgs.footage.index import DELETED, MOST_PIXELS
 from bgs.location import Location
+from bgs.time import DAY
 
 _DENIED = "permission denied"
 _ARCHIVED = "the object is archived: restore it"
@@ -28,6 +29,18 @@ def check_size(height: int, width: int) -> None:
     """Refuse a picture that is too large."""
     if height * width > MOST_PIXELS:
         raise Unreadable(f"{width}x{height} is over the limit of {MOST_PIXELS:,} pixels")
+
+
+def longest_duration(frames: int) -> int:
+    """The microseconds that a file may span: a month and a day for each frame, up to ten years."""
+    return min(31 + frames, 3653) * DAY
+
+
+def check_length(duration: int, frames: int) -> None:
+    """Refuse a file whose clock cannot be right, since planning would visit each of its days."""
+    if duration > (limit := longest_duration(frames)):
+        days, most = duration // DAY, limit // DAY
+        raise Unreadable(f"its {frames:,} frames claim to last {days:,} days, over the limit of {most:,}")
 
 
 def was_transient(cause: str) -> bool:

@@ -12,11 +12,11 @@ from enum import IntEnum
 
 import numpy as np
 
-from bgs.footage.faults import Unreadable
+from bgs.footage.faults import Unreadable, check_length
 from bgs.footage.index import DEFAULT_FPS, FrameIndex, Loss
 from bgs.footage.video import dav, timing
 from bgs.footage.video.scan import MISSING, Scan, scan
-from bgs.footage.video.source import BARE_STREAMS, BYTE_STREAMS, Source
+from bgs.footage.video.source import BYTE_STREAMS, Source
 from bgs.footage.video.syntax import Trait
 from bgs.footage.video.trial import decode_everything
 from bgs.footage.video.truncation import lost_tail
@@ -29,13 +29,15 @@ _SAFE_REORDER_DEPTH = 4  # for H.264 that does not state its own: a decoder left
 
 
 class Role(IntEnum):
+    """What a frame is to those decoded after it."""
+
     REFERENCE = 0
     DISPOSABLE = 1  # nothing is predicted from it
     DAMAGED = 2  # known to be, without decoding
 
 
 def index_video(location: Location, source_fps: float | None) -> FrameIndex:
-    """Bad content gives losses, never an error. A failure of the storage raises."""
+    """A video's index. Bad content gives losses, never an error; a failure of the storage raises."""
     suffix = location.name.rpartition(".")[2].lower()
     if suffix in _NEED_REMUXING:
         return FrameIndex.unreadable(f"a {_NEED_REMUXING[suffix]} .{suffix} file needs remuxing to MP4")
@@ -85,7 +87,8 @@ class _Indexer:
             raise Unreadable("no picture can be decoded")
         start = start.clip(0)
         offsets = timing.joined(self.times[order], self.restarts.cumsum()[order], SECOND / self.fps)
-        duration = int(offsets[-1] + round(timing.last_step(offsets, SECOND / self.fps)))
+        duration = int(offsets[-1]) + round(timing.last_step(offsets, SECOND / self.fps))
+        check_length(duration, len(order))
         head = int(np.argmax(order >= self.entry))
         losses = [Loss(0, int(offsets[head]), "the file starts without a keyframe")] if head else []
         order, offsets = order[head:], offsets[head:]
@@ -114,7 +117,7 @@ class _Indexer:
             ticks = self.packets["dts"]
         known = ticks[ticks != MISSING]
         stuck = len(known) > 1 and known.min() == known.max()
-        if stuck or self.container in BARE_STREAMS | {"obu", "mpjpeg"}:
+        if stuck or not self.source.has_timestamps:
             return np.full(len(ticks), np.nan)
         times = np.where(
             ticks == MISSING, np.nan, ticks * float((self.source.stream.time_base or 0) * SECOND)

@@ -20,6 +20,8 @@ from bgs.footage.video.syntax import (
 
 _ZEROS = bytes(256)
 _LONGEST_HEADERS = 1024
+_FORBIDDEN = 0x80  # a bit of a unit's first byte; decoders pass over a unit that has it
+_LONG_START_CODE = b"\0" + START_CODE
 
 
 class Bits:
@@ -61,21 +63,25 @@ class NalSyntax(Syntax):
                 self._note(unit)
 
     def traits(self, data: bytes, flagged_key: bool) -> int:
-        if _has_wiped_stretch(data):
-            return BROKEN
-        withheld = KEY | REFRESH if self._changed else 0  # decoding could not start without them
+        """Only slices and parameter sets are judged: recorders put what they like in other units."""
+        needs_earlier = KEY | REFRESH if self._changed else 0  # parameter sets, so decoding cannot start here
+        unexplained, foreign = len(data), False
         try:
+            if _has_wiped_stretch(data) and any(map(_has_wiped_stretch, self._slices(data))):
+                return BROKEN
             for unit in self._units(data):
-                if unit[0] & 0x80:
-                    return BROKEN
-                if self._is_slice(unit[0]):
-                    return self._slice(unit, flagged_key) & ~withheld
-                if self._note(unit):
+                if unit[0] & _FORBIDDEN:
+                    foreign = True
+                elif self._is_slice(unit[0]):
+                    return self._slice(unit, flagged_key) & ~needs_earlier
+                elif self._note(unit):
                     self._changed |= unit.rstrip(b"\0") not in self._stored
-                    withheld = DISPOSABLE
+                    needs_earlier = DISPOSABLE
+                elif self._is_message(unit[0]):
+                    unexplained -= len(unit)
         except (ValueError, IndexError):
             return BROKEN
-        return EMPTY if len(data) < _LONGEST_HEADERS else BROKEN
+        return BROKEN if foreign or unexplained >= _LONGEST_HEADERS else EMPTY
 
     def split_last_slice(self, data: bytes) -> tuple[bytes, bytes]:
         """The packet up to its last slice, and that unit without the words 00 00 03 that may pad it."""
@@ -89,12 +95,22 @@ class NalSyntax(Syntax):
         return head, last[: len(last.rstrip(b"\0\3")) + 1].rstrip(b"\0")
 
     def framed(self, unit: bytes) -> bytes:
-        """As it stands in a packet."""
+        """A unit with its length or a start code before it, as the container's header prescribes."""
         return (len(unit).to_bytes(self._length_size) if self._length_size else START_CODE) + unit
+
+    def is_misframed(self, data: bytes) -> bool:
+        """Whether a packet has start codes where the header promises lengths, as in some recorders' MP4."""
+        # Read as a length, a start code makes the next four bytes of the unit a length too.
+        return (
+            self._length_size == 4 and data[:4] == _LONG_START_CODE and int.from_bytes(data[5:9]) > len(data)
+        )
+
+    def _slices(self, data: bytes) -> list[bytes]:
+        return [unit for unit in self._units(data, whole=True) if self._is_slice(unit[0])]
 
     def _units(self, data: bytes, *, whole: bool = False) -> Iterator[bytes]:
         """Unless `whole`, they end with the head of the first slice, and the rest is never searched."""
-        step = self._length_size
+        step = 0 if self.is_misframed(data) else self._length_size
         at = 0 if step else data.index(START_CODE)
         while at < len(data):
             first = at + (step or len(START_CODE))
@@ -102,7 +118,10 @@ class NalSyntax(Syntax):
                 at = first + int.from_bytes(data[at:first])
                 if at > len(data):
                     raise ValueError("a unit runs past its packet")
-            if self._is_slice(data[first]) and not whole:
+            elif data.startswith((START_CODE, _LONG_START_CODE), first):  # a doubled start code
+                at = data.index(START_CODE, first)
+                continue
+            if not whole and self._is_slice(data[first]):
                 yield data[first : first + 16]
                 return
             if not step:
@@ -122,6 +141,10 @@ class NalSyntax(Syntax):
         raise NotImplementedError
 
     def _is_slice(self, first_byte: int) -> bool:
+        raise NotImplementedError
+
+    def _is_message(self, first_byte: int) -> bool:
+        """Whether it starts supplemental information (SEI) or filler."""
         raise NotImplementedError
 
     def _note(self, unit: bytes) -> bool:
@@ -155,7 +178,10 @@ class H264(NalSyntax):
         return sequence_sets + self._counted_units(record, at + 1, record[at])[0]
 
     def _is_slice(self, first_byte: int) -> bool:
-        return 1 <= first_byte & 31 <= 5
+        return 1 <= first_byte & (_FORBIDDEN | 31) <= 5
+
+    def _is_message(self, first_byte: int) -> bool:
+        return first_byte & 31 in (6, 12)
 
     def _note(self, unit: bytes) -> bool:
         if unit[0] & 31 == 7 and unit != self.header:
@@ -220,9 +246,32 @@ class H264(NalSyntax):
 
 
 class Hevc(NalSyntax):
+    """HEVC's units."""
+
+    _PICTURE_MESSAGES = (b"\x13", b"\x2f", b"\x84")  # film grain, orientation, the picture's checksum
+
     def __init__(self, extradata: bytes) -> None:
         self._layers = 0
         super().__init__("hevc", extradata)
+
+    def without_messages(self, data: bytes) -> bytes:
+        """A packet without the messages that do not bear on its picture, and framed as it should be."""
+        with suppress(ValueError, IndexError):
+            units = list(self._units(data, whole=True))
+            kept = [u for u in units if not self._is_message(u[0]) or u[2:3] in self._PICTURE_MESSAGES]
+            if 0 < len(kept) < len(units) or self.is_misframed(data):
+                return b"".join(map(self.framed, kept))
+        return data
+
+    def without_stored_messages(self, extradata: bytes) -> bytes:
+        """The container's header with the parameter sets alone."""
+        if extradata[:1] != b"\1":
+            return self.without_messages(extradata)
+        with suppress(IndexError):
+            units = [unit for unit in self._stored_units(extradata) if not self._is_message(unit[0])]
+            arrays = (bytes([unit[0] >> 1, 0, 1]) + len(unit).to_bytes(2) + unit for unit in units[:255])
+            return extradata[:22] + bytes([len(units[:255])]) + b"".join(arrays)
+        return extradata
 
     def _stored_units(self, record: bytes) -> list[bytes]:
         self._length_size = (record[21] & 3) + 1
@@ -234,6 +283,9 @@ class Hevc(NalSyntax):
 
     def _is_slice(self, first_byte: int) -> bool:
         return first_byte >> 1 < 32
+
+    def _is_message(self, first_byte: int) -> bool:
+        return 38 <= first_byte >> 1 <= 40
 
     def _note(self, unit: bytes) -> bool:
         if unit[0] >> 1 == 33:

@@ -13,7 +13,7 @@ import numpy as np
 from bgs.footage.faults import Unreadable, check_size
 from bgs.footage.index import MOST_PIXELS, Format
 from bgs.footage.video import dav
-from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain, new_decoder, new_packet
+from bgs.footage.video.decoder import SELF_CONTAINED, configured, copy_of, decode, drain, new_decoder
 from bgs.footage.video.nal import H264, Hevc, NalSyntax
 from bgs.footage.video.pictures import corner_cells, format_of, is_blank, quarter_turns
 from bgs.footage.video.source import Source
@@ -29,6 +29,8 @@ _MOST_FAILED_TRIES = 50  # at one header, so that an encrypted file is not decod
 
 @dataclass
 class Scan:
+    """What one pass over a file found."""
+
     packets: np.ndarray  # in decoding order; `hidden` by an edit list, `corrupt` in the demuxer's opinion
     formats: tuple[Format, ...]
     details: dict[str, Any]
@@ -36,6 +38,7 @@ class Scan:
 
 
 def scan(source: Source) -> Scan:
+    """Read every packet of the video stream."""
     source.rewind()
     context = source.stream.codec_context
     check_size(context.height, context.width)
@@ -90,6 +93,7 @@ class FormatProbe:
 
     def __init__(self, source: Source, syntax: Syntax) -> None:
         self._syntax = syntax
+        extradata = source.stream.codec_context.extradata or b""  # as stored, before the decoder is set up
         self._decoder = decoder = configured(source.stream.codec_context)
         self._aspect = source.stream.sample_aspect_ratio
         self._known: dict[bytes, int] = {}
@@ -100,7 +104,7 @@ class FormatProbe:
         self.bitstream_fps: float | None = None
         self.details: dict[str, Any] = {
             "codec": decoder.name,
-            "extradata": (decoder.extradata or b"").hex(),
+            "extradata": extradata.hex(),
             "declared_shape": [decoder.height, decoder.width],
             "reorder_depth": 0,
         }
@@ -131,7 +135,7 @@ class FormatProbe:
     def _decode(self, packet: av.Packet, header: bytes) -> av.VideoFrame | None:
         if self._failures.get(header, 0) >= _MOST_FAILED_TRIES:
             return None
-        frames = self._glance(packet) or self._frames(_copy(packet, bytes(packet)))
+        frames = self._glance(packet) or self._frames(copy_of(packet, bytes(packet)))
         height, width = self._decoder.height, self._decoder.width
         if not self.formats:
             check_size(height, width)
@@ -155,7 +159,7 @@ class FormatProbe:
             return []
         self._decoder.options["ec"] = "0"
         head, last = syntax.split_last_slice(bytes(packet))
-        return self._frames(_copy(packet, head + syntax.framed(last[:_LONGEST_SLICE_HEADER])))
+        return self._frames(copy_of(packet, head + syntax.framed(last[:_LONGEST_SLICE_HEADER])))
 
     def _frames(self, packet: av.Packet) -> list[av.VideoFrame]:
         self._decoder.flags2 |= av.codec.context.Flags2.show_all  # a lone field or a sweep's first frame too
@@ -176,12 +180,3 @@ class FormatProbe:
 def _is_garbled(frame: av.VideoFrame) -> bool:
     """A damaged header can announce any size. A lone field is marked too, but means no harm."""
     return frame.is_corrupt and not frame.interlaced_frame
-
-
-def _copy(packet: av.Packet, data: bytes) -> av.Packet:
-    """The decoder gives no frame for a packet that an edit list hides, but does for a copy."""
-    copy = new_packet(data)
-    copy.is_keyframe = packet.is_keyframe
-    for side_data in packet.iter_sidedata():
-        copy.set_sidedata(side_data)
-    return copy

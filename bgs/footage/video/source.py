@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import IO, Any, cast
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.stream import Disposition
 
 from bgs.footage.faults import Unreadable, blaming_the_file
@@ -17,13 +19,24 @@ from bgs.footage.index import FrameIndex
 from bgs.footage.video.remote import RemoteFile
 from bgs.location import Location
 
-BARE_STREAMS = frozenset({"h264", "hevc", "m4v", "mpegvideo", "mjpeg", "jpeg_pipe"})  # no timestamps
 # Without a table of contents: any byte is a place to start looking for a packet.
-BYTE_STREAMS = BARE_STREAMS | {"mpegts", "mpeg", "dhav"}
-_OTHER_CONTAINERS = "mov,matroska,avi,asf,flv,mxf,nut,ogg,ivf,obu,gif,apng,yuv4mpegpipe,mpjpeg,dv,rm,wtv,ifv"
+BYTE_STREAMS = frozenset({"h264", "hevc", "m4v", "mpegvideo", "mjpeg", "jpeg_pipe", "mpegts", "mpeg", "dhav"})
+# Playlists and scripts, which name other files or addresses.
+_INDIRECT = frozenset({"avisynth", "concat", "dash", "hls", "imf", "sdp", "vapoursynth", "vobsub"})
+_FORMATS = [
+    form.name
+    for form in map(av.ContainerFormat, sorted(av.formats_available - _INDIRECT))
+    if form.is_input and not form.no_file
+]
+# A start code and the head of a stream's first parameter set.
+_PARAMETER_SETS = {
+    "hevc": re.compile(rb"\x00\x00\x01\x40\x01\x0c"),
+    "h264": re.compile(rb"\x00\x00\x01[\x27\x47\x67][\x42\x4d\x58\x64\x6e\x7a\xf4]"),
+}
+_LONGEST_PREAMBLE = 1 << 20
 _OPTIONS = {
-    # No playlists, and no way to open anything but the file that is handed over.
-    "format_whitelist": ",".join([*sorted(BYTE_STREAMS), _OTHER_CONTAINERS]),
+    # No way to open anything but the file that is handed over.
+    "format_whitelist": ",".join(_FORMATS),
     "protocol_whitelist": "none",
     "codec_whitelist": "none",  # or opening a file decodes its first frames
     "skip_estimate_duration_from_pts": "1",
@@ -35,6 +48,7 @@ _OPTIONS = {
 _GLANCE = {"analyzeduration": "1", "fpsprobesize": "0"}
 # Recorders write tags in legacy encodings, which PyAV takes in its stride only from version 19.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+_NO_INDEX = "the MP4 has no index: it is cut short or still being written"
 _MOST_ERRORS_IN_A_ROW = 100
 _PACKET_OVERHEAD = 16
 
@@ -75,7 +89,7 @@ def _importance(stream: av.VideoStream) -> tuple[bool, bool, int]:
 
 
 class Source:
-    """Raises Unreadable for what is wrong with the file, and passes on what is wrong with the storage."""
+    """An open video. Raises Unreadable for a fault of the file, and passes on a failure of the storage."""
 
     container: InputContainer
     stream: av.VideoStream
@@ -98,12 +112,19 @@ class Source:
         with blaming_the_file(self._location):
             return self.file.seek(0, os.SEEK_END)
 
+    @property
+    def has_timestamps(self) -> bool:
+        """False where the demuxer makes them up, as for bare streams and strings of images."""
+        form = self.container.format
+        return not (form.flags & Flags.no_timestamps.value or form.name.endswith("_pipe"))
+
     def close(self) -> None:
+        """Close the demuxer and the file."""
         self._close_container()
         self.file.close()
 
     def read_at(self, byte: int, size: int) -> bytes:
-        """Leaves the demuxer's place in the file alone."""
+        """Some of the file's bytes. The demuxer keeps its place."""
         place = self.file.tell()
         self.file.seek(byte)
         data = b""
@@ -116,15 +137,16 @@ class Source:
 
     def rewind(self) -> None:
         """Start a fresh demuxer at the first packet of the largest video stream."""
-        for options in (_OPTIONS | _GLANCE, _OPTIONS):
-            self._open_container(options)
-            streams = [
-                s for s in self.container.streams.video if not s.disposition & Disposition.attached_pic
-            ]
-            if streams:
-                break
-        else:
-            raise Unreadable("no video stream")
+        streams = self._open(_OPTIONS | _GLANCE) or self._open(_OPTIONS)
+        if not streams:
+            cause = "no video stream" if self.demuxing else "not a video in a known format"
+            head = self.read_at(0, _LONGEST_PREAMBLE)
+            if head[4:8] == b"ftyp":
+                raise Unreadable(cause if self.demuxing else _NO_INDEX)
+            # FFmpeg does not recognise a stream that has a recorder's own data in it, but can play it.
+            bare = next((name for name, pattern in _PARAMETER_SETS.items() if pattern.search(head)), None)
+            if not (bare and (streams := self._open(_OPTIONS | _GLANCE, bare))):
+                raise Unreadable(cause)
         streams = [stream for stream in streams if stream.codec_context]
         if not streams:
             raise Unreadable("unknown video codec")
@@ -159,20 +181,20 @@ class Source:
             errors += 1
         self.gave_up = True
 
-    def _open_container(self, options: dict[str, str]) -> None:
+    def _open(self, options: dict[str, str], form: str | None = None) -> list[av.VideoStream]:
+        """Start a demuxer, if one takes the file, and give its video streams."""
         self._close_container()
         if not self.size:
             raise Unreadable("the file is empty")
         self.file.seek(0)
         try:
-            self.container = av.open(self._guarded, "r", container_options=options, **_ANY_TAGS)
+            self.container = av.open(self._guarded, "r", form, container_options=options, **_ANY_TAGS)
         except av.FFmpegError:
             self._guarded.check()
-            if self.read_at(4, 4) == b"ftyp":
-                raise Unreadable("the MP4 has no index: it is cut short or still being written") from None
-            raise Unreadable("not a video in a known format") from None
+            return []
         self.demuxing = True
         self._guarded.check()
+        return [s for s in self.container.streams.video if not s.disposition & Disposition.attached_pic]
 
     def _close_container(self) -> None:
         if self.demuxing:

@@ -13,9 +13,11 @@ _JITTER = SECOND / 2  # a step back that is no longer than this is not a restart
 _LONGEST_OUTAGE = 3600 * SECOND  # in a broadcast stream; a longer step is the clock being set
 _OUTLIER = 10 * SECOND
 _NEIGHBOURS = 3
+_NEVER = 2.0**62  # fits an int64
 
 
 def unwrapped(times: np.ndarray, period: float) -> np.ndarray:
+    """The times of a clock that starts again from zero after each `period`."""
     known = ~np.isnan(times)
     times = times.copy()
     times[known] = np.unwrap(times[known], period=period)
@@ -50,7 +52,7 @@ def joined(times: np.ndarray, runs: np.ndarray, default_step: float) -> np.ndarr
         result[first:stop] = run - run[0] + start
         start = result[stop - 1] + last_step(result[:stop], default_step)
     count = np.arange(len(times))
-    return np.maximum.accumulate(result.round().astype(np.int64) - count) + count
+    return np.maximum.accumulate(result.round().clip(max=_NEVER).astype(np.int64) - count) + count
 
 
 def last_step(times: np.ndarray, default_step: float) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from bgs.footage.faults import longest_duration
 from bgs.footage.index import Loss
 from bgs.footage.video.source import BYTE_STREAMS, Source
 from bgs.time import SECOND
@@ -13,7 +14,7 @@ _LONGEST_TRAILER = 64 << 10
 
 
 def lost_tail(source: Source, packets: np.ndarray, duration: int) -> list[Loss]:
-    """`duration` is that of the frames that were found."""
+    """The loss at the end of a file, if it has one. `duration` is that of the frames that were found."""
     if source.container.format.name in BYTE_STREAMS:
         if source.gave_up or _ends_in_foreign_data(source, packets):
             return [Loss(duration, None, "the rest of the file cannot be read")]
@@ -26,8 +27,12 @@ def lost_tail(source: Source, packets: np.ndarray, duration: int) -> list[Loss]:
         short = len(packets) < len(entries) and entries[len(entries) - 1].pos > packets["byte"][-1]
     else:
         short = declared > duration + slack
-    if short or source.gave_up or packets["corrupt"][-1]:
-        return [Loss(duration, declared if declared > duration else None, _CUT_SHORT)]
+    # Some demuxers end in an error at a file's trailer. Nothing is lost if the frames fill the stated length.
+    stated = declared or (source.stream.duration or 0) * (source.stream.time_base or 0) * SECOND
+    complete = stated and duration - slack <= stated <= duration + duration // len(packets) // 2
+    if short or (source.gave_up and not complete) or packets["corrupt"][-1]:
+        credible = duration < declared <= longest_duration(len(packets))
+        return [Loss(duration, declared if credible else None, _CUT_SHORT)]
     return []
 
 
@@ -49,11 +54,11 @@ def _declared_duration(source: Source, packets: np.ndarray) -> int:
 
 
 def _ends_in_foreign_data(source: Source, packets: np.ndarray) -> bool:
-    """Such as a recording in another codec. Zeros, as recorders leave in reserved space, are fine."""
+    """Such as a recording in another codec. Reserved space, which repeats one byte, is fine."""
     places = packets["byte"][packets["byte"] >= 0]
     if not len(places):
         return False
     end = int(places[-1] + packets["size"][-1])
     if source.size - end < _LONGEST_TRAILER + 4 * np.diff(places).max(initial=0):
         return False
-    return any(source.read_at((end + source.size) // 2, 4096))
+    return len(set(source.read_at((end + source.size) // 2, 4096))) > 1
