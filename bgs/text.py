@@ -2,10 +2,28 @@
 
 import csv
 import io
+import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
+# Joiners stay between letters of scripts that they shape, such as Persian, and within emoji.
+_INVISIBLE = re.compile(
+    r"[\xad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff]"
+    r"|(?<![^\0-\u052f])[\u200c\u200d]+|[\u200c\u200d]+(?![^\0-\u052f])"
+)
+
+
+def plain(text: str) -> str:
+    """The one spelling of all texts that look like this one: composed, with single plain spaces."""
+    if not text.isascii():
+        text = (
+            unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+            .replace("\u2011", "-")
+            .replace("\u2010", "-")
+        )
+    return " ".join(text.split())
 
 
 def printable(text: object) -> str:

@@ -19,7 +19,8 @@ LAYERS = [
     {"engine"},
     {"footage", "store", "analysis", "methods"},
     {"numerics"},
-    {"location", "time", "text"},
+    {"location", "time"},
+    {"text"},
     {"errors", "startup"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from bgs.errors import UsageError
+from bgs.text import plain
 
 MAX_CORNERS = 1000
 MAX_COORDINATE = 1_000_000
+_BRACKETED = r"[(\[]([^][()]*)[)\]]"
 
 Polygon = Sequence[Sequence[float]]
 
@@ -36,15 +39,21 @@ def enclosing(corners: np.ndarray, firsts: np.ndarray) -> np.ndarray:
 
 
 def parse_region(text: str) -> tuple[tuple[float, float], ...]:
-    """Reads a polygon written as "x,y x,y x,y"."""
-    points = []
-    for point in ",".join(part.strip() for part in text.split(",")).split():
+    """The polygon written as "x,y x,y x,y", or with brackets, as in "[(x, y), (x, y), (x, y)]"."""
+    text = plain(text)
+    if len(bracketed := re.findall(_BRACKETED, text)) > 1:
+        points = [re.sub(r" ?[,;] ?| ", ",", point.strip()) for point in bracketed]
+        points += re.sub(rf"{_BRACKETED}|[][(),;]", " ", text).split()
+    else:
+        points = re.sub(r" ?, ?", ",", text.strip("[]()")).replace(";", " ").split()
+    corners = []
+    for point in points:
         try:
             x, y = map(float, point.split(","))
         except ValueError:
             raise UsageError(f'region: {point[:40]!r} is not a point; write "x,y x,y x,y"') from None
-        points.append((x, y))
-    return checked_polygon(points)
+        corners.append((x, y))
+    return checked_polygon(corners)
 
 
 def checked_polygon(polygon: Polygon) -> tuple[tuple[float, float], ...]:

@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from bgs.analysis.geometry import checked_polygon, parse_region
 from bgs.errors import UsageError, blaming
@@ -16,6 +16,8 @@ from bgs.location import Location
 from bgs.methods import registry
 from bgs.methods.base import Save
 from bgs.numerics.threads import core_count
+from bgs.text import plain
+from bgs.time import parse_zone
 
 MOST_JOB_BYTES = 1 << 20
 DEMO_SOURCE = "demo:"
@@ -34,6 +36,7 @@ Region = Annotated[
 Regions = Annotated[
     tuple[Region, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
+Zone = Annotated[str, AfterValidator(lambda text: getattr(parse_zone(text), "key", text))]
 Moment = Any  # a date, a time or seconds, in any form that `Period.parse` reads
 
 
@@ -47,7 +50,7 @@ class CameraOptions(BaseModel):
     model: Text | None = None
     height: int | None = Field(None, ge=2)
     fps: float | None = Field(None, ge=1e-3, le=1e5)
-    timezone: str | None = Field(None, min_length=1)
+    timezone: Zone | None = None
     ignore: Regions = ()
 
 
@@ -62,7 +65,7 @@ class Job(CameraOptions):
     source_fps: float | None = Field(None, ge=1e-4, le=1e5)
     gap_s: float = Field(60, ge=0, le=86_400)
     restart_hours: float = Field(24, ge=1 / 60, le=24)
-    cameras: dict[str, CameraOptions] = {}
+    cameras: dict[Annotated[str, AfterValidator(plain)], CameraOptions] = {}
     # The rest choose what is computed now, and where. They never change a result.
     camera: Names = ()
     start: Moment | None = Field(None, alias="from")
@@ -78,7 +81,7 @@ class Job(CameraOptions):
     def options_for(self, camera: str | None) -> CameraOptions:
         """The job's options under the camera's own. A camera with another method inherits no parameters."""
         shared = {name: getattr(self, name) for name in CameraOptions.model_fields}
-        own = self.cameras.get(camera) if camera else None
+        own = self.cameras.get(plain(camera)) if camera else None
         if own is None:
             return CameraOptions(**shared)
         if own.method not in (None, self.method):

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bgs.errors import BgsError
-from bgs.footage.layouts import LAYOUTS, Layout, choose_layouts
+from bgs.footage.layouts import LAYOUTS, ORDERS, Layout, choose_layouts
 from bgs.footage.listing import (
+    COPIES,
     HIDDEN,
     ROOT,
     SNAPSHOTS,
@@ -23,10 +25,11 @@ from bgs.footage.listing import (
     as_text,
     list_footage,
 )
-from bgs.footage.manifest import is_manifest, match_manifest, read_manifest
-from bgs.footage.naming import Claim, Kind, Namer, Reading, has_date, stem_of
-from bgs.footage.streams import Camera, Streams
+from bgs.footage.manifest import Manifest, is_manifest
+from bgs.footage.naming import Claim, Kind, Namer, Reading, UndecidedError, has_date, lone
+from bgs.footage.streams import Camera, Known, Streams
 from bgs.location import Entry, Location
+from bgs.text import plain
 from bgs.time import parse_zone
 
 _COUNTED_NOTES = {
@@ -40,6 +43,8 @@ _COUNTED_NOTES = {
 
 @dataclass(frozen=True)
 class Catalog:
+    """The cameras of a source, with notes for the user."""
+
     root: Location  # `locate(root, name)` finds a file
     cameras: list[Camera]
     uses_timezone: bool  # some time was local, so the zone matters
@@ -64,30 +69,38 @@ def catalog(
     """Catalog a video or a folder. `layout` is a name, a pattern or a manifest; None recognises any.
 
     `zones` gives cameras a `timezone` of their own. `known` maps the cameras of an earlier run to one file
-    of each, so that none loses its name to a newcomer that wants the same (gate.avi after gate.mp4).
+    of each, so that each keeps its name, even if a newcomer wants the same (gate.avi after gate.mp4).
     A folder that cannot be listed becomes a camera whose one row, the folder, cannot be read.
     """
-    zone, own_zones = parse_zone(timezone), {name: parse_zone(text) for name, text in (zones or {}).items()}
+    zone, own_zones = (
+        parse_zone(timezone),
+        {plain(name): parse_zone(text) for name, text in (zones or {}).items()},
+    )
     if layout is None and is_manifest(source.name) and source.is_file():
         source, layout = source.parent, source.url
     manifest = Location.parse(layout) if layout and is_manifest(layout) else None
     layouts = () if manifest else choose_layouts(layout)
     single = source.is_file()
-    listed = read_manifest(manifest, source.parent if single else source) if manifest else None
+    listed = Manifest(manifest, source.parent if single else source) if manifest else None
     root, listing = _list(source, layouts)
-    streams, unmatched = Streams(root), _Unmatched()
+    namer = Namer(root, layouts, ORDERS.get(str(layout).lower()))
+    streams = Streams(
+        root, {name: Known(file, _earlier(namer, file)) for name, file in (known or {}).items()}
+    )
+    unmatched = _Unmatched()
     if listed:
-        for entry, reading, images in match_manifest(listed, root, listing, add_others=not single):
+        for entry, reading, images in listed.match(listing, add_others=not single):
             if reading:
                 streams.add(entry, reading, images)
             else:
                 unmatched.add(entry.name)
         recognised: Counter[str] = Counter()
+        del listed
     else:
-        recognised = _gather(listing, Namer(root, layouts), layouts, single, streams, unmatched)
+        recognised = _gather(listing, namer, layouts, single, streams, unmatched)
     for folder in listing.unlistable:
         streams.add(Entry(folder, 0, ""), Reading(Claim(f"{folder}-unlisted", Kind.UNLISTED)), images=True)
-    cameras = streams.cameras(known or {}, lambda name: own_zones.get(name, zone))
+    cameras = streams.cameras(lambda name: own_zones.get(plain(name), zone))
     left_out = [*unmatched.notes(layout), *_left_out(listing)]
     if not cameras:
         raise BgsError("; ".join([f"no footage in {as_text(source.url)}", *left_out]))
@@ -116,11 +129,18 @@ class _Unmatched:
         return [note] if self._count else []
 
 
+def _earlier(namer: Namer, file: str) -> Reading | None:
+    """The reading of an earlier run's file, which also shows the order of dates after it has been deleted."""
+    with suppress(UndecidedError):
+        return namer.recognise(file)
+    return None
+
+
 def _list(source: Location, layouts: Sequence[Layout]) -> tuple[Location, Listing]:
     try:
         if source.is_file():
             listing = Listing()
-            listing.add_videos([source.entry()._replace(name=as_text(source.name))])
+            listing.add_video(source.entry()._replace(name=as_text(source.name)))
             return source.parent, listing
         if not source.exists():
             raise BgsError(f"{as_text(source.url)} does not exist")
@@ -137,7 +157,9 @@ def _list(source: Location, layouts: Sequence[Layout]) -> tuple[Location, Listin
         and "/" in source.path.strip("/")
     ):
         (folder,) = listing.image_folders
-        if not listing.batches and not listing.unlistable:  # like a single video, it is named from its parent
+        if (
+            not (listing.batches or listing.recent) and not listing.unlistable
+        ):  # like a single video, it is named from its parent
             listing.image_folders = [replace(folder, entry=folder.entry._replace(name=as_text(source.name)))]
             return source.parent, listing
     return source, listing
@@ -154,15 +176,27 @@ def _gather(
     """Hand the listing's footage to `streams`, and count the files of each layout."""
     automatic = layouts is LAYOUTS
     recognised: Counter[str] = Counter()
-    for entry in listing.videos():
-        if reading := namer.recognise(entry.name):
+
+    def take(entry: Entry) -> None:
+        if automatic and namer.is_copy(entry.name):
+            listing.strays[COPIES] += 1
+        elif reading := namer.recognise(entry.name):
             recognised[str(reading.layout)] += 1
             streams.add(entry, reading)
         elif automatic:
-            claim = Claim(stem_of(entry.name), Kind.LONE) if single else namer.unrecognised(entry.name)
-            streams.add(entry, Reading(claim))
+            streams.add(entry, Reading(lone(entry.name) if single else namer.unrecognised(entry.name)))
         else:
             unmatched.add(entry.name)
+
+    later = Listing()
+    for entry in listing.videos():
+        try:
+            take(entry)
+        except UndecidedError:
+            later.add_video(entry._replace(name=entry.name.removeprefix("./")))
+    namer.seen_all = True
+    for entry in later.videos():
+        take(entry)
     for folder in listing.image_folders:
         if recognised and _holds_snapshots(folder):
             listing.strays[SNAPSHOTS] += folder.images
@@ -203,6 +237,10 @@ def _left_out(listing: Listing) -> list[str]:
     if snapshots := strays.pop(SNAPSHOTS, 0):
         notes.append(
             f"{_files(snapshots)} left out as a recorder's snapshots: give their folder to analyse them"
+        )
+    if copies := strays.pop(COPIES, 0):
+        notes.append(
+            f"{_files(copies)} left out as Frigate's previews and exports: give their folder to analyse them"
         )
     if strays:
         kinds = sorted(strays, key=lambda kind: (kind == HIDDEN, -strays[kind], kind))

@@ -29,6 +29,8 @@ class Recordings(NamedTuple):
 
 
 class Placed(NamedTuple):
+    """Starts and ends in UTC."""
+
     start: np.ndarray
     end: np.ndarray
     guessed: int  # files in a repeated hour that nothing placed in either pass
@@ -36,7 +38,7 @@ class Placed(NamedTuple):
 
 
 def to_utc(files: Recordings, zone: tzinfo) -> Placed:
-    """A time in the skipped hour is read as from a clock that had not been put forward yet."""
+    """The files' times in UTC. One in the skipped hour is read as from a clock not yet put forward."""
     first, second = _readings(files.start, zone)
     start, guessed = first.copy(), 0
     repeated = np.flatnonzero(second > first)

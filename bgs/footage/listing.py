@@ -23,13 +23,13 @@ VIDEO_SUFFIXES = frozenset(
 STORE_MARKER = "zarr.json"
 TRUTH_FOLDER = "groundtruth"
 ROOT = "."  # the name of the listed folder itself
-BATCH_ROWS = 65_536
-UNFINISHED, HIDDEN, SNAPSHOTS = "unfinished", "hidden", "snapshots"
+BATCH_ROWS = 4096
+UNFINISHED, HIDDEN, SNAPSHOTS, COPIES = "unfinished", "hidden", "snapshots", "copies"
 
 _UNFINISHED = re.compile(r"(?i)(?P<video>.+?)(?:_|\.(?:part|partial|tmp|temp|crdownload|filepart))")
 _SYSTEM_FOLDER = re.compile(
     r"(?i)\..*|lost\+found|System Volume Information|\$RECYCLE\.BIN"
-    r"|#recycle|#snapshot|@eaDir|@Recycle|__MACOSX"
+    r"|#recycle|#snapshot|@eaDir|@SSRECMETA|@Recycle|__MACOSX"
 )
 _THUMBNAIL_FOLDER = re.compile(r"(?i)(?:^|/)(?:thumbs?|thumbnails?|previews?|posters?)/")
 _ESCAPED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
@@ -38,6 +38,8 @@ _ENTRY = pa.schema({"name": pa.string(), "size": pa.int64(), "version": pa.strin
 
 @dataclass(frozen=True)
 class ImageFolder:
+    """A folder of numbered images, which counts as one file."""
+
     entry: Entry
     images: int
     example: str  # one image's name
@@ -45,9 +47,10 @@ class ImageFolder:
 
 @dataclass
 class Listing:
-    """`strays` counts what was left out: by suffix, or as UNFINISHED, HIDDEN or SNAPSHOTS."""
+    """What a folder holds. `strays` counts what was left out: by suffix, or by one of the reasons above."""
 
     batches: list[pa.RecordBatch] = field(default_factory=list)
+    recent: list[Entry] = field(default_factory=list)  # videos that are not in a batch yet
     image_folders: list[ImageFolder] = field(default_factory=list)
     unlistable: list[str] = field(default_factory=list)
     stores: list[str] = field(default_factory=list)  # each ends in "/", or is "" for the root
@@ -55,14 +58,23 @@ class Listing:
 
     def videos(self) -> Iterator[Entry]:
         """Each video once: the listing lets go of them as it yields them."""
+        self._flush()
         stores = tuple(self.stores)
         while self.batches:
-            columns = (column.to_pylist() for column in self.batches.pop(0).columns)
-            yield from (entry for entry in map(Entry, *columns) if not entry.name.startswith(stores))
+            for name, size, version in zip(*self.batches.pop(0).to_pydict().values(), strict=True):
+                if not name.startswith(stores):
+                    yield Entry(inside(name), size, version)
 
-    def add_videos(self, entries: list[Entry]) -> None:
-        if entries:
-            self.batches.append(pa.record_batch(list(zip(*entries, strict=True)), schema=_ENTRY))
+    def add_video(self, entry: Entry) -> None:
+        """Append a video."""
+        self.recent.append(entry)
+        if len(self.recent) == BATCH_ROWS:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self.recent:
+            self.batches.append(pa.record_batch(list(zip(*self.recent, strict=True)), schema=_ENTRY))
+            self.recent.clear()
 
 
 @dataclass
@@ -84,9 +96,17 @@ def as_text(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
+def inside(path: str) -> str:
+    """A catalog's name for a path below its root. An S3 key may read like an address of its own."""
+    return f"./{path}" if path.startswith(("/", "./", S3)) else path
+
+
 def locate(root: Location, name: str) -> Location:
-    """Where the file is that a catalog of `root` calls `name`."""
-    location = Location(name) if name.startswith(("/", S3)) else root if name == ROOT else root / name
+    """The file that a catalog of `root` calls `name`. Only a manifest gives names outside the root."""
+    if name.startswith(("/", S3)):
+        location = Location(name)
+    else:
+        location = root if name == ROOT else root / name.removeprefix("./")
     if "\\x" in name and not location.remote and not os.path.lexists(location.path):
         raw = _ESCAPED_BYTE.sub(lambda byte: bytes.fromhex(byte[1].decode()), os.fsencode(location.path))
         return Location(os.fsdecode(raw))
@@ -94,6 +114,7 @@ def locate(root: Location, name: str) -> Location:
 
 
 def suffix_of(file: str) -> str:
+    """The suffix in lower case, with its dot; empty if there is none."""
     dot = file.rfind(".")
     return file[dot:].lower() if dot > 0 else ""
 
@@ -114,7 +135,6 @@ def sort_entries(entries: Iterable[Entry], suffixes: Collection[str]) -> Listing
     """Sort entries that come in the order of `Location.walk`."""
     listing = Listing()
     folders = [_OpenFolder("")]
-    videos: list[Entry] = []
     for entry in entries:
         if not entry.name.isascii():
             entry = entry._replace(name=as_text(entry.name))
@@ -131,17 +151,13 @@ def sort_entries(entries: Iterable[Entry], suffixes: Collection[str]) -> Listing
             folder.strays[HIDDEN] += 1
         elif suffix in suffixes and not file.startswith("incomplete."):
             folder.videos += 1
-            videos.append(entry)
-            if len(videos) == BATCH_ROWS:
-                listing.add_videos(videos)
-                videos.clear()
+            listing.add_video(entry)
         elif suffix in IMAGE_SUFFIXES:
             folder.images[file] = entry
         elif not suffix and not entry.version:  # a link to nowhere, such as to a disk that is not mounted
-            listing.unlistable.append(entry.name)
+            listing.unlistable.append(inside(entry.name))
         else:
             folder.strays[UNFINISHED if _is_unfinished(file, suffixes) else suffix] += 1
-    listing.add_videos(videos)
     _move_to("", folders, listing)
     _close(folders[0], listing.strays, listing)
     return listing
@@ -170,7 +186,9 @@ def _move_to(prefix: str, folders: list[_OpenFolder], listing: Listing) -> None:
 def _close(folder: _OpenFolder, strays: Counter[str], listing: Listing) -> None:
     if folder.is_store:
         listing.stores[folder.stores_before :] = [folder.prefix]
-        while listing.image_folders and f"{listing.image_folders[-1].entry.name}/".startswith(folder.prefix):
+        while listing.image_folders and f"{listing.image_folders[-1].entry.name}/".startswith(
+            inside(folder.prefix)
+        ):
             listing.image_folders.pop()
         return
     if members := _frames_of(folder):
@@ -178,7 +196,8 @@ def _close(folder: _OpenFolder, strays: Counter[str], listing: Listing) -> None:
         digest = hashlib.blake2b(digest_size=12)
         for name, entry in zip(members, entries, strict=True):
             digest.update(f"{name}/{entry.size}/{entry.version}/".encode())
-        whole = Entry(folder.prefix[:-1] or ROOT, sum(entry.size for entry in entries), digest.hexdigest())
+        name = inside(folder.prefix)[:-1] or ROOT
+        whole = Entry(name, sum(entry.size for entry in entries), digest.hexdigest())
         listing.image_folders.append(ImageFolder(whole, len(members), members[0]))
     if folder.images or folder.strays:
         strays.update(folder.strays + Counter(map(suffix_of, folder.images)))

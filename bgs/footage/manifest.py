@@ -5,19 +5,19 @@ from __future__ import annotations
 import csv
 import posixpath
 import re
-import warnings
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain, islice
-from typing import NamedTuple
 
 from bgs.errors import UsageError
 from bgs.footage.layouts import Times
-from bgs.footage.listing import ROOT, Listing, list_footage, locate
+from bgs.footage.listing import ROOT, Listing, inside, list_footage, locate
 from bgs.footage.naming import Claim, Kind, Reading
 from bgs.location import S3, Entry, Location
-from bgs.time import DAY, SECOND, microseconds
+from bgs.text import plain
+from bgs.time import DAY, SECOND, microseconds, parse_time, shows_day_first
 
 MOST_BYTES = 256 << 20
 MOST_ROWS = 2_000_000
@@ -30,69 +30,80 @@ _COLUMNS = (
     ("start", "starttime", "startutc", "starttimeutc", "timestamp", "datetime"),
 )
 _BLANK = ("", "-", "na", "n/a", "#n/a", "null", "none", "nan", "unknown")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _SPREADSHEET_EPOCH = microseconds(datetime(1899, 12, 30))
-_FIX = "write it as 2024-03-01 14:30:00"
-
-
-class Listed(NamedTuple):
-    line: int
-    camera: str
-    times: Times | None
 
 
 def is_manifest(name: str) -> bool:
+    """Whether a file is named like a manifest."""
     return name.lower().endswith((".csv", ".tsv"))
 
 
-def read_manifest(manifest: Location, root: Location) -> dict[str, Listed]:
-    """Rows by file name, as a catalog of `root` spells it. What could be misread raises UsageError."""
-    text = _text(manifest)
-    rows: dict[str, Listed] = {}
-    cameras: dict[str, str] = {}  # one string for each, however many rows
-    try:
-        day_first = _day_first(start for _, _, _, start, _ in _cells(text))
-        base = _base([path for _, path, _, _, _ in islice(_cells(text), _PATHS_TRIED)], root, manifest.parent)
-        inside = f"{root.url.rstrip('/')}/"
+class Manifest:
+    """A manifest's rows by file name, as a catalog of `root` spells it. Doubtful rows raise UsageError."""
+
+    def __init__(self, file: Location, root: Location) -> None:
+        self._root = root
+        self._rows: dict[str, int] = {}  # places in `_values`, as an object for each row would be large
+        self._values = array("q")  # line, camera, start, and whether that is in UTC (-1 for undated)
+        text = _text(file)
+        try:
+            self._cameras = self._read(text, file.parent)
+        except (ValueError, csv.Error) as error:
+            raise UsageError(f"manifest {file}: {error}") from None
+        if not self._rows:
+            raise UsageError(f"manifest {file} lists no files")
+
+    def match(self, listing: Listing, *, add_others: bool) -> Iterator[tuple[Entry, Reading | None, bool]]:
+        """Each file, its reading (None if the manifest leaves it out), and whether it is a folder of images.
+
+        `add_others` adds the rows that `listing` lacks: files elsewhere, and missing ones, to be reported.
+        """
+        others = []
+        videos = ((entry, False) for entry in listing.videos())
+        for entry, images in chain(videos, ((folder.entry, True) for folder in listing.image_folders)):
+            if entry.name in self._rows or (entry.name.isascii() and " " not in entry.name):
+                yield entry, self._take(entry.name), images
+            else:
+                others.append((entry, images))
+        alike = {plain(name): name for name in self._rows} if others else {}
+        for entry, images in others:  # macOS, for one, stores names decomposed
+            yield entry, self._take(alike.get(plain(entry.name), "")), images
+        for name in list(self._rows) if add_others else ():
+            entry, images = _look_up(locate(self._root, name))
+            yield entry._replace(name=name), self._take(name), images
+
+    def _read(self, text: str, folder: Location) -> list[str]:
+        orders = {shows_day_first(start) for _, _, _, start, _ in _cells(text)} - {None}
+        day_first = orders.pop() if len(orders) == 1 else None
+        base = _base([path for _, path, _, _, _ in islice(_cells(text), _PATHS_TRIED)], self._root, folder)
+        below = f"{self._root.url.rstrip('/')}/"
+        cameras: dict[str, int] = {}
         for line, path, camera, start, utc in _cells(text):
             try:
-                if not path or not camera:
-                    raise ValueError(f"the {'camera' if path else 'path'} is empty")
                 if _CONTROL.search(camera) or "\0" in path:
                     raise ValueError(f"{camera!r} or its path holds a control character: remove it")
-                row = Listed(line, cameras.setdefault(camera, camera), _times(start, day_first, utc))
-                earlier = rows.setdefault(f"{_url(path, base)}/".removeprefix(inside)[:-1] or ROOT, row)
-                if earlier[1:] != row[1:]:
-                    raise ValueError(f"{path} is also on line {earlier.line}, with another camera or start")
+                if not path or not (camera := plain(camera)):
+                    raise ValueError(f"the {'camera' if path else 'path'} is empty")
+                row = cameras.setdefault(camera, len(cameras)), *_start(start, day_first, utc)
+                url = f"{_url(path, base)}/"
+                name = (inside(url.removeprefix(below)) if url.startswith(below) else url)[:-1] or ROOT
+                at = self._rows.setdefault(name, len(self._values))
+                self._values.extend((line, *row))
+                if tuple(self._values[at + 1 : at + 4]) != row:
+                    raise ValueError(
+                        f"{path} is also on line {self._values[at]}, with another camera or start"
+                    )
             except ValueError as error:
                 raise ValueError(f"line {line}: {error}") from None
-    except (ValueError, csv.Error) as error:
-        raise UsageError(f"manifest {manifest}: {error}") from None
-    if not rows:
-        raise UsageError(f"manifest {manifest} lists no files")
-    return rows
+        return list(cameras)
 
-
-def match_manifest(
-    rows: dict[str, Listed], root: Location, listing: Listing, *, add_others: bool
-) -> Iterator[tuple[Entry, Reading | None, bool]]:
-    """Each file, its reading (None if the manifest leaves it out), and whether it is a folder of images.
-
-    `add_others` adds the rows that `listing` lacks: files elsewhere, and missing ones, to be reported.
-    """
-    videos = ((entry, False) for entry in listing.videos())
-    for entry, images in chain(videos, ((folder.entry, True) for folder in listing.image_folders)):
-        row = rows.pop(entry.name, None)
-        yield entry, _reading(row) if row else None, images
-    if add_others:
-        for name, row in rows.items():
-            entry, images = _look_up(locate(root, name))
-            yield entry._replace(name=name), _reading(row), images
-
-
-def _reading(row: Listed) -> Reading:
-    return Reading(Claim(row.camera, Kind.DATED if row.times else Kind.UNDATED), times=row.times)
+    def _take(self, name: str) -> Reading | None:
+        if (at := self._rows.pop(name, None)) is None:
+            return None
+        camera, start, utc = self._values[at + 1 : at + 4]
+        times = None if utc < 0 else Times(start, None, bool(utc))
+        return Reading(Claim(self._cameras[camera], Kind.DATED if times else Kind.UNDATED), times=times)
 
 
 def _look_up(place: Location) -> tuple[Entry, bool]:
@@ -162,58 +173,13 @@ def _header(lines: Iterator[str]) -> tuple[int, str, list[str], list[int]]:
     raise ValueError("no header with the columns path, camera and start")
 
 
-def _day_first(starts: Iterator[str]) -> bool | None:
-    """What the dates that can be read only one way say of the others, if they agree."""
-    dates = filter(None, map(_YEAR_LAST.match, starts))
-    orders = {int(date[1]) > 12 for date in dates if max(int(date[1]), int(date[3])) > 12}
-    return orders.pop() if len(orders) == 1 else None
-
-
-def _times(start: str, day_first: bool | None, utc: bool) -> Times | None:
-    if start.casefold() in _BLANK:
-        return None
-    if re.fullmatch(r"1\d{9}(?:\.\d+)?|1\d{12}", start):  # seconds or milliseconds since 1970
-        return Times(
-            round(float(start) * (1000 if start.isdigit() and len(start) == 13 else SECOND)), None, True
-        )
-    if re.fullmatch(r"[3-6]\d{4}[.,]\d+", start):  # a spreadsheet's days, shown without a date format
-        seconds = round(float(start.replace(",", ".")) * DAY / SECOND)
-        return Times(_SPREADSHEET_EPOCH + seconds * SECOND, None, utc)
-    moment = _moment(start, day_first)
+def _start(text: str, day_first: bool | None, utc: bool) -> tuple[int, int]:
+    """Microseconds, and whether they are in UTC: -1 for no start."""
+    if text.casefold() in _BLANK:
+        return 0, -1
+    if re.fullmatch(r"[3-6]\d{4}[.,]\d+", text):  # a spreadsheet's days, shown without a date format
+        return _SPREADSHEET_EPOCH + round(float(text.replace(",", ".")) * DAY / SECOND) * SECOND, utc
+    moment = parse_time(text, day_first=day_first)
     if not 1970 <= moment.year < 2200:
-        raise ValueError(f"the start {start!r} is not between 1970 and 2200")
-    return Times(microseconds(moment), None, utc or moment.tzinfo is not None)
-
-
-def _moment(start: str, day_first: bool | None) -> datetime:
-    text = start
-    if date := _YEAR_LAST.fullmatch(start):
-        first, separator, second, year, rest = date.groups()
-        if max(int(first), int(second)) > 12 or int(first) == int(second):
-            day_first = int(first) > 12
-        elif day_first is None and separator == ".":  # nobody puts the month first with dots
-            day_first = True
-        if day_first is None or (separator == "-" and len(year) == 2):
-            raise ValueError(f"the start {start!r} does not show which number is the day: {_FIX}")
-        day, month = (first, second) if day_first else (second, first)
-        text = f"{year if len(year) == 4 else f'20{year}'}-{month:0>2}-{day:0>2}{rest}"
-    text = re.sub(r"(?<=\d{4}-\d\d-\d\d)[ _T](\d\d)[-.](\d\d)[-.](\d\d)", r" \1:\2:\3", text)
-    if re.match(r"\d{4}-?\d\d-?\d\d[ T_]\d\d:?\d\d", text):
-        with suppress(ValueError):
-            return datetime.fromisoformat(text)
-    return _spelled_out(text, start)
-
-
-def _spelled_out(text: str, start: str) -> datetime:
-    from dateutil import parser
-
-    text = re.sub(r"(?:UTC|GMT)(?=[+-]\d)", "", text)  # dateutil would turn the sign of GMT+1 around
-    try:
-        with warnings.catch_warnings(action="error"):  # it only warns of a zone that it does not know
-            # What the text leaves out is taken from the default, and so differs between the two.
-            one, other = (parser.parse(text, default=datetime(2000 + n, n, n, n)) for n in (1, 3))
-    except (ValueError, OverflowError, Warning):
-        raise ValueError(f"cannot read the start {start!r}: {_FIX}, with +01:00 or Z for a zone") from None
-    if one != other:
-        raise ValueError(f"the start {start!r} lacks the date or the time of day: {_FIX}, or leave it empty")
-    return one
+        raise ValueError(f"the start {text!r} is not between 1970 and 2200")
+    return microseconds(moment), utc or moment.tzinfo is not None

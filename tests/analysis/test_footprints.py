@@ -83,3 +83,17 @@ def test_regions_add_up_and_tiny_ones_keep_a_pixel():
 def test_bad_regions_are_explained(text, cause):
     with pytest.raises(UsageError, match=cause):
         parse_region(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(0,0) (9,0) (9,5)",
+        "[[0, 0], [9, 0], [9, 5]]",
+        "(0 0),(9 0),(9 5)",
+        "[0,0 9,0 9,5]",
+        "0,0; 9,0;\xa09,5",
+    ],
+)
+def test_points_may_be_bracketed(text):
+    assert parse_region(text) == ((0, 0), (9, 0), (9, 5))

@@ -6,7 +6,7 @@ import pytest
 from bgs.errors import BgsError
 from bgs.footage import listing, streams
 from bgs.footage.listing import locate
-from bgs.location import Location
+from bgs.location import Entry, Location
 from tests.footage.archive_names import names, noted, scan, touch
 
 FRAMES = [f"in{number:06}.jpg" for number in range(1, 4)]
@@ -196,3 +196,18 @@ def test_s3_gives_the_same_catalog_and_neither_takes_in_results(tmp_path, s3, mo
     assert (names(on_s3), on_s3.notes) == (names(on_disk), on_disk.notes)
     assert noted(on_s3, "Zarr stores left out: o")
     assert names(scan((remote / "cam1.mp4").url)) == {"cam1": ["cam1.mp4"]}
+
+
+def test_a_listed_key_never_leads_out_of_the_source(tmp_path, s3):
+    local = touch(tmp_path, "private.mp4") / "private.mp4"
+    remote = Location.parse(s3) / "archive"
+    keys = [str(local), "s3://other/a.mp4", "gate//a.mp4"]
+    listed = listing.sort_entries((Entry(key, 1, "1") for key in keys), {".mp4"})
+    assert [locate(remote, entry.name).url for entry in listed.videos()] == [
+        f"{remote}/{key}" for key in keys
+    ]
+    (remote / str(local)).write(b"remote")
+    (tmp_path / "list.csv").write_text(f"path,camera,start\n{remote}/{local},gate,")
+    for layout in (None, str(tmp_path / "list.csv")):
+        ((name,),) = names(scan(remote.url, layout=layout)).values()
+        assert locate(remote, name).read() == b"remote"

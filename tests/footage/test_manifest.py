@@ -59,8 +59,8 @@ def test_one_clear_date_settles_the_others(read):
         ("a/2.mp4,gate,01/02/2024 10:00", "'01/02/2024 10:00' does not show which number is the day: write"),
         ("a/2.mp4,gate,2024-03-05", "lacks the date or the time of day"),
         ("a/2.mp4,gate,14:20:30", "lacks the date or the time of day"),
-        ("a/2.mp4,gate,2024-02-30 10:00", "cannot read the start"),
-        ("a/2.mp4,gate,2024-03-05 10:00 XYZT", "cannot read the start"),
+        ("a/2.mp4,gate,2024-02-30 10:00", "cannot read the time"),
+        ("a/2.mp4,gate,2024-03-05 10:00 XYZT", "cannot read the time"),
         ("a/2.mp4,,2024-03-05 10:00", "camera is empty"),
         ("a/1.mp4,yard,2024-03-05 10:00", "also on line 2"),
         ("a/2.mp4,gate\0,2024-03-05 10:00", "control character"),
@@ -108,3 +108,9 @@ def test_missing_outside_undated_and_unlisted_files(read, tmp_path):
 def test_manifest_as_the_source(tmp_path):
     (touch(tmp_path, "a.mp4") / "list.csv").write_text(f"{HEADER}a.mp4,gate,2024-03-05 09:00")
     assert names(scan(tmp_path / "list.csv")) == {"gate": ["a.mp4"]}
+
+
+def test_cameras_and_paths_that_look_alike_are_the_same(read, tmp_path):
+    touch(tmp_path / "archive", "Su\u0308d.mp4")
+    found = read(f"{HEADER}a/1.mp4,Tor\xa0Süd,\na/2.mp4,\u200bTor  Su\u0308d,\nSüd.mp4,Tor Süd,")
+    assert names(found) == {"Tor Süd": ["a/1.mp4", "a/2.mp4", "Su\u0308d.mp4"]}
