@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -152,7 +153,9 @@ def read_job_file(file: Location) -> dict[str, Any]:
     if len(data) > MOST_JOB_BYTES:
         raise UsageError(f"{file} is over the limit of {MOST_JOB_BYTES >> 20} MiB for a job file")
     try:
-        document = tomllib.loads(data.decode("utf-8-sig"))
+        text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
+        # Lines pasted from a web page have no-break spaces. Those within a value's quotes stay.
+        document = tomllib.loads(re.sub(r"""(?m)^[^"'\n]+""", lambda key: re.sub(r"\s", " ", key[0]), text))
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not UTF-8 text: save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -31,6 +31,7 @@ _COLUMNS = (
 )
 _BLANK = ("", "-", "na", "n/a", "#n/a", "null", "none", "nan", "unknown")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_DAY_NUMBER = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?")  # a spreadsheet's date, shown without a date format
 _SPREADSHEET_EPOCH = microseconds(datetime(1899, 12, 30))
 
 
@@ -74,7 +75,11 @@ class Manifest:
             yield entry._replace(name=name), self._take(name), images
 
     def _read(self, text: str, folder: Location) -> list[str]:
-        orders = {shows_day_first(start) for _, _, _, start, _ in _cells(text)} - {None}
+        orders, day_numbers = set(), False
+        for _, _, _, start, _ in _cells(text):
+            orders.add(shows_day_first(start))
+            day_numbers = day_numbers or (bool(_DAY_NUMBER.fullmatch(start)) and not start.isdigit())
+        orders.discard(None)
         day_first = orders.pop() if len(orders) == 1 else None
         base = _base([path for _, path, _, _, _ in islice(_cells(text), _PATHS_TRIED)], self._root, folder)
         below = f"{self._root.url.rstrip('/')}/"
@@ -85,7 +90,7 @@ class Manifest:
                     raise ValueError(f"{camera!r} or its path holds a control character: remove it")
                 if not path or not (camera := plain(camera)):
                     raise ValueError(f"the {'camera' if path else 'path'} is empty")
-                row = cameras.setdefault(camera, len(cameras)), *_start(start, day_first, utc)
+                row = cameras.setdefault(camera, len(cameras)), *_start(start, day_first, day_numbers, utc)
                 url = f"{_url(path, base)}/"
                 name = (inside(url.removeprefix(below)) if url.startswith(below) else url)[:-1] or ROOT
                 at = self._rows.setdefault(name, len(self._values))
@@ -173,11 +178,11 @@ def _header(lines: Iterator[str]) -> tuple[int, str, list[str], list[int]]:
     raise ValueError("no header with the columns path, camera and start")
 
 
-def _start(text: str, day_first: bool | None, utc: bool) -> tuple[int, int]:
+def _start(text: str, day_first: bool | None, day_numbers: bool, utc: bool) -> tuple[int, int]:
     """Microseconds, and whether they are in UTC: -1 for no start."""
     if text.casefold() in _BLANK:
         return 0, -1
-    if re.fullmatch(r"[3-6]\d{4}[.,]\d+", text):  # a spreadsheet's days, shown without a date format
+    if day_numbers and _DAY_NUMBER.fullmatch(text):  # a whole one is midnight only if others have a time
         return _SPREADSHEET_EPOCH + round(float(text.replace(",", ".")) * DAY / SECOND) * SECOND, utc
     moment = parse_time(text, day_first=day_first)
     if not 1970 <= moment.year < 2200:

@@ -81,6 +81,11 @@ def test_a_job_file_as_windows_saves_it_means_the_same(job):
     clean = make_job(job, None, {})
     job.write_bytes(JOB.replace("\n", "\r\n").replace("source =", "Source =").encode("utf-8-sig"))
     assert make_job(job, None, {}) == clean
+    job.write_bytes(
+        JOB.replace("\n", "\r").replace(" = ", "\xa0=\xa0").replace("gate", '"gate\u200b"').encode()
+    )
+    assert make_job(job, None, {}) == clean
+    assert make_job(job, None, {"timezone": "europe/berlin"}).timezone == "Europe/Berlin"
 
 
 def test_options_override_the_file(job):

@@ -48,6 +48,11 @@ def test_date_spellings(read, start):
     assert times(read(f"{HEADER}a/1.mp4,gate,{start}").cameras[0]) == ["2024-03-25 13:20:30"]
 
 
+def test_a_whole_day_number_is_midnight_among_others_with_a_time(read):
+    (camera,) = read(f"{HEADER}a/1.mp4,gate,45376\na/2.mp4,gate,45376.5").cameras
+    assert times(camera) == ["2024-03-24 23:00:00", "2024-03-25 11:00:00"]
+
+
 def test_one_clear_date_settles_the_others(read):
     (camera,) = read(f"{HEADER}a/1.mp4,gate,01/02/2024 10:00\na/2.mp4,gate,13/02/2024 10:00").cameras
     assert times(camera) == ["2024-02-01 09:00:00", "2024-02-13 09:00:00"]
