@@ -40,7 +40,7 @@ from bgs.methods import registry
 from bgs.methods.bands import Band, finish, step_frames
 from bgs.methods.base import OnlineMethod, Save, State, Trainable
 from bgs.methods.in_process import ArrayClip, label_frames
-from bgs.methods.mixture import Mixture
+from bgs.methods.mixture.method import Mixture
 from bgs.numerics.labels import FOREGROUND, NOT_ANALYSED
 from notebooks.common import Scene, load_sequence
 

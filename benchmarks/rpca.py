@@ -30,7 +30,7 @@ from benchmarks.methods import Entry, f_measure
 from bgs.arrays.rpca import ConvergenceWarning, rpca
 from bgs.methods.bands import finish, label_block
 from bgs.methods.base import Save
-from bgs.methods.pcp import Pcp
+from bgs.methods.robust_pca.pcp import Pcp
 from bgs.numerics.blocked import Block, LocalBlocked, block_rows
 from bgs.numerics.labels import FOREGROUND
 from bgs.numerics.rpca import SOLVERS

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bgs.methods import registry
-from bgs.methods.dual_rate import NEIGHBOURS
+from bgs.methods.mixture.dual_rate import NEIGHBOURS
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, SHADOW
 from tests.scenes import step_through
 

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import scipy.optimize
 
-from bgs.methods import immc, registry
+from bgs.methods import registry
 from bgs.methods.base import Place, Save
-from bgs.methods.ica import unmix
-from bgs.methods.irt import from_patches, to_patches
-from bgs.methods.probes import huber_fit, probe_positions
-from bgs.methods.projection import inner_products, remix
-from bgs.methods.reprocs import least_l1
+from bgs.methods.robust_pca.reprocs import least_l1
+from bgs.methods.subspace import immc
+from bgs.methods.subspace.ica import unmix
+from bgs.methods.subspace.irt import from_patches, to_patches
+from bgs.methods.subspace.probes import huber_fit, probe_positions
+from bgs.methods.subspace.projection import inner_products, remix
 from tests.scenes import f_measure
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

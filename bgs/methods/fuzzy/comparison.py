@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import ClassVar, Literal
 
 import cv2
 import numpy as np
+from pydantic import Field
 
+from bgs.methods.base import Trainable
 from bgs.methods.fuzzy import kernels
 from bgs.numerics.picture import read_only
 
-if TYPE_CHECKING:
-    from bgs.methods.fuzzy.method import FuzzyMethod
+
+class FuzzyIntegral(Trainable):
+    """The features that a fuzzy method compares, and the integral that joins them."""
+
+    default_threshold: ClassVar[float]
+
+    space: Literal["rgb", "ohta", "ycrcb", "hsv"] = Field("ohta", description="rgb, ohta, ycrcb or hsv")
+    texture: Literal["hamming", "ratio", "none"] = Field(
+        "hamming", description="compare binary patterns by hamming distance or by ratio; none uses 3 colours"
+    )
+    texture_margin: int = Field(3, ge=0, le=255, description="grey levels that a pattern's bits tolerate")
+    dark_offset: float = Field(8, ge=0.001, le=255, description="added to both sides of a colour ratio")
+    smooth: bool = Field(True, description="take the 3x3 median of the integral")
 
 
 class Comparison:
     """Compares frames with a float32 background image, in buffers that each call reuses."""
 
-    def __init__(self, method: FuzzyMethod, background: np.ndarray) -> None:
+    def __init__(self, method: FuzzyIntegral, background: np.ndarray) -> None:
         channels, height, width = background.shape
         self.method = method
         self.background = background.reshape(channels, -1)

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bgs.errors import BgsError
 from bgs.methods.base import State
-from bgs.methods.fuzzy.comparison import Comparison
+from bgs.methods.fuzzy.comparison import Comparison, FuzzyIntegral
 from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.frames import median, spread
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED
-
-if TYPE_CHECKING:
-    from bgs.methods.fuzzy.method import FuzzyMethod
 
 MEDIAN_FRAMES = 15
 CELLS = (2, 41, 41, 41)  # is foreground, then each similarity in steps of 1/40
@@ -27,7 +23,7 @@ def median_frame(frames: np.ndarray) -> np.ndarray:
     return median(frames[spread(len(frames), MEDIAN_FRAMES)])
 
 
-def learn(method: FuzzyMethod, frames: Blocked) -> State:
+def learn(method: FuzzyIntegral, frames: Blocked) -> State:
     background = np.concatenate(frames.map(_fit_background), axis=-2)
     counts = frames.sum(_count_similarities, method).reshape(CELLS)
     totals = counts.sum(axis=(1, 2, 3))
@@ -68,7 +64,7 @@ def _labelled(block: Block) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray
             yield image, known, labels[known] == FOREGROUND
 
 
-def _count_similarities(block: Block, method: FuzzyMethod) -> np.ndarray:
+def _count_similarities(block: Block, method: FuzzyIntegral) -> np.ndarray:
     comparison, counts = Comparison(method, block.work["background"]), np.zeros(np.prod(CELLS), np.int64)
     for image, known, foreground in _labelled(block):
         steps = np.rint(comparison.similarities(image)[:, known.ravel()] * (CELLS[1] - 1)).astype(int)
@@ -76,7 +72,7 @@ def _count_similarities(block: Block, method: FuzzyMethod) -> np.ndarray:
     return counts
 
 
-def _count_values(block: Block, method: FuzzyMethod, measure: np.ndarray) -> np.ndarray:
+def _count_values(block: Block, method: FuzzyIntegral, measure: np.ndarray) -> np.ndarray:
     comparison, counts = Comparison(method, block.work["background"]), np.zeros(2 * THRESHOLD_STEPS, np.int64)
     for image, known, foreground in _labelled(block):
         steps = (comparison.value(image, measure)[known] * THRESHOLD_STEPS).astype(int)

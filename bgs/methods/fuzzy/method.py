@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from bgs.methods.base import Output, Place, Save, State, Trainable
+from bgs.methods.base import Output, Place, Save, State
 from bgs.methods.fuzzy import kernels, learning
-from bgs.methods.fuzzy.comparison import Comparison
+from bgs.methods.fuzzy.comparison import Comparison, FuzzyIntegral
 from bgs.methods.fuzzy.measures import UNANIMOUS, additive_measure, fit_measure, lambda_measure, moebius
 from bgs.methods.outputs import empty_output
 from bgs.methods.training import require_shapes
@@ -20,17 +20,9 @@ Weight = Annotated[float, Field(ge=0.001, le=0.999)]
 Rate = tuple[np.float32, np.float32]
 
 
-class FuzzyMethod(Trainable):
+class FuzzyMethod(FuzzyIntegral):
     uses_labels: ClassVar[bool] = True
-    default_threshold: ClassVar[float]
 
-    space: Literal["rgb", "ohta", "ycrcb", "hsv"] = Field("ohta", description="rgb, ohta, ycrcb or hsv")
-    texture: Literal["hamming", "ratio", "none"] = Field(
-        "hamming", description="compare binary patterns by hamming distance or by ratio; none uses 3 colours"
-    )
-    texture_margin: int = Field(3, ge=0, le=255, description="grey levels that a pattern's bits tolerate")
-    dark_offset: float = Field(8, ge=0.001, le=255, description="added to both sides of a colour ratio")
-    smooth: bool = Field(True, description="take the 3x3 median of the integral")
     threshold: float | None = Field(
         None, ge=0, le=1, description="foreground below this integral; if unset, the learned one or a default"
     )

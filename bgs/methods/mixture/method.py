@@ -8,9 +8,9 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from bgs.methods import mixture_kernel as kernels
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
-from bgs.methods.mixture_kernel import Form, Settings
+from bgs.methods.mixture import kernels
+from bgs.methods.mixture.kernels import Form, Settings
 from bgs.methods.outputs import empty_output, flat_arrays
 from bgs.methods.pixel_blocks import aligned, flat_pixels
 

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from bgs.errors import UsageError
 from bgs.methods.base import Output, Place, Save, State, Trainable
-from bgs.methods.frame_samples import Directions, Samples, fit_subspace, leading, scatter
 from bgs.methods.outputs import empty_output
-from bgs.methods.projection import Reconstructing, project
+from bgs.methods.subspace.frame_samples import Directions, Samples, fit_subspace, leading, scatter
+from bgs.methods.subspace.projection import Reconstructing, project
 from bgs.methods.training import require_shapes
 from bgs.numerics.blocked import Block, Blocked, LocalBlocked
 

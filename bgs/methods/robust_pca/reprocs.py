@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import State
-from bgs.methods.frame_samples import fit_subspace, leading, scatter
-from bgs.methods.probes import huber_fit, probe
-from bgs.methods.projection import flat
-from bgs.methods.self_labels import without_objects
-from bgs.methods.tracking import Fit, Lesson, Tracking, admitted, blend
+from bgs.methods.subspace.frame_samples import fit_subspace, leading, scatter
+from bgs.methods.subspace.incremental import Fit, Lesson, Tracking, admitted, blend
+from bgs.methods.subspace.probes import huber_fit, probe
+from bgs.methods.subspace.projection import flat
+from bgs.methods.subspace.self_labels import without_objects
 from bgs.numerics.blocked import LocalBlocked, add
 from bgs.numerics.jit import kernel
 from bgs.numerics.svd import PANEL_PIXELS, summarise

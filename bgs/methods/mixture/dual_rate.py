@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from bgs.methods import dual_rate_kernel as kernels
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
-from bgs.methods.dual_rate_kernel import FIELDS, MEAN, VARIANCE, WEIGHT, Settings
+from bgs.methods.mixture import dual_rate_kernel as kernels
+from bgs.methods.mixture.dual_rate_kernel import FIELDS, MEAN, VARIANCE, WEIGHT, Settings
 from bgs.methods.outputs import empty_output, flat_arrays
 from bgs.methods.pixel_blocks import BLOCK, aligned, aligned_zeros, flat_pixels
 

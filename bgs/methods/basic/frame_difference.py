@@ -3,7 +3,7 @@
 import numpy as np
 
 from bgs.methods.base import State
-from bgs.methods.running_average import BackgroundImage
+from bgs.methods.basic.running_average import BackgroundImage
 
 
 class FrameDifference(BackgroundImage):

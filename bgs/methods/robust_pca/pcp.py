@@ -9,7 +9,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from bgs.methods.low_rank import LowRankMethod
+from bgs.methods.robust_pca.low_rank import LowRankMethod
 from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.rpca import Solver, SolverName, Svd, decompose, find_solver
 from bgs.numerics.rpca.ialm import ialm

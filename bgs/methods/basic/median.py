@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import Place, State
+from bgs.methods.basic.running_average import BackgroundImage
 from bgs.methods.pixel_blocks import BLOCK, at
-from bgs.methods.running_average import BackgroundImage
 from bgs.numerics.jit import kernel
 
 

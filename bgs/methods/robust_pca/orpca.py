@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import State
-from bgs.methods.frame_samples import leading
-from bgs.methods.probes import huber_fit, probe
-from bgs.methods.projection import flat, mix
-from bgs.methods.self_labels import without_objects
-from bgs.methods.tracking import Fit, Lesson, Tracking, accumulate
+from bgs.methods.subspace.frame_samples import leading
+from bgs.methods.subspace.incremental import Fit, Lesson, Tracking, accumulate
+from bgs.methods.subspace.probes import huber_fit, probe
+from bgs.methods.subspace.projection import flat, mix
+from bgs.methods.subspace.self_labels import without_objects
 from bgs.numerics.jit import kernel
 
 

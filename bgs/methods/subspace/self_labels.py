@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bgs.methods.probes import NOISE, huber_fit, probe_positions
+from bgs.methods.subspace.probes import NOISE, huber_fit, probe_positions
 from bgs.numerics import frames
 
 MEDIAN_FRAMES = 50

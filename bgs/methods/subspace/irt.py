@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import Output, Place, Save, State
-from bgs.methods.irt_kernel import AREA, LANES, SIDE, Settings, follow_patches
-from bgs.methods.projection import Reconstructing
-from bgs.methods.self_labels import temporal_median
+from bgs.methods.subspace.irt_kernel import AREA, LANES, SIDE, Settings, follow_patches
+from bgs.methods.subspace.projection import Reconstructing
+from bgs.methods.subspace.self_labels import temporal_median
 
 
 class Irt(Reconstructing):

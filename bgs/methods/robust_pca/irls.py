@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from pydantic import Field
 
-from bgs.methods.low_rank import LowRankMethod
+from bgs.methods.robust_pca.low_rank import LowRankMethod
 from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.rpca.irls import fitted, irls
 

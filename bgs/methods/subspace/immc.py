@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import State
-from bgs.methods.frame_samples import coordinates
-from bgs.methods.projection import flat, inner_products, project, remix
-from bgs.methods.subspace import MaximumMargin
-from bgs.methods.tracking import Fit, Lesson, Tracking, blend
+from bgs.methods.subspace.fixed import MaximumMargin
+from bgs.methods.subspace.frame_samples import coordinates
+from bgs.methods.subspace.incremental import Fit, Lesson, Tracking, blend
+from bgs.methods.subspace.projection import flat, inner_products, project, remix
 from bgs.numerics.jit import kernel
 
 ROUNDING = 1e-4  # of a float32 Gram matrix

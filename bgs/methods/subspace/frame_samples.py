@@ -15,7 +15,7 @@ import numpy as np
 
 from bgs.errors import BgsError
 from bgs.methods.base import State
-from bgs.methods.self_labels import guess_labels
+from bgs.methods.subspace.self_labels import guess_labels
 from bgs.numerics.blocked import Block, Blocked, add
 from bgs.numerics.labels import BACKGROUND, FOREGROUND
 from bgs.numerics.svd import Summary, summarise

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import State
-from bgs.methods.probes import probe
-from bgs.methods.self_labels import temporal_median
-from bgs.methods.tracking import Fit, Lesson, Tracking, admitted, blend
+from bgs.methods.subspace.incremental import Fit, Lesson, Tracking, admitted, blend
+from bgs.methods.subspace.probes import probe
+from bgs.methods.subspace.self_labels import temporal_median
 
 FLAT = 1e-3  # deviation, in grey levels, of a signal with nothing to separate
 

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from bgs.methods.base import Output, Place, Save, State
 from bgs.methods.outputs import empty_output, one_frame
-from bgs.methods.probes import probe
-from bgs.methods.projection import NOTHING, Reconstructing, flat
+from bgs.methods.subspace.probes import probe
+from bgs.methods.subspace.projection import NOTHING, Reconstructing, flat
 from bgs.numerics.jit import kernel
 from bgs.numerics.picture import read_only
 

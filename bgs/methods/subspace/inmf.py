@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import State
-from bgs.methods.probes import NOISE, huber_weights, probe
-from bgs.methods.projection import CHUNK, flat
-from bgs.methods.self_labels import without_objects
-from bgs.methods.tracking import Fit, Lesson, Tracking, accumulate, admitted
+from bgs.methods.subspace.incremental import Fit, Lesson, Tracking, accumulate, admitted
+from bgs.methods.subspace.probes import NOISE, huber_weights, probe
+from bgs.methods.subspace.projection import CHUNK, flat
+from bgs.methods.subspace.self_labels import without_objects
 from bgs.numerics.jit import kernel
 
 TINY = 1e-9  # keeps divisors positive

@@ -1,0 +1,1 @@
+"""One background image, or one Gaussian, for each pixel."""

@@ -1,0 +1,1 @@
+"""Footage as a low-rank background plus a sparse foreground."""

@@ -1,0 +1,1 @@
+"""Backgrounds in a subspace of few dimensions, fixed or incremental."""
