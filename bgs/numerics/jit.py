@@ -14,22 +14,31 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
+from bgs.numerics.numba_internals import cached
+
 # No reassociation or contraction: a pixel must round alike in a loop's vector body and in its scalar tail,
 # or masks would depend on the tiling.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"nnan", "nsz"}, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Numba's cache notices changes only to a kernel's own file, so a checksum of all goes in its name."""
-    function.__qualname__ += f"_{_checksum(sys.modules[function.__module__]):x}"
-    return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    """Compile a function on its first call, to run without the interpreter lock, and keep it on disk."""
+    return _compiled(function, _OPTIONS)
+
+
+def reordering(function: Callable[..., Any]) -> Any:
+    """A kernel whose sums may be reordered, to vectorise. Only for whole frames, always cut alike."""
+    return _compiled(function, {"fastmath": {"reassoc", "contract", "nsz"}})
 
 
 inline: Any = numba.njit(inline="always", **_OPTIONS)
 # Plain Python, which kernels may call too.
 jitable: Any = register_jitable
-# Sums vectorise only if they may be reordered. That is safe for a whole frame, which is always cut alike.
-reordering: Any = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
+
+
+def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    revision = _checksum(sys.modules[function.__module__])
+    return cached(numba.njit(function, nogil=True, **options), function, revision)
 
 
 @cache

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import cv2
@@ -18,6 +18,11 @@ Colour = Literal["grey", "rgb"]
 FRACTION_BITS = 5  # conversions run in 16-bit fixed point, twice as many pixels an instruction as float32
 
 
+BT601 = 6
+# The weights of red and blue in luma, by the code of a colour matrix in ITU-T H.273. Others pass for BT.601.
+LUMA_WEIGHTS = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
+
+
 @dataclass(frozen=True)
 class Picture:
     """Planar uint8 pixels, read-only, perhaps views of the decoder's own buffers.
@@ -27,6 +32,7 @@ class Picture:
 
     planes: tuple[np.ndarray, ...]
     space: Space
+    matrix: int = BT601  # for showing; methods see all footage as BT.601
 
     @classmethod
     def from_array(cls, frame: np.ndarray) -> Picture:
@@ -37,25 +43,40 @@ class Picture:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
         height, width = self.planes[0].shape
         return height, width
 
     def rows(self, rows: range) -> Picture:
         """A band of whole rows, without a copy. It starts on an even row, so that chroma lines up."""
         bands = plane_rows(self.space, rows)
-        return Picture(
-            tuple(p[b.start : b.stop] for p, b in zip(self.planes, bands, strict=True)), self.space
+        return replace(
+            self, planes=tuple(p[b.start : b.stop] for p, b in zip(self.planes, bands, strict=True))
         )
 
     def resized(self, shape: tuple[int, int]) -> Picture:
+        """The picture at another size."""
         if shape == self.shape:
             return self
         shapes = zip(self.planes, plane_shapes(self.space, shape), strict=True)
-        return Picture(tuple(_reduced(plane, *size) for plane, size in shapes), self.space)
+        return replace(self, planes=tuple(_reduced(plane, *size) for plane, size in shapes))
 
     def to_array(self) -> np.ndarray:
-        """(row, column, 3) RGB, for showing."""
-        return cv2.merge(list(to_tile([self], "rgb")[0]))
+        """(row, column, 3) RGB for showing, by the footage's own colour matrix."""
+        if self.space in ("grey", "rgb") or self.matrix not in LUMA_WEIGHTS:
+            return cv2.merge(list(to_tile([self], "rgb")[0]))
+        (height, width), (luma, *chroma) = self.shape, self.planes
+        enlarged = (cv2.resize(plane, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST) for plane in chroma)
+        yuv = cv2.merge([luma, *(plane[:height, :width] for plane in enlarged)])
+        return cv2.transform(yuv, _yuv_to_rgb_matrix(self.matrix, self.space == "yuv420"))
+
+
+def _yuv_to_rgb_matrix(matrix: int, limited: bool) -> np.ndarray:
+    red, blue = LUMA_WEIGHTS[matrix]
+    luma = np.array([red, 1 - red - blue, blue])
+    to_yuv = np.array([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)])
+    to_rgb = np.linalg.inv(to_yuv) * (255 / np.array([219, 224, 224]) if limited else 1)
+    return np.c_[to_rgb, -to_rgb @ [16 * limited, 128, 128]]
 
 
 def halved(plane: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -87,6 +108,7 @@ def plane_rows(space: Space, rows: range) -> list[range]:
 
 
 def plane_shapes(space: Space, shape: tuple[int, int]) -> list[tuple[int, int]]:
+    """The shape of each plane of a picture."""
     heights, widths = (plane_rows(space, range(size)) for size in shape)
     return [(len(h), len(w)) for h, w in zip(heights, widths, strict=True)]
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from bgs.numerics.jit import inline, jitable, kernel
 from bgs.numerics.labels import FOREGROUND
+from bgs.numerics.numba_internals import trailing_zeros
 
 LEFT, TOP, RIGHT, BOTTOM, AREA, RUNS = range(6)  # columns of a region; right and bottom lie outside it
 # `start` and `stop` count pixels along the rows, from the first of the mask.

@@ -66,5 +66,6 @@ def test_workers_fit_their_pods_and_call_the_service(tls):
 def test_the_image_copies_files_that_exist():
     lines = (CLUSTER / "kubernetes/Dockerfile").read_text().splitlines()
     copied = [name for line in lines if line.startswith("COPY") for name in line.split()[1:-1]]
-    assert "cluster/dask.yaml" in copied
+    assert {"cluster/dask.yaml", "constraints.txt"} <= set(copied)
+    assert all("-c /src/constraints.txt" in line for line in lines if "pip install" in line)
     assert all((CLUSTER.parent / name).exists() for name in copied)

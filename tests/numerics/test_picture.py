@@ -1,3 +1,4 @@
+import av
 import cv2
 import numpy as np
 import pytest
@@ -49,3 +50,20 @@ def test_halving_covers_the_whole_plane_as_opencv_does(shape):
     plane = padded[:, : shape[1]]
     expected = cv2.resize(plane, (shape[1] // 2, shape[0] // 2), interpolation=cv2.INTER_AREA)
     assert (halved(plane) == expected).all()
+
+
+@pytest.mark.parametrize(("space", "pix_fmt"), [("yuv420", "yuv420p"), ("yuvj420", "yuvj420p")])
+@pytest.mark.parametrize("matrix", [1, 7, 9])
+def test_showing_follows_the_colour_matrix_and_analysis_does_not(space, pix_fmt, matrix):
+    for colour in np.random.default_rng(0).integers(0, 256, (8, 3), np.uint8):
+        frame = av.VideoFrame.from_ndarray(np.tile(colour, (16, 16, 1)), "rgb24")
+        samples = frame.reformat(
+            format=pix_fmt, dst_colorspace=matrix, dst_color_range=1 + ("j" in space)
+        ).planes
+        shapes = [(5, 7), (3, 4), (3, 4)]
+        planes = tuple(
+            np.full(shape, bytes(plane)[0], np.uint8) for shape, plane in zip(shapes, samples, strict=True)
+        )
+        picture = Picture(planes, space, matrix)
+        assert abs(picture.to_array() - colour.astype(int)).max() <= 3
+        assert np.array_equal(to_tile([picture], "rgb"), to_tile([Picture(planes, space)], "rgb"))
