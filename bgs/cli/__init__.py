@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import gc
+import os
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -45,11 +48,22 @@ def invoke(arguments: list[str] | None = None) -> int:
         message, status = str(error), error.exit_status
     except MemoryError:
         message, status = "out of memory: try a lower --height, or fewer --workers", 1
-    except click.Abort:
+    except click.Abort as abort:
         message, status = "interrupted: the same command resumes a job", INTERRUPTED
+        if isinstance(abort.__cause__, EOFError):  # which Click takes for the end of a prompt's input
+            message, status = f"some data ended too soon: {abort.__cause__!r}", 1
+    except OSError as error:  # Click has already ended a broken pipe, quietly
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename
+        message, status = f"cannot write the output: {error.strerror}" if full else str(error), 1
     from bgs.text import printable
 
-    click.echo(f"bgs: {printable(' '.join(message.splitlines()))}", err=True)
+    with suppress(OSError):
+        click.echo(f"bgs: {printable(' '.join(message.splitlines()))}", err=True)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # or Python would try again as it exits, and report that too
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     return status
 
 

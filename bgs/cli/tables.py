@@ -25,7 +25,7 @@ format_option = click.option(
 
 
 def show(rows: Rows, style: str, columns: Sequence[str] | None = None) -> None:
-    """A table leaves out the columns that are empty."""
+    """Print rows in a style of `format_option`. A table leaves out the columns that are empty."""
     columns = columns or list(dict.fromkeys(name for row in rows for name in row))
     if style == "json":
         click.echo("[" + ",\n ".join(json.dumps(row) for row in rows) + "]")
