@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -22,13 +23,17 @@ _TREE_DEPTH = 2  # category, sequence
 # Wallflower's were painted, and have a few grey pixels. CDnet's 50 (shadow) falls among the negatives.
 _PAINTED = np.where(np.arange(256) >= 128, FOREGROUND, BACKGROUND).astype(np.uint8)
 _CDNET = _PAINTED.copy()
-_CDNET[[85, 170]] = NOT_ANALYSED  # outside the region of interest; unknown
+_OUTSIDE, _UNKNOWN = 85, 170
+_CDNET[[_OUTSIDE, _UNKNOWN]] = NOT_ANALYSED
 
 
 @dataclass(frozen=True)
 class Truth:
+    """One sequence's truth images."""
+
     folder: Location
     files: dict[int, str]  # by frame number, in order
+    region: Location | None = None  # an image that is black where nothing is scored
 
     @property
     def numbers(self) -> list[int]:
@@ -36,23 +41,37 @@ class Truth:
         return list(self.files)
 
     def read(self, number: int, shape: tuple[int, int] | None = None) -> np.ndarray:
-        """uint8: BACKGROUND (shadows too), FOREGROUND, or NOT_ANALYSED where the pixel is not scored."""
+        """A frame's labels: BACKGROUND (shadows too), FOREGROUND, or NOT_ANALYSED where it is not scored."""
         name = self.files[number]
-        file = self.folder / name
-        try:
-            image = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_GRAYSCALE)
-        except OSError as error:
-            raise BgsError(f"cannot read the truth image {file}: {error.strerror or error}") from None
-        except cv2.error:
-            image = None
-        if image is None:
-            raise BgsError(f"cannot decode the truth image {file}")
-        if shape is not None and image.shape != tuple(shape):
-            image = cv2.resize(image, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
-        if image.max() <= 1:  # already 0 and 1
-            return image
+        image = _read_image(self.folder / name)
         painted = name.lower().startswith(_WALLFLOWER_PREFIX) or name.lower().endswith((".jpg", ".jpeg"))
-        return cv2.LUT(image, _PAINTED if painted else _CDNET)
+        labels = image if image.max() <= 1 else cv2.LUT(image, _PAINTED if painted else _CDNET)
+        # A region of another size can only be stretched to fit, so the truth's own marks are preferred.
+        if self.region and (self._outside.shape == image.shape or painted or _OUTSIDE not in image):
+            labels[_resized(self._outside, image.shape) != 0] = NOT_ANALYSED
+        return labels if shape is None else _resized(labels, shape)
+
+    @cached_property
+    def _outside(self) -> np.ndarray:
+        assert self.region
+        image = _read_image(self.region)
+        return (image <= image.max() // 2).view(np.uint8)
+
+
+def _read_image(file: Location) -> np.ndarray:
+    try:
+        image = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_GRAYSCALE)
+    except OSError as error:
+        raise BgsError(f"cannot read the truth image {file}: {error.strerror or error}") from None
+    except cv2.error:
+        image = None
+    if image is None:
+        raise BgsError(f"cannot decode the truth image {file}")
+    return image
+
+
+def _resized(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return cv2.resize(labels, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def find_truth(
@@ -108,7 +127,8 @@ def _read_sequence(sequence: Location, video: bool) -> Truth | None:
         frames = (sequence / names["input"]).children() if "input" in names else names.values()
         shift = int(0 in files or 0 in sequence_members(frames))
     scored = _temporal_roi(sequence / names["temporalroi.txt"]) if "temporalroi.txt" in names else files
-    return Truth(folder, {number + shift: name for number, name in files.items() if number in scored})
+    region = sequence / names["roi.bmp"] if "roi.bmp" in names else None
+    return Truth(folder, {number + shift: name for number, name in files.items() if number in scored}, region)
 
 
 def _temporal_roi(file: Location) -> range:

@@ -81,3 +81,19 @@ def test_bad_truth_is_named(tree):
     (tree / "night/road/temporalROI.txt").write(b"all")
     with pytest.raises(BgsError, match="two numbers"):
         find_truth(tree, "night/road")
+
+
+@pytest.mark.parametrize(
+    ("truth", "region", "labels"),
+    [
+        ([0, 255, 0, 255], [255, 255, 0, 0], [0, 1, 255, 255]),
+        ([0, 1, 0, 1], [1, 0], [0, 1, 255, 255]),
+        ([85, 255, 0, 255], [255, 255, 255, 0], [255, 1, 0, 255]),
+        ([85, 255, 0, 255], [255, 255, 0], [255, 1, 0, 1]),
+    ],
+)
+def test_pixels_outside_the_region_of_interest_are_not_scored(tmp_path, truth, region, labels):
+    sequence = Location.parse(tmp_path)
+    write(sequence / "groundtruth/gt000001.png", np.array([truth], np.uint8))
+    write(sequence / "ROI.bmp", np.array([region], np.uint8))
+    assert find_truth(sequence, "a").read(1).tolist() == [labels]

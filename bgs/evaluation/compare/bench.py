@@ -88,7 +88,7 @@ class Bench:
         """From a second, untimed run. Scores are 4 bytes a pixel: slow to write, and too large to keep."""
         stored = results.camera(camera)
         segments = [segment.id for segment in stored.segments()]
-        labels = truth.files, sorted(truth.folder.walk())
+        labels = truth.files, sorted(truth.folder.walk()), truth.region and truth.region.entry()
         key = fingerprint(camera, stored.record["settings"], results.about["versions"], segments, labels)
         if not self._workspace.has_curve(key):
             scores = self._workspace.scratch / f"scores-{key}"
