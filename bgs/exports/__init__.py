@@ -9,7 +9,7 @@ from bgs.analysis.geometry import Polygon
 from bgs.engine.job import Moment
 from bgs.errors import UsageError, blaming
 from bgs.exports import clips, heat, masks, tracks, video
-from bgs.exports.destination import Destination
+from bgs.exports.destination import Destination, camera_paths
 from bgs.exports.request import Request
 from bgs.location import Location
 from bgs.results.results import Cameras, Place, Results
@@ -27,6 +27,8 @@ FORMATS = OF_FRAMES | OF_EVENTS
 
 @dataclass(frozen=True)
 class Exported:
+    """What an export wrote, and what it lacks."""
+
     dest: str
     files: int
     omissions: list[str]  # what is pending, unreadable or deleted, and so not in the files
@@ -64,7 +66,8 @@ def export(
 
     root = Location.parse(dest)
     margin = round(SECOND * (PADDING_S if padding is None else padding))
-    request = Request(cameras, query, margin, Destination(root, overwrite), omit)
+    paths = camera_paths(results.cameras)  # of all, so that exports of one camera each cannot clash either
+    request = Request(cameras, paths, query, margin, Destination(root, overwrite), omit)
     with blaming(root):
         for remark in out_of_view(cameras, query):
             say(remark)

@@ -14,7 +14,7 @@ import numpy as np
 
 from bgs.engine.clip import Clip
 from bgs.exports import movie, stream_copy
-from bgs.exports.destination import camera_path
+from bgs.exports.destination import INDEX
 from bgs.exports.movie import Shot
 from bgs.exports.request import Request
 from bgs.footage.listing import locate
@@ -26,7 +26,6 @@ from bgs.results.rows import EVENT_COLUMNS, Row, event_rows
 from bgs.text import spreadsheet_cell
 from bgs.time import SECOND, Period, as_datetime
 
-INDEX = "index.csv"
 COLUMNS = ("clip", *EVENT_COLUMNS, "event_at_s", "clip_duration_s", "encoding", "problem")
 
 
@@ -41,6 +40,7 @@ class Order(NamedTuple):
 
 
 def clips(request: Request) -> int:
+    """Write the clips and their table, and count the files."""
     written = 1
     with (
         request.dest.draft(request.dest.root / INDEX) as draft,
@@ -82,7 +82,7 @@ def _name(request: Request, camera: CameraResults, event: Row) -> str:
     else:
         when = f"{event['start'] / SECOND:010.3f}s"
     x, y, width, height = event["box"]
-    folder = f"{camera_path(camera.name)}/" if len(request.cameras) > 1 else ""
+    folder = f"{request.paths[camera.name]}/" if len(request.cameras) > 1 else ""
     return f"{folder}{when}_x{x}_y{y}_w{width}_h{height}.mp4"
 
 
@@ -121,5 +121,5 @@ def _encode(path: Path, timeline: Timeline, frames: np.ndarray, cuts: Sequence[C
         Shot(time, picture.to_array() if picture else notice)
         for time, picture in zip(clip.times.tolist(), clip.read(range(len(clip))), strict=True)
     )
-    movie.encode(path, shots, stop, len(clip) * SECOND / (stop - int(clip.times[0])))
+    movie.encode(path, shots, stop, len(clip) * SECOND / (stop - int(clip.times[0])), cuts[0].index)
     return not clip.damage

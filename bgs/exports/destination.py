@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,32 +14,62 @@ from tempfile import TemporaryDirectory
 
 from bgs.errors import UsageError
 from bgs.location import Location
-from bgs.store.root import folder_name
 
-_PLAIN_NAME = re.compile(r'[^\\:*?"<>|. -][^\\:*?"<>|]{0,59}')
+INDEX = "index.csv"
+_PLAIN_NAME = re.compile(r'[^/\\:*?"<>|. -][^/\\:*?"<>|]{0,59}(?<![. ])')
+_DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 _BLOCK = 1 << 22
 
 
-def camera_path(camera: str) -> str:
-    """A relative path. Each part of `category/video` stays as it is, if any file system would take it."""
-    return "/".join(
-        part if _PLAIN_NAME.fullmatch(part) and part.isprintable() else folder_name(part)
-        for part in camera.split("/")
-    )
+def camera_paths(cameras: Iterable[str]) -> dict[str, str]:
+    """A relative path for each camera, which Windows and macOS accept and can tell from the others.
+
+    Each part of `category/video` stays as it is if it can, and otherwise gets a checksum.
+    """
+    parts = {camera: tuple(camera.split("/")) for camera in cameras}
+    places = {(INDEX,)} | {names[: end + 1] for names in parts.values() for end in range(len(names))}
+    alike = Counter((*place[:-1], _folded(place[-1])) for place in places)
+
+    def name(place: tuple[str, ...]) -> str:
+        clashes = place == (INDEX,) or alike[*place[:-1], _folded(place[-1])] > 1
+        return _with_checksum(place[-1]) if clashes else file_name(place[-1])
+
+    return {
+        camera: "/".join(name(names[: end + 1]) for end in range(len(names)))
+        for camera, names in parts.items()
+    }
+
+
+def file_name(text: str) -> str:
+    """The text itself if any file system would take it as a name, else a plain form with a checksum."""
+    plain = _PLAIN_NAME.fullmatch(text) and text.isprintable() and not _DEVICE.fullmatch(text)
+    return text if plain else _with_checksum(text)
+
+
+def _with_checksum(text: str) -> str:
+    readable = re.sub(r"[^A-Za-z0-9-]+", "_", text).strip("_")[:40] or "camera"
+    checksum = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:10]
+    return f"{readable}{'-' if _DEVICE.fullmatch(readable) else '.'}{checksum}"
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name.upper().casefold())
 
 
 @dataclass(frozen=True)
 class Destination:
-    """A file appears whole or not at all. One that exists with other content is kept, unless `overwrite`."""
+    """An export's folder. Files appear whole, and one with other content is kept unless `overwrite`."""
 
     root: Location
     overwrite: bool = False
 
     def require_free(self, file: Location) -> None:
+        """Refuse to replace a file, unless `overwrite`."""
         if not self.overwrite and file.exists():
             raise UsageError(f"{file} already exists: choose another place, or give --overwrite")
 
     def write(self, file: Location, data: bytes) -> None:
+        """Write a file, unless it already holds `data`."""
         if not self.overwrite and file.is_file() and file.read(0, len(data) + 1) == data:
             return
         self.require_free(file)

@@ -16,6 +16,7 @@ from bgs.time import SECOND, Period
 
 
 def heatmap(request: Request) -> int:
+    """Write a heat map for each camera, and count them."""
     written = 0
     for camera, period in request.cameras.items():
         file = request.file(camera, ".png")

@@ -16,6 +16,7 @@ from bgs.results.pictures import mask_at
 
 
 def cdnet(request: Request) -> int:
+    """Write a mask for each analysed frame, and count them."""
     written = 0
     for camera, period in request.cameras.items():
         write = partial(_write_masks, request, request.folder(camera))

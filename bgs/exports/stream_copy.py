@@ -17,10 +17,11 @@ from bgs.footage.timeline import Cut
 from bgs.footage.video.decoder import new_packet
 from bgs.footage.video.fetching import Fetcher
 from bgs.footage.video.indexing import Role
+from bgs.footage.video.nal import H264, Hevc
 from bgs.footage.video.source import Source
 from bgs.time import SECOND
 
-CODECS = ("h264", "hevc")
+CODECS = {"h264": H264, "hevc": Hevc}
 LONGEST_LEAD = 10 * SECOND  # from the keyframe; any more and the viewer would have to search for the event
 
 
@@ -81,13 +82,17 @@ def _mux(output: OutputContainer, excerpts: list[Excerpt], pts: np.ndarray, end:
     durations = np.diff(in_order, append=end).clip(1)
     clock = zip(pts.tolist(), dts.tolist(), durations.tolist(), strict=True)
     for cut, rows, _ in excerpts:
-        frames = cut.index.frames
+        frames, details = cut.index.frames, cut.index.details
+        syntax = CODECS[details["codec"]](bytes.fromhex(details["extradata"]))
         with closing(Source(cut.location, (cut.index, rows))) as source:
             if not output.streams:
                 stream = _add_stream(output, source, cut, rows[0])
             fetcher = Fetcher(source, cut.index)
             for row in rows:
-                packet = new_packet(bytes(fetcher.get(int(frames["packet"][row])) or b""))
+                data = bytes(fetcher.get(int(frames["packet"][row])) or b"")
+                if syntax.is_misframed(data):
+                    raise Unreadable("few players would take a copy")
+                packet = new_packet(data)
                 packet.stream, packet.time_base = stream, movie.TICK
                 packet.pts, packet.dts, packet.duration = next(clock)
                 packet.is_keyframe = bool(frames["key"][row])
@@ -101,5 +106,6 @@ def _add_stream(output: OutputContainer, source: Source, cut: Cut, row: int) -> 
     sideways = cut.index.details["quarter_turns"] % 2
     context = stream.codec_context
     context.height, context.width = (width, height) if sideways else (height, width)
+    context.sample_aspect_ratio = movie.pixel_aspect(cut.index) ** (-1 if sideways else 1)
     stream.time_base = movie.TICK
     return stream

@@ -18,6 +18,7 @@ from bgs.time import SECOND, Period
 
 
 def video(request: Request) -> int:
+    """Write a video for each camera, and count them."""
     files = [request.file(camera, ".mp4") for camera in request.cameras]
     for file in files:  # now, not after an hour of encoding
         request.dest.require_free(file)
@@ -36,7 +37,7 @@ def video(request: Request) -> int:
         with request.dest.draft(file) as draft:
             shots = _shots(camera, parts, period, losses.add)
             fps = first.frames * SECOND / (first.stop - first.start)
-            movie.encode(draft, shots, min(last.stop, period.stop), fps)
+            movie.encode(draft, shots, min(last.stop, period.stop), fps, pictures.source_index(camera, first))
         for cause in sorted(losses):
             request.omit(f"{camera.name}: some masks are shown without their footage: {cause}")
         written += 1

@@ -70,6 +70,11 @@ class FrameIndex:
     def __len__(self) -> int:
         return len(self.frames["offset"])
 
+    @property
+    def pixel_aspect(self) -> float:
+        """An upright pixel's width over its height."""
+        return self.details.get("pixel_aspect", 1.0)
+
     def excerpt(self, first: int, stop: int) -> tuple[int, FrameIndex]:
         """Enough of the index to read frames `first` to `stop`, and the position at which it starts.
 

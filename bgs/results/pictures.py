@@ -8,14 +8,15 @@ from __future__ import annotations
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 
 from bgs.analysis.activity import heat_map
 from bgs.errors import BgsError, blaming
-from bgs.footage.index import Damaged
+from bgs.footage.index import Damaged, FrameIndex
+from bgs.footage.timeline import Cut
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED, SHADOW
 from bgs.results.camera import ALL_TIME, CameraResults
 from bgs.store.segment import Segment
@@ -56,6 +57,11 @@ def frames(
             yield Frame(time, mask, blank(shape), picture)
         else:
             yield Frame(time, mask, picture, None)
+
+
+def source_index(camera: CameraResults, segment: Segment) -> FrameIndex:
+    """The index of the file in which a segment starts, which says how its pictures are to be shown."""
+    return cast(Cut, camera.clip(segment).cuts[0]).index
 
 
 def frame_of(camera: CameraResults, segment: Segment, position: int) -> Frame:

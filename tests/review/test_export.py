@@ -2,6 +2,9 @@ import csv
 import json
 import shutil
 from datetime import datetime
+from fractions import Fraction
+from pathlib import PureWindowsPath
+from unicodedata import normalize
 
 import av
 import cv2
@@ -9,10 +12,11 @@ import numpy as np
 import pytest
 
 import bgs
-from bgs.exports.destination import camera_path
+from bgs.exports.destination import camera_paths
 from bgs.exports.heat import heat
 from bgs.exports.tracks import run_lengths
 from bgs.location import Location
+from bgs.results.pictures import frame_of
 from bgs.time import Period
 from tests.archives import FPS, SHAPE, contents, masks, record, recording, scene, write_sequence
 from tests.clips import write_video
@@ -244,10 +248,46 @@ def test_camera_names_stay_inside_and_apart(tmp_path):
         "x" * 300,
         "x" * 301,
     ]
-    paths = [(tmp_path / camera_path(name)).resolve() for name in names]
-    assert len(set(paths)) == len(names)
+    names += ["Gate", "gate", "a/Door", "a/door", "A/x", "caf\u00e9", "cafe\u0301", "yard", "yard.", "yard "]
+    names += ["con", "NUL", "com1", "Aux.old", "a/lpt1/b", "prn .x", "index.csv", "INDEX.csv"]
+    relative = [PureWindowsPath(path) for path in camera_paths(names).values()]
+    assert not any(PureWindowsPath(part).is_reserved() for path in relative for part in path.parts)
+    assert not any(part.endswith((".", " ")) for path in relative for part in path.parts)
+    assert len({normalize("NFC", str(path)).lower() for path in relative} - {"index.csv"}) == len(names)
+    paths = [(tmp_path / path).resolve() for path in camera_paths(names).values()]
     assert all(tmp_path in path.parents and len(path.name) < 100 for path in paths)
-    assert camera_path("cameraJitter/Einfahrt Süd [1]") == "cameraJitter/Einfahrt Süd [1]"
+    plain = ["cameraJitter/Einfahrt Süd [1]", "Gate", "b/gate", "console"]
+    assert list(camera_paths(plain).values()) == plain
+
+
+def test_cameras_that_differ_in_case_are_exported_apart(run, tmp_path):
+    for seed, camera in enumerate(["Gate", "gate"]):
+        record(tmp_path / "footage", camera, "2024-05-01T08:00:00", scene(2, seed=seed))
+    results = run(tmp_path / "footage", tmp_path / "out")
+    for camera in results.cameras:
+        bgs.export(results, tmp_path / "maps", "heatmap", camera=camera)
+    assert len({file.name.lower() for file in (tmp_path / "maps").iterdir()}) == 2
+
+
+@pytest.mark.parametrize(
+    ("format", "gop", "turns"), [("video", 10, 0), ("video", 10, 1), ("clips", 999, 0), ("clips", 10, 0)]
+)
+def test_movies_keep_the_pixel_aspect_and_the_colours(run, tmp_path, format, gop, turns):
+    frames = scene(18, [(14, 17)])
+    frames[:, 40:] = (30, 200, 40)
+    flags = "sar=4/3:colormatrix=bt709:scenecut=0"
+    source = write_video(tmp_path / "a.mp4", frames, FPS, g=gop, x264_params=flags, rotation=90 * turns)
+    results = run(source, tmp_path / "out", clean_median=5)
+    bgs.export(results, tmp_path / "movies", format, **{"min_duration": 2} if format == "clips" else {})
+    [exported] = (tmp_path / "movies").glob("*.mp4")
+    with av.open(str(exported)) as movie:
+        assert movie.streams.video[0].sample_aspect_ratio == Fraction(4, 3) ** (-1 if turns else 1)
+        assert next(movie.decode(video=0)).colorspace == 1
+    true = decoded(source)[1][-1, 56, 40].astype(int)
+    assert abs(true - frames[0, 56, 40]).max() > 15  # the matrix matters
+    camera = results.camera()
+    for picture in (decoded(exported)[1][-1], frame_of(camera, camera.segments()[0], 5).picture):
+        assert abs(np.rot90(picture, -turns)[56, 40] - true).max() <= 4
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bgs.errors import UsageError
-from bgs.exports.destination import camera_path
+from bgs.exports.destination import file_name
 from bgs.methods import registry
 from bgs.methods.base import Trainable
 
@@ -24,7 +24,7 @@ class Contender(NamedTuple):
     @property
     def folder(self) -> str:
         settings = (f"{key}={value.rstrip('/').rpartition('/')[2]}" for key, value in self.parameters.items())
-        return camera_path("_".join([self.method, *sorted(settings)]))
+        return file_name("_".join([self.method, *sorted(settings)]))
 
     @property
     def options(self) -> dict[str, Any]:

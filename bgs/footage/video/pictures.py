@@ -24,6 +24,7 @@ def quarter_turns(frame: av.VideoFrame) -> int:
 
 
 def format_of(frame: av.VideoFrame, turns: int) -> Format:
+    """The format in which this frame is delivered."""
     layout = frame.format
     space: Space
     if layout.name.startswith(("gray", "mono", "ya")) or (layout.has_palette and _has_grey_palette(frame)):
@@ -63,6 +64,8 @@ def corner_cells(frame: av.VideoFrame) -> np.ndarray:
 
 
 class Converter:
+    """Makes pictures of a decoder's frames."""
+
     def __init__(self, turns: int, levels: Levels | None) -> None:
         self._turns = turns
         self._levels = levels
@@ -82,7 +85,7 @@ class Converter:
             planes = self._yuv_planes(frame)
         if self._turns:
             planes = [np.ascontiguousarray(np.rot90(plane, self._turns)) for plane in planes]
-        return Picture(tuple(planes), wanted.space).resized((wanted.height, wanted.width))
+        return Picture(tuple(planes), wanted.space, frame.colorspace).resized((wanted.height, wanted.width))
 
     def _yuv_planes(self, frame: av.VideoFrame) -> list[np.ndarray]:
         name = frame.format.name

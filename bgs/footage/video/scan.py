@@ -170,6 +170,8 @@ class FormatProbe:
         turns = quarter_turns(frame)
         self.details["quarter_turns"] = turns
         self.details["pixel_aspect"] = float(1 / aspect if turns % 2 else aspect)
+        if not frame.format.is_rgb:
+            self.details["matrix"] = frame.colorspace
         self.details["interlaced"] = bool(frame.interlaced_frame)
         if self._decoder.name == "hevc":
             self.details["corner"] = corner_cells(frame).tolist()

@@ -116,7 +116,7 @@ class Source:
     def has_timestamps(self) -> bool:
         """False where the demuxer makes them up, as for bare streams and strings of images."""
         form = self.container.format
-        return not (form.flags & Flags.no_timestamps.value or form.name.endswith("_pipe"))
+        return not (form.flags & cast(int, Flags.no_timestamps.value) or form.name.endswith("_pipe"))
 
     def close(self) -> None:
         """Close the demuxer and the file."""
