@@ -21,7 +21,7 @@ LAYERS = [
     {"numerics"},
     {"location", "time"},
     {"text"},
-    {"errors", "startup"},
+    {"errors", "internals"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 MODULES = sorted(
@@ -58,7 +58,7 @@ def test_imports_only_go_down():
 @pytest.mark.parametrize(
     ("libraries", "allowed"),
     [
-        ({"distributed"}, {"engine", "web", "evaluation", "api", "detached"}),
+        ({"distributed"}, {"engine", "web", "evaluation", "api", "detached", "internals"}),
         ({"av"}, {"footage", "exports"}),
         ({"click"}, {"cli"}),
         ({"fsspec", "s3fs"}, {"location"}),

@@ -12,9 +12,7 @@ from typing import NoReturn
 import click
 
 import bgs
-from bgs import startup
 from bgs.cli import export, jobs, methods, queries, report, research
-from bgs.engine.cluster import worker_process
 from bgs.errors import BgsError
 
 INTERRUPTED = 130
@@ -68,12 +66,9 @@ def invoke(arguments: list[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    startup.prepare_process()
-    if sys.argv[1:] and not {"-h", "--help", "--version"}.intersection(sys.argv):
-        if sys.argv[1] == "run" and jobs.is_default_job(sys.argv[2:]):
-            worker_process.start_early()
-        startup.skip_probes()
+    """Run the command line, and exit with its status."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine shares out the cores
+    gc.set_threshold(400_000)  # above what the libraries make as they load, which collecting would slow
     status = invoke()
-    worker_process.dismiss_early()
     gc.freeze()  # spares a last search of every module's objects
     sys.exit(status)

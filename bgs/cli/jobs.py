@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from typing import Any
 
@@ -30,14 +29,6 @@ def run(source: str, out: str | None, style: str, **given: Any) -> int:
     store. SOURCE and OUT are paths or s3:// URLs.
     """
     return _finish(bgs.run(source, out, **given), given["dry_run"], style)
-
-
-def is_default_job(arguments: list[str]) -> bool:
-    """Whether `run` is likely to want a second process, which can load its libraries while this one does."""
-    given = run.make_context("run", arguments, resilient_parsing=True).params
-    resumed = os.path.exists(f"{given.get('out')}/zarr.json")  # and perhaps with nothing to do
-    alone = given.get("workers") == 1 or given.get("scheduler") or given.get("dry_run")
-    return given.get("method") in (None, "hindsight") and not (resumed or alone)
 
 
 @click.command()

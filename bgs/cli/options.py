@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import click
@@ -12,6 +13,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def combined(*decorators: Decorator) -> Decorator:
+    """One decorator that adds these options, in this order."""
     return lambda command: reduce(
         lambda wrapped, decorator: decorator(wrapped), reversed(decorators), command
     )
@@ -25,6 +27,16 @@ def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ..
     return {key.strip(): value.strip() for key, _, value in pairs}
 
 
+def _verbose(context: click.Context, option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        logger = logging.getLogger("bgs")
+        context.call_on_close(partial(logger.setLevel, logger.level))
+        logger.setLevel(logging.INFO)
+
+
+verbose = click.option(
+    "--verbose", is_flag=True, expose_value=False, callback=_verbose, help="Show Dask's own log."
+)
 camera = click.option("--camera", multiple=True, metavar="NAME", help="Only this camera; may be repeated.")
 period = combined(
     click.option("--from", "start", metavar="TIME", help="2024-05-01T08:00, or seconds for undated footage."),
@@ -61,6 +73,7 @@ footage = combined(
 cluster = combined(
     click.option("--workers", type=int, metavar="N", help="Cores of the embedded cluster.  [default: all]"),
     click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster instead."),
+    verbose,
 )
 dry_run = click.option(
     "--dry-run", is_flag=True, help="Show cameras, gaps, the plan and estimates; write nothing."

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from bgs.engine.camera import CameraJob
-from bgs.engine.cluster import worker_process
 from bgs.engine.job import Job
 from bgs.engine.progress import CameraProgress, Progress, Watcher
 from bgs.engine.survey import Survey, survey
@@ -91,7 +90,7 @@ def _work(found: Survey, cameras: list[CameraJob], client: Client | None, heartb
     # Window methods pass little between tasks, and their threads would queue for the interpreter lock.
     windowed = all(isinstance(camera.settings.method, WindowMethod) for camera in cameras)
     size = sum(camera.unplanned_bytes for camera in heartbeat.progress.cameras.values())
-    worthwhile = job.cores if size > WORTH_PROCESSES else 1 + len(worker_process.early)
+    worthwhile = job.cores if size > WORTH_PROCESSES else 1
     processes = worthwhile if windowed else 1
     with connect(
         client, job.scheduler, job.cores, found.places, processes=processes, watcher=heartbeat.watcher

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from functools import partial
 from typing import Any
 
 from distributed import SchedulerPlugin
 from tornado import web
 
+from bgs import internals
 from bgs.web.handlers import Site
 from bgs.web.jobs import PAGE, Job
 
@@ -24,10 +24,7 @@ class PagePlugin(SchedulerPlugin):
         for prefix in {"", *_prefixes(application)}:
             redirect = (f"{prefix}/{PAGE}", web.RedirectHandler, {"url": f"{PAGE}/", "permanent": False})
             application.add_handlers(".*", [redirect, *self.site.routes(f"{prefix}/{PAGE}")])
-        if any(hasattr(part, "app_paths") for part in application.applications):  # Dask's Bokeh pages
-            _add_link(scheduler)
-        elif hasattr(scheduler, "bgs_dashboard_hooks"):  # the embedded cluster has yet to load them
-            scheduler.bgs_dashboard_hooks.append(partial(_add_link, scheduler))
+        internals.add_navigation_link(scheduler, PAGE)
 
     def hear(self, job: str, message: str) -> None:
         self.site.jobs.put(job, Job(*json.loads(message)))
@@ -40,9 +37,3 @@ def _prefixes(application: web.Application) -> list[str]:
     """The scheduler does not keep its --dashboard-prefix, but its routes show it."""
     patterns = (rule.matcher.regex.pattern for rule in application.wildcard_router.rules)  # type: ignore[attr-defined]
     return [pattern.removesuffix("/health$") for pattern in patterns if pattern.endswith("/health$")]
-
-
-def _add_link(scheduler: Any) -> None:
-    from distributed.dashboard.scheduler import template_variables
-
-    template_variables(scheduler)["pages"].append(PAGE)

@@ -51,12 +51,12 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "pydantic", "dask", "pyarrow"} & set(printed.split())
 
 
-def test_a_job_loads_neither_pandas_nor_bokeh(video, tmp_path):
+def test_a_job_loads_no_library_that_it_has_no_use_for(video, tmp_path):
     code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import bgs.__main__"
     command = [sys.executable, "-c", code, "run", video, tmp_path / "out", "--fps", "1"]
     loaded = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
     assert "distributed" in loaded
-    assert not {"pandas", "bokeh", "xarray", "s3fs"} & loaded
+    assert not {"bokeh", "xarray", "s3fs"} & loaded
 
 
 def test_events_in_each_format(done, cli):

@@ -11,8 +11,8 @@ from typing import Any
 from distributed import Client, Security, comm
 from distributed.comm.core import FatalCommClosedError
 
-from bgs.engine.cluster import worker_process
 from bgs.engine.cluster.embedded import embedded
+from bgs.engine.cluster.logs import dask_log_if_verbose
 from bgs.engine.cluster.preflight import check_scheduler
 from bgs.engine.crew import Cluster
 from bgs.engine.progress import Watcher
@@ -25,13 +25,19 @@ CONNECT_TIMEOUT_S = 10
 
 @contextmanager
 def dial(scheduler: str) -> Iterator[Client]:
+    """A client of the running scheduler at this address."""
+    with dask_log_if_verbose(), _client(scheduler) as client:
+        yield client
+
+
+def _client(scheduler: str) -> Client:
     secure = scheduler.startswith("tls://")
     if secure:
         _check_certificate(scheduler)
     try:
         with ThreadPoolExecutor(1) as thread:  # the caller's may run an event loop already
-            thread.submit(asyncio.run, _knock(scheduler)).result()
-        client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+            thread.submit(asyncio.run, _handshake(scheduler)).result()
+        return Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (ValueError, TypeError, RuntimeError) as error:
         raise UsageError(f"cannot use the scheduler address {scheduler!r}: {error}") from None
     except FatalCommClosedError as error:
@@ -39,15 +45,13 @@ def dial(scheduler: str) -> Iterator[Client]:
     except OSError:
         hint = ", or it refused this certificate" if secure else " (is that its dashboard, or tls://?)"
         raise BgsError(f"no Dask scheduler answers at {scheduler}{hint}") from None
-    with client:
-        yield client
 
 
-async def _knock(scheduler: str) -> None:
+async def _handshake(scheduler: str) -> None:
     """A client waits for ever on a port that accepts it and is no scheduler's, such as the dashboard's."""
     async with asyncio.timeout(CONNECT_TIMEOUT_S):
-        line = await comm.connect(scheduler, **Security().get_connection_args("client"))
-        await line.close()
+        connection = await comm.connect(scheduler, **Security().get_connection_args("client"))
+        await connection.close()
 
 
 def _check_certificate(scheduler: str) -> None:
@@ -73,7 +77,10 @@ def connect(
     processes: int = 1,
     watcher: Watcher | None = None,
 ) -> Iterator[Cluster]:
-    """`places` are what every worker must be able to see. The other options are for `embedded`."""
+    """The cluster of `client`, or else of `scheduler`, or else an embedded one.
+
+    `places` are what every worker must be able to see. The other options are for `embedded`.
+    """
     if not isinstance(client, Client | None):
         raise UsageError("client must be a distributed.Client; give an address as scheduler")
     with ExitStack() as stack:
@@ -82,7 +89,6 @@ def connect(
         client = client or stack.enter_context(
             dial(scheduler) if scheduler else embedded(cores, processes=processes, watcher=watcher)
         )
-        worker_process.dismiss_early()
         if not own:
             check_scheduler(client)
         yield Cluster(client, places, own_cores=cores if own else 0)

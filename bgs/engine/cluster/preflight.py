@@ -38,16 +38,24 @@ def _inspector() -> Callable[[str, list[str]], str | None]:
 
 
 def check_scheduler(client: Client, places: Sequence[Location] = ()) -> None:
-    """The scheduler unpacks each task, so it needs bgs too."""
+    """Raise unless the scheduler has this version of bgs, to unpack tasks with, and can see `places`."""
     if fault := client.run_on_scheduler(_inspector(), bgs.__version__, [place.url for place in places]):
         raise BgsError(f"the scheduler {fault}")
 
 
 def check_workers(client: Client, workers: list[str], places: Sequence[Location]) -> None:
+    """Raise unless these workers have this version of bgs and can see `places`.
+
+    An adaptive cluster may have no workers yet, and may retire one while it is being checked.
+    """
+    if not workers:  # which Dask would take to mean all of them
+        return
     urls = [place.url for place in places]
-    faults: dict[str, Any] = (
-        client.run(_inspector(), bgs.__version__, urls, workers=workers) if workers else {}
+    faults: dict[str, Any] = client.run(
+        _inspector(), bgs.__version__, urls, workers=workers, on_error="return"
     )
     for worker, fault in faults.items():
-        if fault:
+        if isinstance(fault, str):
             raise BgsError(f"worker {worker} {fault}")
+        if fault and not isinstance(fault, OSError):
+            raise BgsError(f"worker {worker} cannot run this Python's code: {fault!r}")

@@ -1,8 +1,4 @@
-"""The embedded cluster's further workers: starting one, and what runs in it.
-
-A worker loads its libraries, waits on its standard input to hear of a scheduler, and ends when that closes.
-This module imports nothing slow, so that a command can start one before loading its own libraries.
-"""
+"""A Dask worker in a child process, for the embedded cluster. The child preloads this module."""
 
 from __future__ import annotations
 
@@ -10,101 +6,89 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import threading
-from contextlib import suppress
-from queue import SimpleQueue
+from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
-from bgs import startup
+import dask
+from distributed import Security, Worker
+from distributed.deploy.spec import ProcessInterface
+
+from bgs import internals
+from bgs.engine.cluster.logs import is_verbose
 
 
-class Process:
-    """Not by multiprocessing, which would run the caller's script again."""
+class WorkerProcess(ProcessInterface):
+    """Runs Dask's `spec` command, which starts a `Worker` with `options`, as a member of a `SpecCluster`.
 
-    def __init__(self) -> None:
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            start_new_session=True,  # Ctrl-C is for the driver
-        )
+    Dask's `Nanny` would run the caller's script again in the child. Its `SubprocessWorker` takes keys only
+    on the command line, and shares the terminal's Ctrl-C.
+    """
 
-    def join(self, settings: str, **worker: Any) -> None:
-        """`settings` are Dask's, serialised, and the rest are arguments for its `Worker`."""
-        assert self._child.stdin
-        with suppress(BrokenPipeError):  # `failure` tells of it
-            os.write(self._child.stdin.fileno(), json.dumps([settings, worker]).encode() + b"\n")
+    def __init__(
+        self, scheduler: str, security: Security, on_failure: Callable[[str], None], **options: Any
+    ) -> None:
+        super().__init__()
+        spec = {"cls": "distributed.Worker", "opts": options | {"preload": [__name__]}}
+        self._arguments = [scheduler, "--spec", json.dumps(spec)]
+        self._security, self._on_failure = security, on_failure
 
-    def failure(self) -> str | None:
-        """Why it has failed, if it has."""
-        if not (status := self._child.poll()):
-            return None
-        said = self._child.communicate()[1].decode(errors="replace").splitlines()
-        return said[-1] if said and status > 0 else f"exit status {status}"
+    async def start(self) -> None:
+        """Start the child, and return without waiting for it to join."""
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "distributed.cli.dask_spec", *self._arguments],
+                env=_environment(self._security),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=None if is_verbose() else self._log,
+                start_new_session=True,  # Ctrl-C is for the driver
+            )
+        except OSError as error:
+            self._log.close()
+            self._on_failure(str(error))
+        await super().start()
 
-    def close(self) -> None:
-        with self._child:
-            self._child.kill()
-
-
-early: list[Process] = []  # started before it was known whether the job would want one
-
-
-def start_early() -> None:
-    with suppress(OSError):  # the job will say so, if it wants one
-        early.append(Process())
-
-
-def start() -> Process:
-    return early.pop() if early else Process()
-
-
-def dismiss_early() -> None:
-    while early:
-        early.pop().close()
+    async def close(self) -> None:
+        """End the child, or say why it has ended already."""
+        if not self._log.closed:
+            with self._log, self._child:
+                if status := self._child.poll():
+                    self._log.seek(0)
+                    said = self._log.read().decode(errors="replace").splitlines()
+                    self._on_failure(said[-1] if said and status > 0 else f"exit status {status}")
+                self._child.kill()
+        await super().close()
 
 
-def _listen(orders: SimpleQueue[bytes]) -> None:
-    # Python aborts if it exits while a thread waits on `sys.stdin` itself.
-    with open(sys.stdin.fileno(), "rb", closefd=False) as lines:
-        for line in lines:
-            orders.put(line)
+def _environment(security: Security) -> dict[str, str]:
+    """Unlike a command line, a process's environment is hidden from other users."""
+    tls = {
+        "ca-file": security.tls_ca_file,
+        "worker": {"cert": security.tls_worker_cert, "key": security.tls_worker_key},
+    }
+    config = dask.config.merge(
+        {name: dask.config.get(name, None) for name in ("distributed", "temporary-directory")},
+        {"distributed": {"comm": {"require-encryption": True, "tls": tls}}},
+        {"bgs": {"modules": [name for name in list(sys.modules) if name.startswith("bgs.")]}},
+    )
+    # Dask's own variables are in `config` already, and would override it.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("DASK_DISTRIBUTED")}
+    own = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+    return inherited | own | internals.config_environment(config)
+
+
+def dask_setup(worker: Worker) -> None:
+    """Dask calls this in the child before it joins, and so before it takes tasks that others could run."""
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    for name in dask.config.get("bgs.modules"):
+        import_module(name)
+
+
+def _exit_with_parent() -> None:
+    """Nothing is written to standard input, and it closes however the parent ends."""
+    os.read(sys.stdin.fileno(), 1)
     os._exit(0)
-
-
-def _work() -> None:
-    orders: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_listen, args=[orders], daemon=True).start()
-    startup.prepare_process()
-    import dask.system
-
-    if dask.system.CPU_COUNT == 1:  # it was started early, and would only hold the driver up
-        return
-    startup.skip_probes()
-
-    import asyncio
-
-    from distributed import Worker
-
-    # Before it is given tasks that others could be running.
-    import bgs.engine.windowed
-    import bgs.footage.video  # noqa: F401
-    from bgs.methods.hindsight import warm_up
-
-    warm_up()
-    settings, arguments = json.loads(orders.get())
-    dask.config.set(dask.config.deserialize(settings))
-
-    async def serve() -> None:
-        worker = await Worker(**arguments, host="127.0.0.1", dashboard_address="127.0.0.1:0")
-        # The driver reads only why it could not start, and a full pipe would stop it.
-        os.dup2(sys.stdout.fileno(), sys.stderr.fileno())
-        await worker.finished()
-
-    asyncio.run(serve())
-
-
-if __name__ == "__main__":
-    _work()
