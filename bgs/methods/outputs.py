@@ -8,6 +8,7 @@ from bgs.methods.base import Output, Save
 
 
 def empty_output(tile: np.ndarray, save: Save) -> Output:
+    """An output for the tile, with the wanted arrays allocated and not filled."""
     shape = (len(tile), *tile.shape[2:])
     score = np.empty(shape, np.float32) if save.score else None
     background = np.empty(tile.shape, np.uint8) if save.background else None

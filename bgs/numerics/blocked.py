@@ -38,7 +38,7 @@ class Block:
 
 
 class Blocked(ABC):
-    """Blocks stay where they are: only a function's arguments and results travel, so keep both small.
+    """A matrix in blocks that stay where they are: only arguments and results travel, so keep both small.
 
     A round on a cluster costs milliseconds for each block, so fuse steps. Functions are module-level and
     may change `block.work` in place: after a failure the whole matrix is loaded again.
@@ -57,13 +57,14 @@ class Blocked(ABC):
 
 
 def add(left: Any, right: Any) -> Any:
+    """The sum of two results. Tuples add by element."""
     if isinstance(left, tuple):
         return tuple(add(a, b) for a, b in zip(left, right, strict=True))
     return left + right
 
 
 class LocalBlocked(Blocked):
-    """`mapper` may be a thread pool's `map`."""
+    """A blocked matrix in this process. `mapper` may be a thread pool's `map`."""
 
     def __init__(self, blocks: Sequence[Block], pixels: int, mapper: Callable[..., Any] = map) -> None:
         self.blocks = blocks
@@ -73,6 +74,7 @@ class LocalBlocked(Blocked):
 
     @classmethod
     def from_tile(cls, tile: np.ndarray, halo: int = 0, labels: np.ndarray | None = None) -> LocalBlocked:
+        """A tile cut into bands of rows."""
         height, width = tile.shape[-2:]
         blocks = []
         for own in block_rows(height, width):

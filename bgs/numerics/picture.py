@@ -36,7 +36,7 @@ class Picture:
 
     @classmethod
     def from_array(cls, frame: np.ndarray) -> Picture:
-        """From (row, column) grey or (row, column, 3) RGB."""
+        """A picture from (row, column) grey or (row, column, 3) RGB."""
         if frame.ndim == 2:
             return cls((np.ascontiguousarray(frame),), "grey")
         return cls(tuple(cv2.split(np.ascontiguousarray(frame))), "rgb")

@@ -17,6 +17,8 @@ _BLOCK = 64  # pixels skipped at once
 
 
 class Regions(NamedTuple):
+    """A mask's connected regions: their runs, and a table with a row for each."""
+
     runs: np.ndarray  # in the order of the pixels
     table: np.ndarray  # int32 (region, column), in the order of their first pixels
     blank: bool  # whether the mask was all zeros

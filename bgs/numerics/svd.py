@@ -20,13 +20,15 @@ GRAM_RANGE = 1e-5  # values this far below the largest keep about six digits in 
 
 
 class Spectrum(NamedTuple):
+    """Singular values, largest first, and their frame-side vectors."""
+
     values: np.ndarray  # singular values, largest first
     vectors: np.ndarray  # (frames, values): the frame-side singular vectors
 
 
 @dataclass
 class Gram:
-    """X X'."""
+    """The Gram matrix X X'."""
 
     matrix: np.ndarray
 
@@ -34,6 +36,7 @@ class Gram:
         return Gram(self.matrix + other.matrix)
 
     def spectrum(self, count: int | None = None) -> Spectrum:
+        """The `count` largest singular values of X, or all."""
         size = len(self.matrix)
         if count is None or count > size // 5:  # beyond that, finding all is quicker
             squares, vectors = np.linalg.eigh(self.matrix)
@@ -54,6 +57,7 @@ class Triangle:
         return Triangle(on_host(np.linalg.qr(np.vstack([self.matrix, other.matrix]), mode="r")))
 
     def spectrum(self, count: int | None = None) -> Spectrum:
+        """The `count` largest singular values of X, or all."""
         _, found, vectors = np.linalg.svd(self.matrix)
         values = np.pad(found, (0, len(vectors) - len(found)))
         return Spectrum(values[:count], vectors[:count].T)

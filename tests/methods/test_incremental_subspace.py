@@ -11,7 +11,7 @@ from bgs.methods.subspace import immc
 from bgs.methods.subspace.ica import unmix
 from bgs.methods.subspace.irt import from_patches, to_patches
 from bgs.methods.subspace.probes import huber_fit, probe_positions
-from bgs.methods.subspace.projection import inner_products, remix
+from bgs.methods.subspace.projection import inner_products, mix_in_place
 from tests.scenes import f_measure
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -144,7 +144,7 @@ def test_immc_kernels_equal_matrix_products(count, size):
     vectors = random.standard_normal((count, size), np.float32)
     weights, old = random.standard_normal((count - 2, count), np.float32), vectors.astype(float)
     np.testing.assert_allclose(inner_products(vectors), old @ old.T, atol=1e-3)
-    remix(weights, vectors)
+    mix_in_place(weights, vectors)
     np.testing.assert_allclose(vectors, np.vstack([weights @ old, old[-2:]]), atol=1e-4)
 
 

@@ -18,7 +18,7 @@ LEAST_MEAN, LEAST_COVARIANCE = np.float32(1e-3), np.float32(1e-12)  # above the 
 
 
 class Settings(NamedTuple):
-    """All float32."""
+    """The kernel's parameters, all float32."""
 
     threshold: Any
     ridge: Any

@@ -17,7 +17,7 @@ LEAST_VALUE = np.float32(1e-20)  # keeps a black pixel's average away from slow 
 
 
 class BackgroundImage(OnlineMethod):
-    """Starts from the first frame. The score is the largest difference from the image in any channel."""
+    """A model of one image, at first the first frame. The score is the largest difference in any channel."""
 
     threshold: float = Field(25, ge=0, le=255, description="grey levels from the background in any channel")
 

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from bgs.methods.base import Trainable
+from bgs.methods.base import State, Trainable
 from bgs.methods.fuzzy import kernels
+from bgs.methods.fuzzy.measures import UNANIMOUS, moebius
 from bgs.numerics.picture import read_only
 
 
@@ -26,6 +27,23 @@ class FuzzyIntegral(Trainable):
     dark_offset: float = Field(8, ge=0.001, le=255, description="added to both sides of a colour ratio")
     smooth: bool = Field(True, description="take the 3x3 median of the integral")
 
+    def initial_measure(self) -> np.ndarray:
+        """The fuzzy measure before any training."""
+        return UNANIMOUS
+
+    def integral(self, similarities: np.ndarray, measure: np.ndarray, out: np.ndarray) -> None:
+        """Fill `out` with each pixel's integral of its similarities."""
+        kernels.choquet(similarities, moebius(measure).astype(np.float32), out)
+
+    def learn_measure(self, similarities: np.ndarray, targets: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """The measure whose integral best fits weighted targets."""
+        return self.initial_measure()
+
+    def default_model(self, background: np.ndarray) -> State:
+        """An untrained model with this background."""
+        threshold = np.array(self.default_threshold)
+        return {"background": background, "measure": self.initial_measure(), "threshold": threshold}
+
 
 class Comparison:
     """Compares frames with a float32 background image, in buffers that each call reuses."""
@@ -41,7 +59,7 @@ class Comparison:
         self._space = "rgb" if channels == 1 else method.space
 
     def similarities(self, image: np.ndarray) -> np.ndarray:
-        """(criterion, pixel): texture and two colour features, or three colour features."""
+        """Similarities as (criterion, pixel): texture and two colour features, or three colour features."""
         method, frame = self.method, read_only(image).reshape(self.background.shape)
         colours = self._similarities[int(method.texture != "none") :]
         offset = np.float32(method.dark_offset)
@@ -59,6 +77,6 @@ class Comparison:
         return self._similarities
 
     def value(self, image: np.ndarray, measure: np.ndarray) -> np.ndarray:
-        """(row, column): the integral, from 0 for unlike to 1 for alike."""
+        """The integral as (row, column), from 0 for unlike to 1 for alike."""
         self.method.integral(self.similarities(image), measure, self._value.ravel())
         return cv2.medianBlur(self._value, 3, self._smoothed) if self.method.smooth else self._value

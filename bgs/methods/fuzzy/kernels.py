@@ -35,7 +35,7 @@ def _rgb(image: np.ndarray, pixel: int) -> tuple[np.float32, np.float32, np.floa
 def linear_similarities(
     frame: np.ndarray, background: np.ndarray, space: np.ndarray, offset: np.float32, out: np.ndarray
 ) -> None:
-    """One row of `out` for each row of `space`."""
+    """Colour similarities in a linear space: one row of `out` for each row of `space`."""
     for run in range(0, frame.shape[1], RUN):
         first, stop = np.uint64(run), np.uint64(min(run + RUN, frame.shape[1]))
         for feature in range(len(out)):
@@ -59,7 +59,7 @@ def _hsv(r: np.float32, g: np.float32, b: np.float32) -> tuple[np.float32, np.fl
 
 @kernel
 def hsv_similarities(frame: np.ndarray, background: np.ndarray, offset: np.float32, out: np.ndarray) -> None:
-    """Value, saturation and, if `out` has room, hue: an angle, which counts for less as colour fades."""
+    """Similarities of value, saturation and, if `out` has room, hue, which counts less as colour fades."""
     for pixel in range(frame.shape[1]):
         r, g, b = _rgb(frame, pixel)
         hue, chroma, value = _hsv(r, g, b)
@@ -105,7 +105,7 @@ def binary_patterns(grey: np.ndarray, margin: np.uint8, out: np.ndarray) -> None
 
 @kernel
 def texture_similarity(new: np.ndarray, old: np.ndarray, ratio: bool, out: np.ndarray) -> None:
-    """Of two padded images of patterns: the share of equal bits, or the ratio of the codes."""
+    """The similarity of two padded images of patterns: the share of equal bits, or the codes' ratio."""
     height, width = out.shape
     for y in range(height):
         if ratio:
@@ -121,7 +121,7 @@ def texture_similarity(new: np.ndarray, old: np.ndarray, ratio: bool, out: np.nd
 
 @kernel
 def choquet(similarities: np.ndarray, masses: np.ndarray, out: np.ndarray) -> None:
-    """From the Moebius transform of the measure."""
+    """The Choquet integral, from the Moebius transform of the measure."""
     _, m1, m2, m3, m4, m5, m6, m7 = masses
     for pixel in range(len(out)):
         a, b, c = similarities[0, pixel], similarities[1, pixel], similarities[2, pixel]
@@ -131,7 +131,7 @@ def choquet(similarities: np.ndarray, masses: np.ndarray, out: np.ndarray) -> No
 
 @kernel
 def sugeno(similarities: np.ndarray, measure: np.ndarray, out: np.ndarray) -> None:
-    """The best subset, each judged by its measure or its least similarity, whichever is less."""
+    """The Sugeno integral: the best subset, each judged by the less of its measure and least similarity."""
     _, m1, m2, m3, m4, m5, m6, _ = measure
     for pixel in range(len(out)):
         a, b, c = similarities[0, pixel], similarities[1, pixel], similarities[2, pixel]

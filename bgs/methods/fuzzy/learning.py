@@ -24,6 +24,7 @@ def median_frame(frames: np.ndarray) -> np.ndarray:
 
 
 def learn(method: FuzzyIntegral, frames: Blocked) -> State:
+    """A model fitted to labelled frames: its background, measure and threshold."""
     background = np.concatenate(frames.map(_fit_background), axis=-2)
     counts = frames.sum(_count_similarities, method).reshape(CELLS)
     totals = counts.sum(axis=(1, 2, 3))

@@ -16,6 +16,7 @@ UNANIMOUS = np.array([0.0] * 7 + [1.0])  # under which both integrals are the mi
 
 
 def additive_measure(weights: Sequence[float]) -> np.ndarray:
+    """The measure in which each subset has the sum of its normalised weights."""
     return MEMBERS @ np.array(weights) / sum(weights)
 
 
@@ -27,6 +28,7 @@ def interaction(weights: Sequence[float]) -> float:
 
 
 def lambda_measure(weights: Sequence[float]) -> np.ndarray:
+    """Sugeno's lambda measure with these densities."""
     strength, measure = interaction(weights), np.zeros(1)
     for weight in weights:
         measure = np.concatenate([measure, measure + weight + strength * measure * weight])

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from bgs.methods.base import Output, Place, Save, State
 from bgs.methods.fuzzy import kernels, learning
 from bgs.methods.fuzzy.comparison import Comparison, FuzzyIntegral
-from bgs.methods.fuzzy.measures import UNANIMOUS, additive_measure, fit_measure, lambda_measure, moebius
+from bgs.methods.fuzzy.measures import additive_measure, fit_measure, lambda_measure
 from bgs.methods.outputs import empty_output
 from bgs.methods.training import require_shapes
 from bgs.numerics.blocked import Blocked
@@ -21,6 +21,8 @@ Rate = tuple[np.float32, np.float32]
 
 
 class FuzzyMethod(FuzzyIntegral):
+    """A background image, and a threshold on the integral of a frame's similarities to it."""
+
     uses_labels: ClassVar[bool] = True
 
     threshold: float | None = Field(
@@ -44,19 +46,6 @@ class FuzzyMethod(FuzzyIntegral):
 
     def bytes_per_pixel(self, channels: int) -> int:
         return 4 * channels + 22
-
-    def initial_measure(self) -> np.ndarray:
-        return UNANIMOUS
-
-    def integral(self, similarities: np.ndarray, measure: np.ndarray, out: np.ndarray) -> None:
-        kernels.choquet(similarities, moebius(measure).astype(np.float32), out)
-
-    def learn_measure(self, similarities: np.ndarray, targets: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        return self.initial_measure()
-
-    def default_model(self, background: np.ndarray) -> State:
-        threshold = np.array(self.default_threshold)
-        return {"background": background, "measure": self.initial_measure(), "threshold": threshold}
 
     def train(self, frames: Blocked) -> State:
         return learning.learn(self, frames)
@@ -101,7 +90,9 @@ class FuzzyMethod(FuzzyIntegral):
         return below, above
 
 
-class MeasuredMethod(FuzzyMethod):
+class WeightedFuzzyMethod(FuzzyMethod):
+    """A fuzzy method whose measure comes from a weight for each criterion."""
+
     weights: tuple[Weight, Weight, Weight] = Field(
         (0.3, 0.6, 0.1), description="importance of each criterion, as a,b,c; texture is first"
     )
@@ -127,7 +118,7 @@ class MeasuredMethod(FuzzyMethod):
         return fit_measure(error, self.initial_measure())
 
 
-class Choquet(MeasuredMethod):
+class Choquet(WeightedFuzzyMethod):
     """Choquet integral of colour and texture similarities (El Baf, Bouwmans and Vachon 2008).
 
     It keeps one background image, so it is cheap but takes foliage and shake for objects. With an additive
@@ -138,7 +129,7 @@ class Choquet(MeasuredMethod):
     default_threshold: ClassVar[float] = 0.75
 
 
-class Sugeno(MeasuredMethod):
+class Sugeno(WeightedFuzzyMethod):
     """Sugeno integral of colour and texture similarities (Zhang and Xu 2006).
 
     The features, costs and weaknesses of `choquet`, but ordinal: at any one threshold it is a vote of the

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from bgs.methods.base import OnlineMethod, Output, Place, Save, State
 from bgs.methods.kde.density import densities
-from bgs.methods.kde.samples import drop_passers_by, mean_sample, push
+from bgs.methods.kde.samples import mean_sample, push, replace_outliers
 from bgs.methods.kde.strips import from_strips, strip_major, to_strips
 from bgs.methods.outputs import empty_output
 from bgs.numerics.jit import inline, kernel
@@ -59,7 +59,7 @@ class ForegroundAdaptive(OnlineMethod):
         oldest = to_strips(np.zeros(training.shape[2:], np.uint8))
         samples = strip_major(training)
         bandwidth = np.full((training.shape[1], *oldest.shape), self.bandwidth, np.float32)
-        drop_passers_by(samples, bandwidth, self.start_share)
+        replace_outliers(samples, bandwidth, self.start_share)
         return {"samples": samples, "bandwidth": bandwidth, "oldest": oldest, "age": oldest.astype(np.uint16)}
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:

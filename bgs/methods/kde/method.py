@@ -15,10 +15,10 @@ from bgs.methods.kde.displacement import without_displaced
 from bgs.methods.kde.samples import (
     MAX_BANDWIDTH,
     bandwidths,
-    drop_passers_by,
     first_pairs,
     mean_sample,
     push,
+    replace_outliers,
     starts_pair,
 )
 from bgs.methods.kde.strips import from_strips, strip_major, to_strips
@@ -186,7 +186,7 @@ def _fit_block(block: Block, method: Kde, held_out: int) -> tuple[np.ndarray, np
     shape, fitted = frames.shape[2:], len(frames) - held_out
     samples = strip_major(frames[first_pairs(fitted, method.samples)])
     bandwidth = bandwidths(samples, method.min_bandwidth)
-    drop_passers_by(samples, bandwidth, method.start_share)
+    replace_outliers(samples, bandwidth, method.start_share)
     counts = np.zeros(len(LOG_DENSITIES) - 1, np.int64)
     for frame in frames[fitted:]:
         density = from_strips(densities(samples, bandwidth, read_only(to_strips(frame))), shape)

@@ -31,7 +31,7 @@ def starts_pair(frame: int, interval: int, seed: int) -> bool:
     return frame >= 0 and position == draw % (interval - 1)
 
 
-def drop_passers_by(samples: np.ndarray, bandwidth: np.ndarray, share: float) -> None:
+def replace_outliers(samples: np.ndarray, bandwidth: np.ndarray, share: float) -> None:
     """Overwrite each pair that less than `share` of its pixel's samples agree with by one that more do.
 
     A pixel with no such pair is restless rather than crossed by an object, and keeps them all.
@@ -51,7 +51,7 @@ def drop_passers_by(samples: np.ndarray, bandwidth: np.ndarray, share: float) ->
 
 
 def mean_sample(samples: np.ndarray) -> np.ndarray:
-    """uint8 (channel, strip, lane)."""
+    """Each pixel's mean sample, as uint8 (channel, strip, lane)."""
     count = samples.shape[1]
     return ((samples.sum(axis=1, dtype=np.uint16) + count // 2) // count).astype(np.uint8).swapaxes(0, 1)
 
@@ -79,7 +79,7 @@ def push(samples: np.ndarray, oldest: np.ndarray, frame: np.ndarray, accept: np.
 
 @kernel
 def bandwidths(samples: np.ndarray, least: float) -> np.ndarray:
-    """float32 (channel, strip, lane), from the median step within pairs.
+    """Kernel bandwidths as float32 (channel, strip, lane), from the median step within pairs.
 
     The median is found bit by bit, by counting, and then interpolated within its grey level.
     """

@@ -48,7 +48,7 @@ class Settings(NamedTuple):
 
 @kernel
 def to_hsv(frame: np.ndarray, block: int, work: np.ndarray) -> None:
-    """One block of a (channel, pixel) frame, with all three on a scale of 0 to 255."""
+    """Convert one block of a (channel, pixel) frame to HSV, with all three on a scale of 0 to 255."""
     middle, last = len(frame) // 2, len(frame) - 1
     for i in range(min(BLOCK, frame.shape[1] - block * BLOCK)):
         pixel = at(block, i)
@@ -121,7 +121,9 @@ def _next_span(words: np.ndarray, block: int, after: int) -> Span:
 
 
 @kernel
-def _weigh(state: np.ndarray, heaviest: int, shift: int, span: Span, s: Settings, work: np.ndarray) -> None:
+def _likelihoods(
+    state: np.ndarray, heaviest: int, shift: int, span: Span, s: Settings, work: np.ndarray
+) -> None:
     """Under the models `shift` further on: a pixel's likelihood, and how many modes it may shade."""
     for mode in range(heaviest, heaviest + s.modes * FIELDS, FIELDS):
         established = np.int32(0)
@@ -142,7 +144,7 @@ def _weigh(state: np.ndarray, heaviest: int, shift: int, span: Span, s: Settings
 
 
 @kernel
-def _ask_neighbour(
+def _check_neighbour(
     state: np.ndarray,
     block: int,
     span: Span,
@@ -159,7 +161,7 @@ def _ask_neighbour(
     while first < stop:  # twice if the neighbours lie in two blocks
         other, i = (first + offset) // BLOCK, (first + offset) % BLOCK
         part = first - start, min(stop - first, BLOCK - i)
-        _weigh(state, other * s.modes * FIELDS, i - part[0], part, s, work)
+        _likelihoods(state, other * s.modes * FIELDS, i - part[0], part, s, work)
         if step[1]:
             edge = width - 1 if step[1] > 0 else 0  # the column that has no such neighbour
             for i in range(part[0] + (edge - first) % width, part[0] + part[1], width):
@@ -202,7 +204,7 @@ def label(
         span = _next_span(words, block, zero)
         while span[1]:
             inside = span[0], min(span[1], count - span[0])
-            _weigh(state, heaviest, zero, inside, s, work)
+            _likelihoods(state, heaviest, zero, inside, s, work)
             foreground = False
             for i in _pixels(inside):
                 unexplained, shaded = work[at(LIKELIHOOD, i)] <= s.threshold, work[at(SHADED, i)] > ZERO
@@ -213,12 +215,12 @@ def label(
                 likelihood[at(block, i)] = work[at(LIKELIHOOD, i)] + LEAST_LIKELIHOOD
             for n in range(len(neighbours) * foreground):
                 step = neighbours[n, 0], neighbours[n, 1]
-                _ask_neighbour(state, block, inside, width, step, s, work, mask, flags)
+                _check_neighbour(state, block, inside, width, step, s, work, mask, flags)
             span = _next_span(words, block, span[0] + span[1])
 
 
 @kernel
-def _choose_owners(state: np.ndarray, heaviest: int, span: Span, s: Settings, work: np.ndarray) -> None:
+def _choose_modes(state: np.ndarray, heaviest: int, span: Span, s: Settings, work: np.ndarray) -> None:
     """The heaviest match, ranked by its weight, or else the lightest mode, ranked by minus its weight."""
     for k in range(s.modes):
         mode = heaviest + k * FIELDS
@@ -295,7 +297,7 @@ def learn(
             for i in _pixels(span):
                 work[at(RATE, i)] = rate * np.float32(flags[at(block, i)])
                 work[at(OWNER_RANK, i)], work[at(TOTAL, i)] = np.float32(-2), ZERO
-            _choose_owners(state, heaviest, span, s, work)
+            _choose_modes(state, heaviest, span, s, work)
             _update_modes(state, heaviest, span, s, work)
             _normalise(state, heaviest, span, s, work)
             span = _next_span(words, block, span[0] + span[1])

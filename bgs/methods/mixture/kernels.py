@@ -36,7 +36,7 @@ class Form(NamedTuple):
 
 
 class Settings(NamedTuple):
-    """All float32. A gate bounds the ratio of `_distance`'s two results."""
+    """The kernel's parameters, all float32. A gate bounds the ratio of `_distance`'s two results."""
 
     match_gate: Any
     background_gate: Any
@@ -95,7 +95,7 @@ def _compiled(function: Any, form: Form) -> Any:
 
 
 @cache
-def stepper(form: Form) -> Any:
+def step_kernel(form: Form) -> Any:
     """The kernel that labels and learns from a (time, channel, pixel) tile, at one rate for each frame."""
     modes, channels, test, rank_by_weight, literal_rate = form
     fields, colour = MEAN + channels, channels > 1

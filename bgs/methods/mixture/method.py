@@ -27,7 +27,7 @@ MaxVariance = Annotated[Variance, Field(description="greatest variance of a mode
 
 
 class Mixture(OnlineMethod):
-    """Starts with one mode at the first frame, and labels each frame before learning from it."""
+    """A mixture that starts with one mode at the first frame, and labels each frame before it learns."""
 
     modes: Modes = 3
     rate: Rate = 0.01
@@ -72,7 +72,7 @@ class Mixture(OnlineMethod):
         form = self._form(tile.shape[1])
         settings = Settings(*map(np.float32, self._settings(tile.shape[1])))
         modes = state["modes"] = aligned(state["modes"])
-        step, blocks, pixels = kernels.stepper(form), modes.reshape(len(modes), -1), flat_pixels(tile)
+        step, blocks, pixels = kernels.step_kernel(form), modes.reshape(len(modes), -1), flat_pixels(tile)
         rates = self._rates(place.frame + 1 + np.arange(len(tile))).astype(np.float32)
         output = empty_output(tile, Save(any(save), any(save)))
         mask, score, background = flat_arrays(output)

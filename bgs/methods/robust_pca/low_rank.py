@@ -33,6 +33,8 @@ DARK = 32  # added to both sides of a colour ratio, so that noise in dark pixels
 
 
 class LowRankMethod(BatchMethod):
+    """A batch method whose background is the low-rank part L of a window's matrix D."""
+
     centre: bool = Field(True, description="subtract the median of the calmest frames before decomposing")
     all_channels: bool = Field(
         False, description="decompose red, green and blue, at three times the cost of brightness alone"
@@ -45,6 +47,7 @@ class LowRankMethod(BatchMethod):
     clean_close: int = Field(7, ge=0, le=99, description="side of a morphological closing; 0 is off")
 
     def planes(self, channels: int) -> int:
+        """How many colour planes are decomposed."""
         return channels if self.all_channels else 1
 
     def window_bytes(self, channels: int, solving: float) -> int:
@@ -54,7 +57,7 @@ class LowRankMethod(BatchMethod):
         return int((self.window + IMAGE_BYTES) * channels + PANEL_BYTES + working)
 
     def solve(self, frames: Blocked) -> State:
-        counts = frames.sum(_survey, int(REGION_SHARE * frames.pixels**0.5) | 1).cumsum()
+        counts = frames.sum(_measure_flicker, int(REGION_SHARE * frames.pixels**0.5) | 1).cumsum()
         sensor_noise = np.searchsorted(counts, counts[-1] / 4) / FLICKER_STEPS
         converged, iterations = self.decompose(frames)
         found = {"sensor_noise": sensor_noise, "converged": converged, "iterations": iterations}
@@ -135,7 +138,7 @@ def _subtract_origin(tile: np.ndarray, origin: np.ndarray, top: int, left: int, 
                         out[x] = ((luma + (1 << LUMA_BITS - 1)) >> LUMA_BITS) - np.int16(level[x])
 
 
-def _survey(block: Block, side: int) -> np.ndarray:
+def _measure_flicker(block: Block, side: int) -> np.ndarray:
     """Keep each pixel's centre, and its flicker: its mean change between calm frames. Counts the flickers."""
     tile = block.data
     samples = spread(max(1, len(tile) - 1), SAMPLES)

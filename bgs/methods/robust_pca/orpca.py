@@ -7,14 +7,14 @@ from pydantic import Field
 
 from bgs.methods.base import State
 from bgs.methods.subspace.frame_samples import leading
-from bgs.methods.subspace.incremental import Fit, Lesson, Tracking, accumulate
+from bgs.methods.subspace.incremental import Fit, IncrementalSubspace, LabelledFrame, accumulate
 from bgs.methods.subspace.probes import huber_fit, probe
 from bgs.methods.subspace.projection import flat, mix
 from bgs.methods.subspace.self_labels import without_objects
 from bgs.numerics.jit import kernel
 
 
-class OrPca(Tracking):
+class OrPca(IncrementalSubspace):
     """Online robust PCA: each frame is a low-rank part plus a sparse one, and the basis follows the first.
 
     Feng, Xu and Yan 2013. It costs a few passes over two small sets of vectors, and absorbs objects that stay
@@ -31,7 +31,7 @@ class OrPca(Tracking):
     def bytes_per_pixel(self, channels: int) -> int:
         return 8 * channels * self.rank
 
-    def begin(self, training: np.ndarray, model: State | None) -> State:
+    def initial_state(self, training: np.ndarray, model: State | None) -> State:
         probed = np.array([probe(frame) for frame in without_objects(training, self.threshold)])
         gram = probed @ probed.T * (training[0].size / probed.shape[1])
         vectors, values = leading(gram, self.rank)
@@ -52,14 +52,14 @@ class OrPca(Tracking):
         _solve_basis(state)
         return state
 
-    def explain(self, state: State, frame: np.ndarray) -> Fit:
+    def fit_frame(self, state: State, frame: np.ndarray) -> Fit:
         probed = probe(state["basis"])
         ridge = _ridge(frame.size) * probed.shape[1] / frame.size
         fitted = huber_fit(probed, probe(frame), state["coefficients"], self.shrinkage, ridge, self.rounds)
         return Fit(fitted, state["basis"])
 
-    def learn(self, state: State, lesson: Lesson) -> None:
-        frame, _, estimate, fitted = lesson
+    def learn(self, state: State, labelled: LabelledFrame) -> None:
+        frame, _, estimate, fitted = labelled
         _without_sparse_part(estimate.reshape(-1), frame.reshape(-1), np.float32(self.shrinkage))
         accumulate(state["products"], 1 - self.rate, fitted, estimate)
         state["moments"] = (1 - self.rate) * state["moments"] + np.outer(fitted, fitted)

@@ -19,6 +19,8 @@ from bgs.numerics.rpca.problem import Problem, Split
 
 
 class Pursuit(LowRankMethod):
+    """Principal component pursuit, by a solver that the subclass chooses."""
+
     weight: float = Field(
         0.4, gt=0, le=100, description="cost of S, in 1/sqrt(pixels); more moves more into the background"
     )
@@ -27,7 +29,8 @@ class Pursuit(LowRankMethod):
     max_iterations: int = Field(0, ge=0, description="give up after this many; 0 is the solver's own limit")
 
     @abstractmethod
-    def algorithm(self) -> Solver: ...
+    def algorithm(self) -> Solver:
+        """The solver."""
 
     @model_validator(mode="after")
     def _check_algorithm(self) -> Self:

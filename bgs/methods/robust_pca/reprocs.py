@@ -9,7 +9,7 @@ from pydantic import Field
 
 from bgs.methods.base import State
 from bgs.methods.subspace.frame_samples import fit_subspace, leading, scatter
-from bgs.methods.subspace.incremental import Fit, Lesson, Tracking, admitted, blend
+from bgs.methods.subspace.incremental import Fit, IncrementalSubspace, LabelledFrame, blend, selective_target
 from bgs.methods.subspace.probes import huber_fit, probe
 from bgs.methods.subspace.projection import flat
 from bgs.methods.subspace.self_labels import without_objects
@@ -21,7 +21,7 @@ RIDGE = 1e-3
 LEAST_NOISE = 0.5  # grey levels: a bound of zero would make every rounding error an object
 
 
-class ReProCS(Tracking):
+class ReProCS(IncrementalSubspace):
     """Recursive projected compressive sensing: projects the background away, and recovers sparse objects.
 
     Qiu and Vaswani 2010 to 2012. It assumes a background subspace that changes slowly, and objects that cover
@@ -42,7 +42,7 @@ class ReProCS(Tracking):
     def bytes_per_pixel(self, channels: int) -> int:
         return channels * (4 * (self.rank + 1) + self.period)
 
-    def begin(self, training: np.ndarray, model: State | None) -> State:
+    def initial_state(self, training: np.ndarray, model: State | None) -> State:
         clean = np.empty_like(training)
         for out, frame in zip(clean, without_objects(training, self.threshold), strict=True):
             out[:] = frame
@@ -57,7 +57,7 @@ class ReProCS(Tracking):
             "cut": np.array(self.threshold, np.float32),  # residuals beyond it are the support
         }
 
-    def explain(self, state: State, frame: np.ndarray) -> Fit:
+    def fit_frame(self, state: State, frame: np.ndarray) -> Fit:
         vectors, centred = probe(state["basis"]), probe(frame) - probe(state["mean"])
         ridge = RIDGE * len(centred) / frame.size
         noise = max(float(state["noise"]), LEAST_NOISE)
@@ -70,13 +70,13 @@ class ReProCS(Tracking):
         state["cut"] = np.array(cut, np.float32)
         return Fit(fitted, state["basis"], state["mean"])
 
-    def learn(self, state: State, lesson: Lesson) -> None:
-        state["coefficients"] = lesson.coefficients
-        state["energy"] += lesson.coefficients**2
+    def learn(self, state: State, labelled: LabelledFrame) -> None:
+        state["coefficients"] = labelled.coefficients
+        state["energy"] += labelled.coefficients**2
         slot = state["learned"] % self.period
         recent = state["recent"][slot].reshape(-1)
-        _off_support(lesson.estimate.reshape(-1), lesson.frame.reshape(-1), state["cut"][()], recent)
-        blend(state["mean"], admitted(lesson, self.absorb), self.rate)
+        _off_support(labelled.estimate.reshape(-1), labelled.frame.reshape(-1), state["cut"][()], recent)
+        blend(state["mean"], selective_target(labelled, self.absorb), self.rate)
         if slot == 0:
             self._extend(state)
 

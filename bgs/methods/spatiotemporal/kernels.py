@@ -22,7 +22,7 @@ TINY = f32(1e-6)  # rounds away what would otherwise decay into slow denormals
 
 @kernel
 def differentiate(previous: np.ndarray, current: np.ndarray, z: np.ndarray) -> None:
-    """From two blurred frames, so that all three derivatives refer to the instant between them."""
+    """Derivatives in x, y and time from two blurred frames, all for the instant between them."""
     height, width = current.shape
     both = np.empty(width + 2, np.float32)
     for y in range(height):
@@ -84,7 +84,7 @@ def gaussian_scores(
 
 @kernel
 def flow_scores(gaussian: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray, rows: Rows) -> None:
-    """Eliminating Ix and Iy leaves the least-squares residual u Ix + v Iy + It, and its mean square."""
+    """Squared residuals of the least-squares flow, u Ix + v Iy + It, over their mean square."""
     for y in range(rows[0], rows[1]):
         for x in range(out.shape[1]):
             (_, _, residual), inverse, _ = _eliminate(
@@ -97,7 +97,7 @@ def flow_scores(gaussian: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.
 def plane_scores(
     gaussian: np.ndarray, normal: np.ndarray, z: np.ndarray, ridge: np.float32, out: np.ndarray, rows: Rows
 ) -> None:
-    """Also takes `normal` one step of inverse iteration towards the eigenvector of least eigenvalue."""
+    """Squared distances from the plane of `normal`, after one more step of inverse iteration on it."""
     width = out.shape[1]
     found = np.empty((4, width), np.float32)
     for y in range(rows[0], rows[1]):
@@ -122,7 +122,7 @@ def plane_scores(
 
 @kernel
 def learn(gaussian: np.ndarray, z: np.ndarray, rates: np.ndarray, rows: Rows) -> None:
-    """A rate of 1/t gives the batch mean and covariance. A negative one starts a broad new Gaussian at z.
+    """Update Gaussians with z. A rate of 1/t gives batch moments; a negative one starts a broad Gaussian.
 
     `rates` holds only the rows `rows`.
     """
@@ -190,6 +190,7 @@ def assign(
 
 @kernel
 def integrate(level: np.ndarray, scores: np.ndarray, rate: np.float32, ceiling: np.float32) -> None:
+    """Move `level` towards the scores, which are capped at `ceiling`."""
     for y in range(level.shape[0]):
         for x in range(level.shape[1]):
             level[y, x] = max(level[y, x] + rate * (min(scores[y, x], ceiling) - level[y, x]), TINY)

@@ -28,10 +28,13 @@ Influence = Annotated[
 
 
 def blurred(image: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """The image smoothed for differentiation, as float32."""
     return cv2.sepFilter2D(image, cv2.CV_32F, BLUR, BLUR, out, borderType=cv2.BORDER_REPLICATE)
 
 
 class SpatioTemporal(Trainable):
+    """A model of each pixel's derivatives, whose scores are integrated over time."""
+
     consecutive_training: ClassVar[bool] = True
 
     colour: Colour = Field("grey", description="ignored: derivatives are always taken in grey")
@@ -59,6 +62,7 @@ class SpatioTemporal(Trainable):
         return sum(array.nbytes for array in self.untrained((1, 1)).values()) + 36
 
     def untrained(self, shape: tuple[int, ...]) -> State:
+        """The model's arrays before it has learned anything."""
         return {"gaussian": np.zeros((9, *shape), f32)}
 
     def unsupervised(self, shape: tuple[int, ...]) -> State:
@@ -149,6 +153,7 @@ class StGaussian(SpatioTemporal):
         return self.untrained(shape) | {"influence": np.array(self.influence)}
 
     def score(self, state: State, z: np.ndarray, scores: np.ndarray, rows: kernels.Rows) -> None:
+        """Fill these rows of `scores` with how unusual `z` is."""
         kernels.gaussian_scores(state["gaussian"], z, f32(self.ridge), scores, rows)
 
     def observe(self, state: State, z: np.ndarray, rate: float, scores: np.ndarray) -> None:

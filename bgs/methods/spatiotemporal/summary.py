@@ -20,7 +20,7 @@ def specificity(gaussian: np.ndarray) -> np.ndarray:
 
 
 def least_squares_flow(gaussian: np.ndarray) -> np.ndarray:
-    """(right, down) in pixels a frame."""
+    """The least-squares optic flow, as (right, down) in pixels a frame."""
     xx, xy, xt, yy, yt, _ = second_moments(gaussian)
     xx, yy = xx + FLOW_RIDGE, yy + FLOW_RIDGE
     return (np.stack([xy * yt - yy * xt, xy * xt - xx * yt]) / (xx * yy - xy**2)).astype(np.float32)

@@ -12,13 +12,13 @@ from bgs.errors import UsageError
 from bgs.methods.base import Output, Place, Save, State, Trainable
 from bgs.methods.outputs import empty_output
 from bgs.methods.subspace.frame_samples import Directions, Samples, fit_subspace, leading, scatter
-from bgs.methods.subspace.projection import Reconstructing, project
+from bgs.methods.subspace.projection import ReconstructionMethod, project
 from bgs.methods.training import require_shapes
 from bgs.numerics.blocked import Block, Blocked, LocalBlocked
 
 
-class Subspace(Reconstructing, Trainable):
-    """The background is the frame's projection on a mean and an orthonormal basis."""
+class Subspace(ReconstructionMethod, Trainable):
+    """A method whose background is the frame's projection on a mean and an orthonormal basis."""
 
     rank: int = Field(10, ge=1, le=100, description="most vectors in the basis")
 
@@ -33,7 +33,7 @@ class Subspace(Reconstructing, Trainable):
         """The criterion: which directions in the training samples' span make the basis."""
 
     def train(self, frames: Blocked) -> State:
-        if self.needs_labels and not all(frames.map(has_labels)):
+        if self.needs_labels and not all(frames.map(_has_labels)):
             name = type(self).__name__.lower()
             raise UsageError(
                 f"{name} learns from labelled frames: fit a model on some with `bgs train` first"
@@ -58,7 +58,7 @@ class Subspace(Reconstructing, Trainable):
         return output
 
 
-def has_labels(block: Block) -> bool:
+def _has_labels(block: Block) -> bool:
     return block.labels is not None
 
 
@@ -75,6 +75,8 @@ class Pca(Subspace):
 
 
 class MaximumMargin(Subspace):
+    """A subspace chosen by the maximum margin criterion."""
+
     uses_labels: ClassVar[bool] = True
 
     mode: Literal["margin", "literal"] = Field(

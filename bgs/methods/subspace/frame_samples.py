@@ -46,6 +46,7 @@ def leading(matrix: np.ndarray, rank: int, above: float = 0.0) -> Directions:
 
 
 def scatter(rows: np.ndarray) -> np.ndarray:
+    """The mean outer product of the rows."""
     return rows.T @ rows / len(rows)
 
 

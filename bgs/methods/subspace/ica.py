@@ -6,14 +6,14 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import State
-from bgs.methods.subspace.incremental import Fit, Lesson, Tracking, admitted, blend
+from bgs.methods.subspace.incremental import Fit, IncrementalSubspace, LabelledFrame, blend, selective_target
 from bgs.methods.subspace.probes import probe
 from bgs.methods.subspace.self_labels import temporal_median
 
 FLAT = 1e-3  # deviation, in grey levels, of a signal with nothing to separate
 
 
-class Ica(Tracking):
+class Ica(IncrementalSubspace):
     """Independent component analysis: unmixes each frame into a reference image and its objects.
 
     Yamazaki 2006; Tsai and Lai 2009. It cancels a global change of gain and offset and nothing else, and
@@ -29,19 +29,19 @@ class Ica(Tracking):
     def bytes_per_pixel(self, channels: int) -> int:
         return 8 * channels
 
-    def begin(self, training: np.ndarray, model: State | None) -> State:
+    def initial_state(self, training: np.ndarray, model: State | None) -> State:
         reference = temporal_median(training).astype(np.float32)
         return {"basis": np.stack([reference, np.ones_like(reference)])}
 
-    def explain(self, state: State, frame: np.ndarray) -> Fit:
+    def fit_frame(self, state: State, frame: np.ndarray) -> Fit:
         reference, values = probe(state["basis"][0]), probe(frame)
         gain = unmix(reference, values, self.rounds)
         return Fit(np.array([gain, np.median(values - gain * reference)]), state["basis"])
 
-    def learn(self, state: State, lesson: Lesson) -> None:
+    def learn(self, state: State, labelled: LabelledFrame) -> None:
         reference = state["basis"][0]
-        np.copyto(lesson.estimate, reference)
-        blend(reference, admitted(lesson, self.absorb), self.rate)
+        np.copyto(labelled.estimate, reference)
+        blend(reference, selective_target(labelled, self.absorb), self.rate)
 
 
 def unmix(reference: np.ndarray, frame: np.ndarray, rounds: int) -> float:

@@ -10,14 +10,14 @@ from pydantic import Field
 from bgs.methods.base import State
 from bgs.methods.subspace.fixed import MaximumMargin
 from bgs.methods.subspace.frame_samples import coordinates
-from bgs.methods.subspace.incremental import Fit, Lesson, Tracking, blend
-from bgs.methods.subspace.projection import flat, inner_products, project, remix
+from bgs.methods.subspace.incremental import Fit, IncrementalSubspace, LabelledFrame, blend
+from bgs.methods.subspace.projection import flat, inner_products, mix_in_place, project
 from bgs.numerics.jit import kernel
 
 ROUNDING = 1e-4  # of a float32 Gram matrix
 
 
-class Immc(Tracking, MaximumMargin):
+class Immc(IncrementalSubspace, MaximumMargin):
     """Incremental maximum margin criterion: `mmc` that goes on learning from its own masks.
 
     Yan et al. 2004. Without labels it takes the training frames' median for background, so each pixel must be
@@ -38,7 +38,7 @@ class Immc(Tracking, MaximumMargin):
     def bytes_per_pixel(self, channels: int) -> int:
         return 4 * channels * (self.rank + 4)
 
-    def begin(self, training: np.ndarray, model: State | None) -> State:
+    def initial_state(self, training: np.ndarray, model: State | None) -> State:
         trained = self.model_for(training, model)
         mean, basis = trained["mean"], trained["basis"][: self.rank]
         vectors = np.zeros((self.rank + (2 if self.mode == "margin" else 3), *mean.shape), np.float32)
@@ -53,20 +53,25 @@ class Immc(Tracking, MaximumMargin):
             "occupancy": np.zeros(()),  # the share of frames that have objects
         }
 
-    def explain(self, state: State, frame: np.ndarray) -> Fit:
+    def fit_frame(self, state: State, frame: np.ndarray) -> Fit:
         positive = np.count_nonzero(state["eigenvalues"] > 0)
         basis = state["vectors"][: max(1, positive)]
         coefficients = project(frame[None], state["mean"], basis)[0] if positive else np.zeros(1)
         return Fit(coefficients, basis, state["mean"])
 
-    def learn(self, state: State, lesson: Lesson) -> None:
+    def learn(self, state: State, labelled: LabelledFrame) -> None:
         rate = 1 / min(self.training + int(state["learned"]), self.memory)
-        images = (lesson.frame, lesson.estimate, state["mean"], *state["vectors"][self.rank : self.rank + 2])
-        _separate(lesson.mask.reshape(-1), *map(flat, images), np.float32(rate), np.float32(self.absorb))
+        images = (
+            labelled.frame,
+            labelled.estimate,
+            state["mean"],
+            *state["vectors"][self.rank : self.rank + 2],
+        )
+        _separate(labelled.mask.reshape(-1), *map(flat, images), np.float32(rate), np.float32(self.absorb))
         if self.mode == "margin":
             increment = np.diag([1.0, -1.0])
         else:
-            increment = self._literal_increment(state, bool(lesson.mask.any()))
+            increment = self._literal_increment(state, bool(labelled.mask.any()))
         if state["learned"] % self.stride == 0:
             update_basis(state, increment, 1 - (1 - rate) ** self.stride, self.update)
 
@@ -103,7 +108,7 @@ def update_basis(state: State, increment: np.ndarray, rate: float, update: str) 
     weights[: len(keep)] = (axes @ directions[:, keep]).T / lengths
     eigenvalues[:] = 0
     eigenvalues[: len(keep)] = values[keep]
-    remix(weights, vectors)
+    mix_in_place(weights, vectors)
 
 
 def _recursion(

@@ -11,7 +11,7 @@ from pydantic import Field
 from bgs.methods.base import Output, Place, Save, State
 from bgs.methods.outputs import empty_output, one_frame
 from bgs.methods.subspace.probes import probe
-from bgs.methods.subspace.projection import NOTHING, Reconstructing, flat
+from bgs.methods.subspace.projection import NOTHING, ReconstructionMethod, flat
 from bgs.numerics.jit import kernel
 from bgs.numerics.picture import read_only
 
@@ -26,8 +26,8 @@ class Fit(NamedTuple):
     mean: np.ndarray = NOTHING
 
 
-class Lesson(NamedTuple):
-    """A labelled frame."""
+class LabelledFrame(NamedTuple):
+    """A frame with its mask and fit, for the model to learn from."""
 
     frame: np.ndarray
     mask: np.ndarray
@@ -35,8 +35,8 @@ class Lesson(NamedTuple):
     coefficients: np.ndarray
 
 
-class Tracking(Reconstructing):
-    """Labels each frame with the model as it stands, and then learns from it."""
+class IncrementalSubspace(ReconstructionMethod):
+    """A subspace model that labels each frame, and then learns from it."""
 
     restart: int = Field(
         100,
@@ -45,40 +45,40 @@ class Tracking(Reconstructing):
     )
 
     def start(self, training: np.ndarray, place: Place, model: State | None = None) -> State:
-        return self.begin(training, model) | {"learned": np.array(0), "lost": np.array(0)}
+        return self.initial_state(training, model) | {"learned": np.array(0), "lost": np.array(0)}
 
     def step(self, state: State, tile: np.ndarray, place: Place, save: Save) -> Output:
         output = empty_output(tile, save)
         estimate = np.empty(tile.shape[1:], np.float32)
         for t, frame in enumerate(read_only(tile)):
-            fit = self.explain(state, frame)
+            fit = self.fit_frame(state, frame)
             self.label(
                 frame[None], fit.mean, fit.basis, fit.coefficients[None], one_frame(output, t), estimate
             )
             # What a lost model still passes as background is chance, and learning it would hide the loss.
-            if self.restart and is_lost(frame, output.mask[t], self.threshold):
+            if self.restart and model_is_lost(frame, output.mask[t], self.threshold):
                 state["lost"] = np.array(state["lost"] + 1)
                 if state["lost"] >= self.restart:
                     state.update(self.start(frame[None], place))
             else:
                 state.update(learned=np.array(state["learned"] + 1), lost=np.array(0))
-                self.learn(state, Lesson(frame, output.mask[t], estimate, fit.coefficients))
+                self.learn(state, LabelledFrame(frame, output.mask[t], estimate, fit.coefficients))
         return output
 
     @abstractmethod
-    def begin(self, training: np.ndarray, model: State | None) -> State:
+    def initial_state(self, training: np.ndarray, model: State | None) -> State:
         """The model before the first frame."""
 
     @abstractmethod
-    def explain(self, state: State, frame: np.ndarray) -> Fit:
+    def fit_frame(self, state: State, frame: np.ndarray) -> Fit:
         """The frame's background, by the model as it stands."""
 
     @abstractmethod
-    def learn(self, state: State, lesson: Lesson) -> None:
+    def learn(self, state: State, labelled: LabelledFrame) -> None:
         """Update the model. `state["learned"]` counts the frames, this one included."""
 
 
-def is_lost(frame: np.ndarray, mask: np.ndarray, threshold: float) -> bool:
+def model_is_lost(frame: np.ndarray, mask: np.ndarray, threshold: float) -> bool:
     """Whether much is foreground, and nearly as much as if the background were one flat grey.
 
     The share alone does not tell: a fit to the wrong view settles on that grey, and passes many pixels.
@@ -95,10 +95,10 @@ def accumulate(sums: np.ndarray, keep: float, weights: np.ndarray, image: np.nda
     _accumulate(flat(sums), np.float32(keep), weights.astype(np.float32), image.reshape(-1))
 
 
-def admitted(lesson: Lesson, share: float) -> np.ndarray:
+def selective_target(labelled: LabelledFrame, share: float) -> np.ndarray:
     """The estimate, moved in place to the frame on background pixels and `share` of the way on foreground."""
-    _admit(flat(lesson.estimate), flat(lesson.frame), lesson.mask.reshape(-1), np.float32(share))
-    return lesson.estimate
+    _move_towards(flat(labelled.estimate), flat(labelled.frame), labelled.mask.reshape(-1), np.float32(share))
+    return labelled.estimate
 
 
 def blend(average: np.ndarray, image: np.ndarray, rate: float) -> None:
@@ -117,7 +117,7 @@ def _accumulate(sums: np.ndarray, keep: np.float32, weights: np.ndarray, image: 
 
 
 @kernel
-def _admit(estimate: np.ndarray, frame: np.ndarray, mask: np.ndarray, share: np.float32) -> None:
+def _move_towards(estimate: np.ndarray, frame: np.ndarray, mask: np.ndarray, share: np.float32) -> None:
     for channel in range(len(frame)):
         level, values = estimate[channel], frame[channel]
         for i in range(len(mask)):

@@ -6,7 +6,13 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import State
-from bgs.methods.subspace.incremental import Fit, Lesson, Tracking, accumulate, admitted
+from bgs.methods.subspace.incremental import (
+    Fit,
+    IncrementalSubspace,
+    LabelledFrame,
+    accumulate,
+    selective_target,
+)
 from bgs.methods.subspace.probes import NOISE, huber_weights, probe
 from bgs.methods.subspace.projection import CHUNK, flat
 from bgs.methods.subspace.self_labels import without_objects
@@ -18,7 +24,7 @@ BATCH_ROUNDS = 50
 REWEIGHTINGS = 3
 
 
-class Inmf(Tracking):
+class Inmf(IncrementalSubspace):
     """Incremental non-negative matrix factorisation: the background is a positive mix of a few images.
 
     Bucak and Gunsel 2007. It suits lighting that mixes a few sources, and fails on foliage and water. The
@@ -35,7 +41,7 @@ class Inmf(Tracking):
     def bytes_per_pixel(self, channels: int) -> int:
         return 8 * channels * self.rank
 
-    def begin(self, training: np.ndarray, model: State | None) -> State:
+    def initial_state(self, training: np.ndarray, model: State | None) -> State:
         probed = np.array([probe(frame) for frame in without_objects(training, self.threshold)])
         weights = factorise(probed, self.rank)
         products = np.zeros((self.rank, *training.shape[1:]), np.float32)
@@ -51,16 +57,18 @@ class Inmf(Tracking):
         _improve_basis(state, BATCH_ROUNDS)
         return state
 
-    def explain(self, state: State, frame: np.ndarray) -> Fit:
+    def fit_frame(self, state: State, frame: np.ndarray) -> Fit:
         images, values, weights = probe(state["basis"]), probe(frame), state["weights"]
         for _ in range(REWEIGHTINGS):
             trusted = images * huber_weights(values - weights @ images, NOISE)
             weights = _improve_weights(weights, trusted @ values, trusted @ images.T)
         return Fit(weights, state["basis"])
 
-    def learn(self, state: State, lesson: Lesson) -> None:
-        weights = state["weights"] = lesson.coefficients
-        accumulate(state["products"], 1 - self.rate, self.rate * weights, admitted(lesson, self.absorb))
+    def learn(self, state: State, labelled: LabelledFrame) -> None:
+        weights = state["weights"] = labelled.coefficients
+        accumulate(
+            state["products"], 1 - self.rate, self.rate * weights, selective_target(labelled, self.absorb)
+        )
         state["moments"] += self.rate * (np.outer(weights, weights) - state["moments"])
         _improve_basis(state, self.rounds)
         _rebalance(state)

@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from bgs.methods.base import Output, Place, Save, State
-from bgs.methods.subspace.irt_kernel import AREA, LANES, SIDE, Settings, follow_patches
-from bgs.methods.subspace.projection import Reconstructing
+from bgs.methods.subspace.irt_kernel import AREA, LANES, SIDE, Settings, step_patches
+from bgs.methods.subspace.projection import ReconstructionMethod
 from bgs.methods.subspace.self_labels import temporal_median
 
 
-class Irt(Reconstructing):
+class Irt(ReconstructionMethod):
     """Incremental tensor subspaces: each 5x5 patch learns how its rows, its columns and all of it vary.
 
     Li, Hu, Zhang and Zhang 2008. It is local, so it follows local lighting and some shaking, at about 190
@@ -76,7 +76,7 @@ class Irt(Reconstructing):
         )
         settings = Settings(threshold, reach, rate, absorb, self.rank, self.refresh, self.unit == "patch")
         model = (state[name] for name in ("mean", "covariance", "columns", "rows", "basis", "limits"))
-        follow_patches(patches, place.frame, settings, *model, mask, score, background)
+        step_patches(patches, place.frame, settings, *model, mask, score, background)
         return Output(
             from_patches(mask, tile.shape).max(axis=1),
             from_patches(score, tile.shape).max(axis=1) if save.score else None,
@@ -85,7 +85,7 @@ class Irt(Reconstructing):
 
 
 def to_patches(tile: np.ndarray) -> np.ndarray:
-    """(time, group, pixel of a patch, lane), where the lanes of a group are LANES patches.
+    """A tile as (time, group, pixel of a patch, lane), where the lanes of a group are LANES patches.
 
     Channels are patches of their own. The frame's edges repeat to fill the last patches.
     """
@@ -98,6 +98,7 @@ def to_patches(tile: np.ndarray) -> np.ndarray:
 
 
 def from_patches(patches: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The tile of this shape that `to_patches` was given."""
     frames, channels, height, width = shape
     down, across = -(-height // SIDE), -(-width // SIDE)
     planes = patches.transpose(0, 2, 1, 3).reshape(frames, AREA, -1)[..., : channels * down * across]

@@ -16,6 +16,8 @@ TINY = np.float32(1e-9)  # smaller entries of a basis are zeroed before they dec
 
 
 class Settings(NamedTuple):
+    """The kernel's parameters, as `Irt` describes them."""
+
     threshold: np.float32
     reach: np.float32
     rate: np.float32
@@ -150,7 +152,7 @@ def _learn(
 
 
 @kernel
-def follow_patches(
+def step_patches(
     patches: np.ndarray,
     first: int,
     settings: Settings,

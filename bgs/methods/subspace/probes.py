@@ -25,6 +25,7 @@ def probe(images: np.ndarray) -> np.ndarray:
 
 
 def huber_weights(residuals: np.ndarray, limit: float) -> np.ndarray:
+    """The weights that make least squares minimise Huber's loss."""
     return limit / np.maximum(np.abs(residuals), limit)
 
 

@@ -14,11 +14,11 @@ from bgs.numerics.jit import kernel, reordering
 from bgs.numerics.picture import Colour, read_only
 
 CHUNK = 1024  # pixels whose basis stays in cache while the frames of a tile pass by
-GROUP, RUN = 12, 256  # vectors that `remix` adds in registers, and values of each that it holds
+GROUP, RUN = 12, 256  # vectors that `mix_in_place` adds in registers, and values of each that it holds
 NOTHING = np.empty(0, np.float32)  # for an image that is not given or not wanted
 
 
-class Reconstructing(OnlineMethod):
+class ReconstructionMethod(OnlineMethod):
     """Rebuilds each frame's background from a few vectors, and labels the pixels that are far from it."""
 
     colour: Colour = Field("grey", description="rgb or grey; grey footage is always analysed as grey")
@@ -81,7 +81,7 @@ def mix(weights: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
 
 
 @reordering
-def remix(weights: np.ndarray, vectors: np.ndarray) -> None:
+def mix_in_place(weights: np.ndarray, vectors: np.ndarray) -> None:
     """Replace the first vectors by `weights @ vectors`, in half the time of BLAS. Both are float32."""
     count, size = vectors.shape
     old = np.zeros((-(-count // GROUP) * GROUP, RUN), np.float32)

@@ -18,28 +18,30 @@ def temporal_median(tile: np.ndarray) -> np.ndarray:
     return frames.median(tile[:: -(-len(tile) // MEDIAN_FRAMES)])
 
 
-def guesses(tile: np.ndarray, threshold: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def guess_objects(tile: np.ndarray, threshold: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each frame's background, which is the median in that frame's light, and where it is far from that."""
     median = temporal_median(tile)
     for frame in tile:
-        background = _relit(median, frame, threshold)
+        background = _with_fitted_gain(median, frame, threshold)
         yield background, frames.difference(frame, background) > int(threshold)
 
 
 def guess_labels(tile: np.ndarray, threshold: float) -> np.ndarray:
+    """Masks for frames that have no labels."""
     labels = np.empty((len(tile), *tile.shape[2:]), np.uint8)
-    for out, (_, objects) in zip(labels, guesses(tile, threshold), strict=True):
+    for out, (_, objects) in zip(labels, guess_objects(tile, threshold), strict=True):
         out[:] = objects
     labels *= ~labels.all(axis=0)  # a pixel that is never like its median just varies a lot
     return labels
 
 
 def without_objects(tile: np.ndarray, threshold: float) -> Iterator[np.ndarray]:
-    for frame, (background, objects) in zip(tile, guesses(tile, threshold), strict=True):
+    """Each frame, with its guessed objects replaced by background."""
+    for frame, (background, objects) in zip(tile, guess_objects(tile, threshold), strict=True):
         yield np.where(objects, background, frame)
 
 
-def _relit(median: np.ndarray, frame: np.ndarray, threshold: float) -> np.ndarray:
+def _with_fitted_gain(median: np.ndarray, frame: np.ndarray, threshold: float) -> np.ndarray:
     """The median times a gain that slopes across the picture, if that explains a widespread change."""
     at = probe_positions(frame.size)
     usual, values = (image.take(at).astype(np.float64) for image in (median, frame))

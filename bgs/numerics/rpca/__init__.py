@@ -25,6 +25,8 @@ Svd = Literal["full", "partial"]
 
 
 class Solver(NamedTuple):
+    """An algorithm, and what it needs."""
+
     steps: Callable[[Problem], Iterator[Step]]
     arrays: float  # of D's size, held between rounds
     most_iterations: int = 1000
@@ -53,6 +55,7 @@ class Progress(NamedTuple):
 
 
 def find_solver(name: str, svd: str) -> Solver:
+    """The solver of this name, if it has this kind of SVD."""
     if name not in SOLVERS:
         raise UsageError(f"unknown solver {name!r}; choose from {', '.join(SOLVERS)}")
     if svd not in ("full", "partial"):

@@ -36,6 +36,7 @@ Direction = tuple[float, float, float]
 
 
 def dual(problem: Problem) -> Iterator[Step]:
+    """The steps of the dual method."""
     scale = 1 / problem.sign_norms()[1]
     summary, largest, objective = problem.sum(_start, scale)
     spectrum, edge = summary.spectrum(), largest.value

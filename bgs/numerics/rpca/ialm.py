@@ -27,7 +27,9 @@ SINGLE = np.dtype(np.float32)
 SINGLE_RESIDUAL = 5e-7  # above this residual the state is float32
 
 
-class Move(NamedTuple):
+class Iteration(NamedTuple):
+    """What a panel needs for one iteration."""
+
     svt: Filter
     dtype: np.dtype
     carry: float  # mu over the next mu
@@ -36,36 +38,37 @@ class Move(NamedTuple):
 
     @property
     def scalars(self) -> np.ndarray:
+        """The kernels' last two arguments."""
         return np.array([self.carry, self.threshold], self.dtype)
 
 
 def ialm(problem: Problem, patches: bool = False) -> Iterator[Step]:
-    """With `patches`, S is sparse in 4x4 patches of a tile instead of in entries."""
+    """The steps of inexact ALM. With `patches`, S is sparse in 4x4 patches instead of in entries."""
     mu = 1.25 / problem.spectral_norm
     most = mu * MOST_GROWTH
 
-    def plan(summary: Summary, residual: float) -> tuple[Move, float]:
+    def plan(summary: Summary, residual: float) -> tuple[Iteration, float]:
         following = min(mu * GROWTH, most)
         early = residual > max(SINGLE_RESIDUAL, GROWTH * problem.tol) and mu < most / 4
         dtype = SINGLE if early else problem.dtype
         svt = problem.thresholding(summary, 1 / mu, dtype)
-        return Move(svt, dtype, mu / following, problem.weight / following, patches), following
+        return Iteration(svt, dtype, mu / following, problem.weight / following, patches), following
 
     start, residual = 1 / (mu * problem.dual_norm(problem.spectral_norm, problem.peak)), np.inf
-    move, mu = plan(problem.sum(_start, start, problem.weight / mu, patches), residual)
+    update, mu = plan(problem.sum(_start, start, problem.weight / mu, patches), residual)
     while True:
         # Advancing overwrites what L and S are made from, so near the end look before moving.
         if residual < GROWTH * problem.tol:
-            residual = problem.relative(problem.sum(_look, move))
+            residual = problem.relative(problem.sum(_look, update))
             if residual < problem.tol:
-                yield Step(residual, move.svt.rank, True, partial(_split, move=move))
-        error, summary = problem.sum(_advance, move, problem.needs_tsqr(1 / mu))
+                yield Step(residual, update.svt.rank, True, partial(_split, update=update))
+        error, summary = problem.sum(_advance, update, problem.needs_tsqr(1 / mu))
         if isinstance(summary, np.ndarray):
-            join = np.hstack([np.eye(problem.matrix.frames), move.svt.factors[1]])
+            join = np.hstack([np.eye(problem.matrix.frames), update.svt.factors[1]])
             summary = Gram(join @ summary @ join.T)
-        residual, rank = problem.relative(error), move.svt.rank
-        move, mu = plan(summary, residual)
-        yield Step(residual, rank, False, partial(_split, move=move))
+        residual, rank = problem.relative(error), update.svt.rank
+        update, mu = plan(summary, residual)
+        yield Step(residual, rank, False, partial(_split, update=update))
 
 
 def _sparse(panel: Panel, target: np.ndarray, threshold: float, patches: bool) -> np.ndarray:
@@ -78,56 +81,56 @@ def _start(panel: Panel, multiplier: float, threshold: float, patches: bool) -> 
     return rough_gram(panel["x"])
 
 
-def _is_plain(panel: Panel, move: Move) -> bool:
+def _is_plain(panel: Panel, update: Iteration) -> bool:
     """Whether the kernels apply: S is sparse in entries, and the arrays are NumPy's."""
-    return type(panel["x"]) is np.ndarray and not move.patches
+    return type(panel["x"]) is np.ndarray and not update.patches
 
 
-def _with_low(panel: Panel, move: Move) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _with_low(panel: Panel, update: Iteration) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """X, L = U B, and a spare array of their shape with the rows of B under it.
 
     The last two are one allocation: several would go back to the system, and fault in again for each panel.
     """
-    panel["x"] = x = panel["x"].astype(move.dtype, copy=False)
-    *project, rebuild = move.svt.factors
+    panel["x"] = x = panel["x"].astype(update.dtype, copy=False)
+    *project, rebuild = update.svt.factors
     frames = len(x)
-    work = np.empty((2 * frames + move.svt.rank * len(project), x.shape[1]), x.dtype)
+    work = np.empty((2 * frames + update.svt.rank * len(project), x.shape[1]), x.dtype)
     rows = np.dot(project[0], x, out=work[2 * frames :]) if project else x
     return x, np.dot(rebuild, rows, out=work[:frames]), work[frames:]
 
 
-def _split(panel: Panel, move: Move) -> tuple[np.ndarray, np.ndarray]:
-    if not _is_plain(panel, move):
-        low = move.svt(panel["x"])
-        target = panel.data - low + (panel["x"] - low) * move.carry
-        return low, _sparse(panel, target, move.threshold, move.patches)
-    x, low, spare = _with_low(panel, move)
-    _sparse_entries(panel.data.ravel(), x.ravel(), low.ravel(), spare.ravel(), *move.scalars)
+def _split(panel: Panel, update: Iteration) -> tuple[np.ndarray, np.ndarray]:
+    if not _is_plain(panel, update):
+        low = update.svt(panel["x"])
+        target = panel.data - low + (panel["x"] - low) * update.carry
+        return low, _sparse(panel, target, update.threshold, update.patches)
+    x, low, spare = _with_low(panel, update)
+    _sparse_entries(panel.data.ravel(), x.ravel(), low.ravel(), spare.ravel(), *update.scalars)
     return low, spare[: len(x)]
 
 
-def _look(panel: Panel, move: Move) -> float:
-    low, sparse = _split(panel, move)
+def _look(panel: Panel, update: Iteration) -> float:
+    low, sparse = _split(panel, update)
     sparse += low
     sparse -= panel.data
     return energy(sparse)
 
 
-def _advance(panel: Panel, move: Move, exact: bool) -> tuple[float, Summary | np.ndarray]:
+def _advance(panel: Panel, update: Iteration, exact: bool) -> tuple[float, Summary | np.ndarray]:
     """Returns the residual's energy, and the next X's summary or the Gram matrix of its parts.
 
     X's own Gram matrix needs float64, since L swamps the small singular values. But X = C + U B, where C is
     small and B has a row for each singular value: in the Gram matrix of C over B every entry is rounded in
     proportion to its own size, so float32 will do, at half the cost.
     """
-    if not _is_plain(panel, move):
-        low, sparse = _split(panel, move)
+    if not _is_plain(panel, update):
+        low, sparse = _split(panel, update)
         residual = panel.data - low - sparse
-        panel["x"] = (low + residual + (panel["x"] - low) * move.carry).astype(move.dtype, copy=False)
+        panel["x"] = (low + residual + (panel["x"] - low) * update.carry).astype(update.dtype, copy=False)
         return energy(residual), summarise(panel["x"], exact)
-    x, low, parts = _with_low(panel, move)
-    _advance_entries(panel.data.ravel(), x.ravel(), low.ravel(), parts.ravel(), *move.scalars)
-    in_parts = move.dtype == SINGLE and len(move.svt.factors) == 2 and not exact
+    x, low, parts = _with_low(panel, update)
+    _advance_entries(panel.data.ravel(), x.ravel(), low.ravel(), parts.ravel(), *update.scalars)
+    in_parts = update.dtype == SINGLE and len(update.svt.factors) == 2 and not exact
     return energy(low), parts @ parts.T if in_parts else summarise(x, exact)
 
 

@@ -22,7 +22,7 @@ MOST_INNER_STEPS = 20
 
 
 def lbd(problem: Problem, kappa: float, share: float, unit: float) -> Iterator[Step]:
-    """`unit` is the size of entry that the paper's constants take as 1."""
+    """The steps of RPCA-LBD. `unit` is the size of entry that the paper's constants take as 1."""
     values, vectors = problem.spectrum()
     kept = values > GRAM_RANGE * values[0]
     data, inverse = vectors[:, kept] * values[kept] / unit, (vectors[:, kept] * unit / values[kept]).T

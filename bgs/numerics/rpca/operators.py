@@ -21,6 +21,7 @@ class Largest:
 
 
 def peak(array: np.ndarray) -> Largest:
+    """The largest magnitude of any entry."""
     return Largest(max(float(array.max()), -float(array.min())))
 
 
@@ -67,6 +68,7 @@ class Filter:
 
     @classmethod
     def of(cls, spectrum: Spectrum, gains: np.ndarray, dtype: np.dtype) -> Filter:
+        """The filter that multiplies each singular value by its gain."""
         rank = int(np.count_nonzero(gains))
         vectors = spectrum.vectors[:, :rank]
         scaled = vectors * gains[:rank]

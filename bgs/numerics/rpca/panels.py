@@ -38,6 +38,7 @@ class Panel:
         return self.read()
 
     def release(self) -> None:
+        """Free the cached `data`."""
         vars(self).pop("data", None)
 
     @property
@@ -51,6 +52,7 @@ class Panel:
         return self.data - self["low"] - self["sparse"]
 
     def zeros(self, *names: str) -> None:
+        """Create arrays of zeros under these names."""
         for name in names:
             self[name] = np.zeros_like(self.data, self.dtype)
 

@@ -17,6 +17,7 @@ Split = Callable[[Panel], tuple[np.ndarray, np.ndarray]]
 
 
 def stored_split(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+    """L and S, for a solver that stores both."""
     return panel["low"], panel["sparse"]
 
 
@@ -44,7 +45,7 @@ class Problem:
         self.matrix = matrix
         self.dtype = dtype  # of the panels' arrays
         self.tol = tol
-        gram, largest, self.columns = self.sum(_survey)
+        gram, largest, self.columns = self.sum(_norms)
         self.norm = sqrt(np.trace(gram.matrix))
         self.spectral_norm = float(gram.spectrum().values[0])
         self.peak: float = largest.value
@@ -56,6 +57,7 @@ class Problem:
         return self.matrix.sum(sweep, step, *args)
 
     def relative(self, energy: float) -> float:
+        """The norm that has this square, over that of D."""
         return sqrt(energy) / self.norm
 
     def dual_norm(self, spectral_norm: float, largest: float) -> float:
@@ -63,6 +65,7 @@ class Problem:
         return max(spectral_norm, largest / self.weight)
 
     def spectrum(self) -> Spectrum:
+        """The spectrum of D."""
         return self.sum(_summarise).spectrum()
 
     def sign_norms(self) -> tuple[float, float]:
@@ -87,7 +90,7 @@ class Problem:
         return svt
 
 
-def _survey(panel: Panel) -> tuple[Summary, Largest, int]:
+def _norms(panel: Panel) -> tuple[Summary, Largest, int]:
     return rough_gram(panel.data), peak(panel.data), panel.data.shape[1]
 
 
