@@ -2,7 +2,8 @@
 
     python -m benchmarks.catalog [--files N] [--on-disk] [CASE ...]
 
-Target: under 60 s and 1 GB. Each case runs in a fresh process, and its time includes the imports.
+Targets: under 60 s and 1 GB; and with --files 100000, a peak within about 30 MB of that with --files 2000.
+Each case runs in a fresh process, and its time includes the imports.
 """
 
 import argparse
@@ -30,6 +31,8 @@ CASES = {
     "frigate": "{0:%Y-%m-%d/%H}/camera{2}/{0:%M.%S}.mp4",
     "dahua": "serial{2}/{0:%Y-%m-%d}/001/dav/{0:%H/%H.%M.%S}-{1:%H.%M.%S}[R][0@0][0].dav",
     "one-folder": "camera{2}_{0:%Y-%m-%d_%H-%M-%S}.mp4",
+    "counters": "camera{2}_{0:%Y%m%d_%H%M%S}_{3:06}.mp4",
+    "day-first": "camera{2}_{0:%d-%m-%Y_%H-%M-%S}.mp4",
     "undated": "camera{2}/out{3:03}.mp4",
     "manifest": "camera{2}/{3}.mp4",
 }

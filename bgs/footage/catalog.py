@@ -100,6 +100,7 @@ def catalog(
         recognised = _gather(listing, namer, layouts, single, streams, unmatched)
     for folder in listing.unlistable:
         streams.add(Entry(folder, 0, ""), Reading(Claim(f"{folder}-unlisted", Kind.UNLISTED)), images=True)
+    pa.default_memory_pool().release_unused()  # the listing's batches
     cameras = streams.cameras(lambda name: own_zones.get(plain(name), zone))
     left_out = [*unmatched.notes(layout), *_left_out(listing)]
     if not cameras:

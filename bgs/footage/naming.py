@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from bgs.errors import UsageError
-from bgs.footage.counters import Parts, put_together, take_apart
+from bgs.footage.counters import ID, SLOT, Parts, put_together, take_apart
 from bgs.footage.layouts import ORDERS, Fields, Layout, Times, dates_of, times_of
 from bgs.footage.listing import ROOT, as_text, suffix_of
 from bgs.location import Location
@@ -19,6 +19,9 @@ _DATE = rf"{_YEAR}[-_./]?{_MONTH}[-_./]?{_DAY}"
 _DATE_FOLDERS = re.compile(
     rf"/(?:{_DATE}(?:/(?:event|record)[-_]?\d+|(?:[-_T ]?\d\d){{0,3}}|[AP]M)|{_YEAR}-{_MONTH}"
     rf"|{_YEAR}Y\d\dM\d\dD(?:\d\dH)?|{_YEAR}-\d\d?-\d\d?|\d\d?[-._]\d\d?[-._]{_YEAR})(?=/|$)"
+)
+_EVENT_FOLDER = re.compile(  # a folder for each recording, if the other files agree
+    rf"(?i)(?:event|clip|recording)[-_ ]?\d+|{_DATE}[-_T ]?(?:\d\d[-_.]?){{3}}[-_](?=.*\d)[-_\da-f]{{3,}}"
 )
 _END = re.compile(  # of a name such as `gate 25.03.2024 14.00.00 - 25.03.2024 15.00.00`
     r"(?:[-_~ ]+|[-_ ]to[-_ ])(?:20\d\d[-_.]?\d\d?[-_.]?\d\d?|\d\d?[-_.]\d\d?[-_.](?:20)?\d\d)"
@@ -68,7 +71,7 @@ class Claim(NamedTuple):
 class Template(NamedTuple):
     """A claim that waits to hear which parts of the file's name are counters."""
 
-    home: str  # the folders between the root and the layout
+    home: str  # the folders between the root and the layout, of which the last may be a slot
     nearest: str  # the last folder, even if above the root
     before: str  # the text before the time, with slots
     after: str
@@ -77,11 +80,12 @@ class Template(NamedTuple):
     def claim(self, parts: Parts = ()) -> Claim:
         """The claim with these parts in the slots: `home`, then the name's own words."""
         rest = iter(parts)
+        home = self.home.replace(SLOT, next(rest) or "").rstrip("/") if SLOT in self.home else self.home
         own = plain("_".join(filter(None, [put_together(text, rest) for text in (self.before, self.after)])))
-        if own and own != self.home.rpartition("/")[2]:
-            return Claim(f"{self.home}/{own}" if self.home else own, self.kind)
+        if own and own != home.rpartition("/")[2]:
+            return Claim(f"{home}/{own}" if home else own, self.kind)
         # Named after the root, it is still not the camera in a sub-folder of that name.
-        return Claim(self.home or self.nearest, self.kind, "" if self.home else f"-{self.kind.name.lower()}")
+        return Claim(home or self.nearest, self.kind, "" if home else f"-{self.kind.name.lower()}")
 
 
 class Reading(NamedTuple):
@@ -191,6 +195,10 @@ class Namer:
             except ValueError:
                 continue
             template = self._template(layout, above, fields, bool(times))
+            if layout.general and template.home and _EVENT_FOLDER.fullmatch(template.nearest):
+                parts = SLOT.join(filter(None, (ID + template.nearest, parts)))
+                home = template.home.removesuffix(template.nearest) + SLOT
+                template = template._replace(home=home, nearest=self._home(self._root, {})[1])
             return Reading(template, layout.name, times, "sub" in fields, "dst" in fields, parts)
         return None
 

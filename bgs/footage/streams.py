@@ -147,7 +147,7 @@ class Streams:
         self, template: Template, files: pa.Table, known: dict[str, list[str]]
     ) -> Iterator[tuple[Claim, pa.Table]]:
         """The cameras among a template's files. `known` has the parts of one file of each earlier camera."""
-        slots = range((template.before + template.after).count(SLOT))
+        slots = range((template.home + template.before + template.after).count(SLOT))
         split = pc.split_pattern(files["parts"].chunk(0), SLOT) if slots else None
         counted = {at for name, parts in known.items() for at in slots if parts[at] not in name}
         columns = [pc.list_element(split, at) for at in slots]

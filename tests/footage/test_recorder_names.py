@@ -52,6 +52,8 @@ ARCHIVES = {
     "porch_{t:%Y%m%d_%H%M%S}_{x:.4}.mp4": "porch",
     "porch_{t:%Y%m%d_%H%M%S}_{x:.24}.mp4": "porch",
     "porch_{n:05}_{t:%Y%m%d_%H%M%S}.mp4": "porch",
+    "porch/clip_{n}/{t:%Y%m%d%H%M%S}.mp4": "porch",
+    "{t:%Y-%m-%d_%H-%M-%S}_{x:.12}/{t:%Y%m%d%H%M%S}_{n:04}.mp4": "root",
     "porch_event{n}_{t:%Y%m%d_%H%M%S}.mp4": "porch",
     "porch {t:%d.%m.%Y %H.%M.%S} - {e:%d.%m.%Y %H.%M.%S}.mp4": "porch",
     "porch_{t:%m-%d-%Y_%I-%M-%S %p}.mp4": "porch",
