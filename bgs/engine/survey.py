@@ -120,7 +120,8 @@ def _footage(
         if day["listing"]["witness"]
     }
     zones = {name: options.timezone for name, options in job.cameras.items() if options.timezone}
-    found = catalog(source, layout=job.layout, timezone=zone, zones=zones, known=known)
+    undated = {name for name, record in records.items() if not record["dated"]}
+    found = catalog(source, layout=job.layout, timezone=zone, zones=zones, known=known, undated=undated)
     notes = list(found.notes)
     if found.uses_timezone and not job.timezone:
         notes.append(f"times in file names are taken to be in {zone}; give --timezone if they are not")

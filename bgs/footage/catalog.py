@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
@@ -65,11 +64,13 @@ def catalog(
     timezone: str = "UTC",
     zones: Mapping[str, str] | None = None,
     known: Mapping[str, str] | None = None,
+    undated: Collection[str] = (),
 ) -> Catalog:
     """Catalog a video or a folder. `layout` is a name, a pattern or a manifest; None recognises any.
 
     `zones` gives cameras a `timezone` of their own. `known` maps the cameras of an earlier run to one file
     of each, so that each keeps its name, even if a newcomer wants the same (gate.avi after gate.mp4).
+    Those of them that were `undated` stay so, even where more names can be read by now.
     A folder that cannot be listed becomes a camera whose one row, the folder, cannot be read.
     """
     zone, own_zones = (
@@ -85,7 +86,11 @@ def catalog(
     root, listing = _list(source, layouts)
     namer = Namer(root, layouts, ORDERS.get(str(layout).lower()))
     streams = Streams(
-        root, {name: Known(file, _earlier(namer, file)) for name, file in (known or {}).items()}
+        root,
+        {
+            name: Known(file, namer.recall(name, file, name in undated))
+            for name, file in (known or {}).items()
+        },
     )
     unmatched = _Unmatched()
     if listed:
@@ -128,13 +133,6 @@ class _Unmatched:
             f"{_files(self._count)} of footage NOT analysed, not matching {layout}, such as {self._example}"
         )
         return [note] if self._count else []
-
-
-def _earlier(namer: Namer, file: str) -> Reading | None:
-    """The reading of an earlier run's file, which also shows the order of dates after it has been deleted."""
-    with suppress(UndecidedError):
-        return namer.recognise(file)
-    return None
 
 
 def _list(source: Location, layouts: Sequence[Layout]) -> tuple[Location, Listing]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -154,7 +155,19 @@ class Namer:
         self._possible: dict[
             object, set[str]
         ] = {}  # the readings that fit every file of a camera, or a layout
+        self._undated: set[str] = set()
         self._frigate_folders: set[str] = set()
+
+    def recall(self, camera: str, file: str, undated: bool) -> Reading | None:
+        """The reading of an earlier run's file, which shows the order of dates even after it is deleted."""
+        reading = None
+        with suppress(UndecidedError):
+            reading = self.recognise(file)
+            if not (reading and reading.times):
+                return reading
+        if undated:  # its results are at offsets, which dates cannot be added to
+            self._undated.add(camera)
+        return None if undated else reading
 
     def is_copy(self, name: str) -> bool:
         """Whether a video is one of Frigate's previews or exports, beside the recordings that it repeats."""
@@ -166,6 +179,8 @@ class Namer:
     def recognise(self, name: str) -> Reading | None:
         """The reading by the first layout that matches."""
         folder, _, file = name.rpartition("/")
+        if self._undated and self.unrecognised(name).name in self._undated:
+            return None
         if folder != self._folder:
             self._enter(folder)
         stem = file.rpartition(".")[0] or file

@@ -126,7 +126,7 @@ class Streams:
         return [cameras[name] for name in sorted(cameras)]
 
     def _tables(self) -> Iterator[tuple[Claim, pa.Table]]:
-        known = defaultdict(dict)
+        known: defaultdict[Claim | Template, dict[str, list[str]]] = defaultdict(dict)
         for name, (_, reading) in self._known.items():
             if reading:
                 known[reading.claim][name] = [part[1:] for part in reading.parts.split(SLOT) if part]
@@ -185,11 +185,7 @@ class Streams:
         for is_utc, is_sub in product((False, True), repeat=2):
             rows = order[(utc[order] == is_utc) & (sub[order] == is_sub)]
             if len(rows):
-                recordings = Recordings(
-                    *(column[rows] for column in (start, end, dst)),
-                    order=lambda at, rows=rows: natural_key(names[rows[at]].as_py()),
-                    modified=lambda at, rows=rows: self._modified(names[rows[at]].as_py()),
-                )
+                recordings = Recordings(start[rows], end[rows], dst[rows], *self._evidence(names, rows))
                 start[rows], end[rows], guessed, skipped = to_utc(recordings, UTC if is_utc else local)
                 self.counts.update(guessed=guessed, skipped=skipped)
         order = _in_order(start, sub, names)
@@ -202,6 +198,12 @@ class Streams:
             order = order[~spare[order]]
         self.counts["simultaneous"] += int(np.count_nonzero(np.diff(start[order]) == 0))
         return _arranged(files, order, start, end)
+
+    def _evidence(self, names: pa.ChunkedArray, rows: np.ndarray) -> tuple[Callable, Callable]:
+        """`Recordings.order` and `modified` for these rows."""
+        return lambda at: natural_key(names[rows[at]].as_py()), lambda at: self._modified(
+            names[rows[at]].as_py()
+        )
 
 
 def _in_order(start: np.ndarray, sub: np.ndarray, names: pa.ChunkedArray) -> np.ndarray:

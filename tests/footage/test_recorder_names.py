@@ -173,6 +173,12 @@ def test_a_camera_keeps_the_name_that_its_results_have(tmp_path):
     assert names(scan(touch(tmp_path, *files), known={"yard_1": files[0]})) == {"yard_1": files}
 
 
+@pytest.mark.parametrize("file", ["gate/1709648430.mp4", "gate/05-03-2024_14-20-30.mp4"])
+def test_a_camera_with_undated_results_stays_undated(tmp_path, file):
+    (camera,) = scan(touch(tmp_path, file), known={"gate": file}, undated={"gate"}).cameras
+    assert (camera.name, camera.dated) == ("gate", False)
+
+
 def test_it_asks_where_day_and_month_are_ambiguous(tmp_path):
     def start(**options):
         return times(scan(tmp_path, **options).cameras[0])[0][:10]
