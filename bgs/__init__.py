@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bgs.evaluation.compare import compare
     from bgs.evaluation.evaluate import evaluate
     from bgs.exports import export
+    from bgs.web.link import page
     from bgs.web.report import report
 
 __version__ = "0.2.1"
@@ -26,6 +27,7 @@ __all__ = [
     "fit",
     "ingest",
     "open",
+    "page",
     "report",
     "rpca",
     "run",
@@ -44,6 +46,7 @@ _HOMES = {
     "compare": "evaluation.compare",
     "evaluate": "evaluation.evaluate",
     "export": "exports",
+    "page": "web.link",
     "report": "web.report",
     "BgsError": "errors",
     "UsageError": "errors",

@@ -22,6 +22,7 @@ from bgs.engine.progress import Watcher, Watchers
 from bgs.engine.survey import survey
 from bgs.errors import BgsError, UsageError
 from bgs.text import say
+from bgs.web.jobs import job_id
 from bgs.web.watcher import PageWatcher, announce_page
 
 
@@ -41,7 +42,8 @@ def launch(job: Job, tell: Callable[[str], None]) -> str:
         if not answer["working"]:
             tell("nothing new to do")
             return found.out.url
-        announce_page(client, tell)
+        if failure := announce_page(client, job_id(found.out.url), tell):
+            tell(failure)
         if not client.nthreads():
             tell("the cluster has no workers yet: the job will wait for them")
     return found.out.url
@@ -91,7 +93,7 @@ def _drive(job: Job, address: str, security: Any) -> None:
     launcher = _Launcher()
     try:
         with Client(address, security=security, set_as_default=False) as client:
-            execute(job, client, Watchers([PageWatcher(launcher.note), launcher]))
+            execute(job, client, Watchers([PageWatcher(launcher.note, link=False), launcher]))
     except BgsError as error:
         say(f"the bgs job on {job.out} ended: {error}")
         launcher.answer(failure=str(error))

@@ -1,4 +1,4 @@
-"""The command that shows results."""
+"""Commands that lead to the review page."""
 
 from __future__ import annotations
 
@@ -8,15 +8,14 @@ from typing import Any
 import click
 
 import bgs
+from bgs.cli import options
 from bgs.text import say
 
 
 @click.command()
 @click.argument("out")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="[default: any that is free]")
-@click.option(
-    "--host", metavar="ADDRESS", help="Whoever can reach it sees the footage.  [default: 127.0.0.1]"
-)
+@click.option("--host", metavar="ADDRESS", help="Where to listen.  [default: 127.0.0.1]")
 @click.option("--html", metavar="FILE", help="Write a self-contained summary instead of serving the page.")
 def report(out: str, html: str | None, **address: Any) -> None:
     """The review page, without a running cluster."""
@@ -31,3 +30,15 @@ def report(out: str, html: str | None, **address: Any) -> None:
         click.echo(made.url)
         say("serving the review page; Ctrl-C stops it")
         made.wait()
+
+
+@click.command()
+@click.argument("out", required=False)
+@click.option("--scheduler", metavar="ADDRESS", required=True, help="The running Dask cluster.")
+@options.verbose
+def page(out: str | None, scheduler: str) -> None:
+    """Print the link to a scheduler's review page, with its token.
+
+    It opens the job that writes to OUT, or else the newest.
+    """
+    click.echo(bgs.page(out, scheduler=scheduler))

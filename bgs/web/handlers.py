@@ -9,13 +9,16 @@ import os
 import socket
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from tornado import web
 
+from bgs import internals
+from bgs.engine.cluster.access import REFUSAL, Access
 from bgs.errors import BgsError, UsageError
-from bgs.web.jobs import Jobs, NotFound
+from bgs.web.jobs import Jobs, NotFound, UnknownJob
 
 STATIC = Path(__file__).with_name("static")
 CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -35,7 +38,8 @@ DECODING_VIEWS = ("frames", "scene", "thumbnail")
 class Site:
     """What a server's handlers share."""
 
-    def __init__(self, *, in_dashboard: bool, hosts: Iterable[str] = ()) -> None:
+    def __init__(self, access: Access, *, in_dashboard: bool, hosts: Iterable[str] = ()) -> None:
+        self.access = access
         self.jobs = Jobs()
         self.in_dashboard = in_dashboard
         proxies = os.environ.get("BGS_PAGE_HOSTS", "").replace(",", " ").split()
@@ -45,17 +49,20 @@ class Site:
         self.decoders = ThreadPoolExecutor(3, "bgs-page-decode")
 
     def routes(self, folder: str) -> list[Any]:
-        """`folder` is a pattern for where the page is, with no slash at the end."""
+        """Tornado's routes for the page. `folder` is a pattern for where it is, with no slash at the end."""
         return [
             (rf"{folder}/api/(\w+)", ViewHandler, {"site": self}),
             (rf"{folder}/([\w.]*)", FileHandler, {"site": self}),
+            (folder, FolderHandler, {"site": self}),
         ]
 
     def close(self) -> None:
+        """Drop the requests that are still waiting."""
         for pool in (self.readers, self.decoders):
             pool.shutdown(wait=False, cancel_futures=True)
 
     def answer(self, view: str, arguments: dict[str, str]) -> Any:
+        """A view's value: a JPEG, or anything that JSON can hold."""
         job = arguments.pop("job", None)
         if view == "jobs":
             return {"dashboard": self.in_dashboard, "jobs": self.jobs.describe(job)}
@@ -65,10 +72,13 @@ class Site:
 
 
 class Handler(web.RequestHandler):
+    """What every answer has in common: its headers, the check of the host's name, and errors as JSON."""
+
     SUPPORTED_METHODS = ("GET",)
 
     def initialize(self, site: Site) -> None:
         self.site = site
+        self.admitted = site.access.admits(self.request)
         self.abandoned = False
 
     def set_default_headers(self) -> None:
@@ -77,36 +87,49 @@ class Handler(web.RequestHandler):
 
     def prepare(self) -> None:
         """A web site can point its own name at loopback and read what answers, unless names are checked."""
-        stream = self.request.connection.stream  # type: ignore[union-attr]
-        here, name = _address(stream.socket.getsockname()[0]), self.request.host_name
+        here, name = _address(internals.local_address(self.request)), self.request.host_name
         if here and here.is_loopback and name not in self.site.hosts and not _address(name):
             self.refuse(403, f"this page does not answer to the name {name}: add it to BGS_PAGE_HOSTS")
 
     def on_connection_close(self) -> None:
         self.abandoned = True
 
-    def refuse(self, status: int, message: str) -> None:
+    def refuse(self, status: int, message: str, missing: str | None = None) -> None:
+        """Answer with an error. `missing` tells the page to wait for a `token` or a `job`."""
         self.set_status(status)
-        self.finish({"error": message})
+        self.finish({"error": message, "missing": missing})
 
     def write_error(self, status_code: int, **details: Any) -> None:
-        self.finish({"error": self._reason})
+        self.finish({"error": HTTPStatus(status_code).phrase})
 
     async def send(self, pool: ThreadPoolExecutor, make: Callable[[], tuple[str, bytes]]) -> None:
-        """`make` gives a content type and a body. It is not called if the browser has moved on by then."""
+        """Answer with the content type and body from `make`, unless the browser has moved on by then."""
         try:
             made = await asyncio.wrap_future(pool.submit(lambda: None if self.abandoned else make()))
         except BgsError as error:
             status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, UsageError) else 503
-            self.refuse(status, str(error))
+            self.refuse(status, str(error), "job" if isinstance(error, UnknownJob) else None)
             return
         if made:
             self.set_header("Content-Type", made[0])
             self.finish(made[1])
 
 
+class FolderHandler(Handler):
+    """Adds the slash that the page's relative addresses need."""
+
+    def get(self) -> None:
+        self.redirect(f"{self.request.path.rpartition('/')[2]}/?{self.request.query}".removesuffix("?"))
+
+
 class FileHandler(Handler):
+    """The page's own files. They hold nothing about any job, and explain how to get the token."""
+
     async def get(self, name: str) -> None:
+        self.site.access.set_cookie(self)
+        if not (name or self.admitted):
+            self.set_status(403)
+
         def read() -> tuple[str, bytes]:
             for file in STATIC.iterdir():
                 if file.name == (name or "index.html"):
@@ -117,8 +140,14 @@ class FileHandler(Handler):
 
 
 class ViewHandler(Handler):
+    """Everything about jobs, for those who have the token."""
+
     async def get(self, view: str) -> None:
-        arguments = {name: self.get_query_argument(name) for name in self.request.query_arguments}
+        if not self.admitted:
+            self.refuse(403, REFUSAL, "token")
+            return
+        names = self.request.query_arguments.keys() - {"token"}
+        arguments = {name: self.get_query_argument(name) for name in names}
 
         def answer() -> tuple[str, bytes]:
             value = self.site.answer(view, arguments)

@@ -11,35 +11,44 @@ from bgs.errors import BgsError, blaming
 from bgs.location import Location
 from bgs.store.lease import IDENTITY, owner
 
-PAGE = "bgs"  # its folder in the dashboard
 MOST_JOBS = 50
 SILENCE_S = 30  # a running job that says nothing for this long has lost its driver
 
 
 class NotFound(BgsError):
-    pass
+    """A request names something that the server does not have."""
+
+
+class UnknownJob(NotFound):
+    """A request names a job that is not listed, as after a restart."""
 
 
 def job_id(text: str) -> str:
+    """A short, stable name for a job's OUT that is safe in an address."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
 class Job:
+    """A job as the page knows it."""
+
     out: str | None  # None while training
-    told: dict[str, Any] | None = None  # its progress, where it does not have to be read from `out`
-    heard: float = field(default_factory=time.monotonic)
+    reported: dict[str, Any] | None = None  # its progress, where it does not have to be read from `out`
+    reported_at: float = field(default_factory=time.monotonic)
 
     def progress(self) -> dict[str, Any]:
-        if self.told:
-            silent = self.told["state"] == "running" and time.monotonic() - self.heard > SILENCE_S
-            return self.told | {"state": "interrupted"} if silent else self.told
+        """Its latest progress snapshot, with its `state`."""
+        if self.reported:
+            silent = self.reported["state"] == "running" and time.monotonic() - self.reported_at > SILENCE_S
+            return self.reported | {"state": "interrupted"} if silent else self.reported
         with blaming(self.out):
             stored = owner(Location(str(self.out))) or {"state": "not started"}
         return {name: value for name, value in stored.items() if name not in IDENTITY}
 
 
 class Jobs:
+    """A server's jobs, by id."""
+
     def __init__(self) -> None:
         self._jobs: dict[str, Job] = {}  # replaced, never changed, since other threads read it
 
@@ -47,29 +56,38 @@ class Jobs:
         try:
             return self._jobs[key]
         except KeyError:
-            raise NotFound("there is no such job") from None
+            raise UnknownJob("there is no such job") from None
 
     def put(self, key: str, job: Job) -> None:
         """Past `MOST_JOBS`, the one that has been silent longest makes way."""
         jobs = self._jobs | {key: job}
         if len(jobs) > MOST_JOBS:
-            del jobs[min(jobs, key=lambda other: jobs[other].heard)]
+            del jobs[min(jobs, key=lambda other: jobs[other].reported_at)]
         self._jobs = jobs
 
     def describe(self, chosen: str | None) -> list[dict[str, Any]]:
         """Newest first. Only the chosen job lists its cameras, as there may be a thousand."""
-        rows = []
-        for key, job in reversed(self._jobs.items()):
+        rows, jobs = [], self._jobs
+        outs = [job.out for job in jobs.values() if job.out]
+        for key, job in reversed(jobs.items()):
             progress = job.progress()
             cameras = progress.get("cameras", {})
             rows.append(
                 progress
                 | {
                     "id": key,
-                    "name": Location(job.out).name if job.out else "training",
+                    "name": _short_name(job.out, outs) if job.out else f"training {key[:4]}",
                     "out": job.out,
                     "unreadable": sum(camera["unreadable"] for camera in cameras.values()),
                     "cameras": [{"name": name, **row} for name, row in cameras.items() if key == chosen],
                 }
             )
         return rows
+
+
+def _short_name(out: str, outs: list[str]) -> str:
+    """As few of its last parts as tell `out` from the rest of `outs`."""
+    parts = out.split("/")
+    endings = ("/".join(parts[-count:]) for count in range(1, len(parts)) if parts[-count])
+    others = [other for other in outs if other != out]
+    return next((end for end in endings if not any(other.endswith(f"/{end}") for other in others)), out)

@@ -3,37 +3,36 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
-from distributed import SchedulerPlugin
-from tornado import web
+from distributed import Scheduler, SchedulerPlugin
 
 from bgs import internals
+from bgs.engine.cluster.access import PAGE, PLUGIN, Access
+from bgs.engine.cluster.dashboard import Dashboard
 from bgs.web.handlers import Site
-from bgs.web.jobs import PAGE, Job
+from bgs.web.jobs import Job
 
 
 class PagePlugin(SchedulerPlugin):
-    name = "bgs-page"
+    """Serves the page on a scheduler's HTTP port. Its clients may call `bgs_progress` and `bgs_token`."""
+
+    name = PLUGIN
     idempotent = True
 
-    async def start(self, scheduler: Any) -> None:
-        self.site = Site(in_dashboard=True)
-        scheduler.handlers["bgs_progress"] = self.hear
-        application = scheduler.http_application
-        for prefix in {"", *_prefixes(application)}:
-            redirect = (f"{prefix}/{PAGE}", web.RedirectHandler, {"url": f"{PAGE}/", "permanent": False})
-            application.add_handlers(".*", [redirect, *self.site.routes(f"{prefix}/{PAGE}")])
+    async def start(self, scheduler: Scheduler) -> None:
+        """Called on the scheduler, whose environment therefore decides the token."""
+        embedded = scheduler.plugins.get(Dashboard.name)
+        access = embedded.access if isinstance(embedded, Dashboard) else Access()
+        self.site = Site(access, in_dashboard=True)
+        internals.add_scheduler_handler(scheduler, "bgs_progress", self._record)
+        internals.add_scheduler_handler(scheduler, "bgs_token", lambda: access.token)
+        for prefix in {"", *internals.dashboard_prefixes(scheduler)}:
+            internals.add_routes(scheduler, self.site.routes(f"{prefix}/{PAGE}"))
         internals.add_navigation_link(scheduler, PAGE)
 
-    def hear(self, job: str, message: str) -> None:
+    def _record(self, job: str, message: str) -> None:
         self.site.jobs.put(job, Job(*json.loads(message)))
 
     async def close(self) -> None:
+        """Called as the scheduler closes."""
         self.site.close()
-
-
-def _prefixes(application: web.Application) -> list[str]:
-    """The scheduler does not keep its --dashboard-prefix, but its routes show it."""
-    patterns = (rule.matcher.regex.pattern for rule in application.wildcard_router.rules)  # type: ignore[attr-defined]
-    return [pattern.removesuffix("/health$") for pattern in patterns if pattern.endswith("/health$")]

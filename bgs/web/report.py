@@ -10,6 +10,7 @@ from tornado import web
 from tornado.httpserver import HTTPServer
 from tornado.netutil import bind_sockets
 
+from bgs.engine.cluster.access import Access, with_token
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
 from bgs.results.results import Place, Results
@@ -44,17 +45,19 @@ def report(
 
 
 class Server(AbstractContextManager["Server"]):
-    """Answers at `url` until it is closed, or the process ends."""
+    """Serves the page until it is closed, or the process ends. `url` is its link, with the token."""
 
     def __init__(self, out: Location, host: str, port: int) -> None:
         if not host or not 0 <= port <= 65535:
             raise UsageError(
                 f"cannot serve on {host!r}, port {port}: give an address, and a port up to 65535"
             )
+        access = Access()
         with blaming(f"cannot serve on {host}, port {port}"):
             self._sockets = bind_sockets(port, host)
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._sockets[0].getsockname()[1]}/"
-        self._site = Site(in_dashboard=False, hosts=[host])
+        address = f"http://{f'[{host}]' if ':' in host else host}:{self._sockets[0].getsockname()[1]}/"
+        self.url = with_token(address, access.token)
+        self._site = Site(access, in_dashboard=False, hosts=[host])
         self._site.jobs.put(job_id(out.url), Job(out.url))
         self._closing = threading.Event()
         self._thread = threading.Thread(target=asyncio.run, args=[self._serve()], daemon=True)
@@ -67,9 +70,11 @@ class Server(AbstractContextManager["Server"]):
         self.close()
 
     def wait(self) -> None:
+        """Block until it is closed."""
         self._closing.wait()
 
     def close(self) -> None:
+        """Stop serving, and free the port."""
         self._closing.set()
         self._thread.join()
 

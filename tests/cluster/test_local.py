@@ -1,3 +1,4 @@
+import re
 import runpy
 import socket
 import ssl
@@ -47,8 +48,9 @@ def test_run_over_tls(launcher, tls, job, cli, tmp_path):
         status, _, errors = cli("run", file, tmp_path / "out.zarr", "--scheduler", launcher.address)
     assert status == 0, errors
     assert_same_results(tmp_path / "out.zarr", expected)
-    for page in ("status", "bgs/"):
-        with build_opener(ProxyHandler({})).open(f"{launcher.dashboard}/{page}") as response:
+    [link] = re.findall(r"bgs page: +(\S+)", errors)
+    for page in (f"{launcher.dashboard}/status", link):
+        with build_opener(ProxyHandler({})).open(page) as response:
             assert b"bgs" in response.read()
 
 
@@ -60,10 +62,12 @@ def test_submit_over_tls(launcher, tls, job, cli, tmp_path):
     )
     status, log = submit.outcome()
     assert status == 0, log
-    assert f"{launcher.dashboard}/bgs/" in log
+    [token] = re.findall(rf"{launcher.dashboard}/bgs/\?token=(\w+)", log)
     assert ": done" in cli("status", out, "--follow")[1]
     assert_same_results(out, expected)
+    assert token not in launcher.log.read_text()
     with certified(tls):
+        assert cli("page", out, "--scheduler", launcher.address)[1] in log
         again = cli("submit", file, out, "--scheduler", launcher.address)[2]
     assert "nothing new to do" in again
     assert "submitted" not in again

@@ -5,7 +5,7 @@ import shutil
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from http.client import HTTPConnection
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from tests.archives import FPS, record, scene
 from tests.clips import write_video
@@ -50,12 +50,16 @@ def mixed_archive(folder):
     return folder
 
 
-def fetch(url, path, host=None, method="GET", **query):
-    """The status, the body (parsed if it is JSON) and the headers. `path` is sent just as it is."""
+def fetch(url, path, host=None, method="GET", headers=(), **query):
+    """The status, the body (parsed if it is JSON) and the headers. `path` is sent just as it is.
+
+    Any token in `url` goes with it.
+    """
     address = urlsplit(url)
     connection = HTTPConnection(address.hostname, address.port, timeout=120)
+    query = dict(parse_qsl(address.query)) | query
     target = address.path + path + (f"?{urlencode(query)}" if query else "")
-    connection.request(method, target, headers={"Host": host} if host else {})
+    connection.request(method, target, headers=dict(headers) | ({"Host": host} if host else {}))
     with connection.getresponse() as response:
         body = response.read()
     connection.close()

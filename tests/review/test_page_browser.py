@@ -2,12 +2,15 @@
 
 import re
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from distributed import Client
 
 import bgs
 from bgs.engine.cluster.embedded import embedded
+from bgs.methods.hindsight import Hindsight
 from bgs.web.watcher import PageWatcher
 from tests.archives import FPS, record, scene
 from tests.clips import write_video
@@ -170,7 +173,7 @@ def test_in_the_embedded_dashboard(page, out, tmp_path, capsys):
         page.goto(client.dashboard_link, wait_until="domcontentloaded")
         page.locator(".navbar").get_by_role("link", name="bgs").click()
         expect(page.locator("#jobs")).to_contain_text(re.compile("live.*done.*50 of 50"))
-        assert page.url.startswith(link)
+        assert page.url == re.sub(r"\?token=\w+", "", link)
         timeline = page.locator(".timeline").first
         expect(page.locator(".timeline.busy")).to_have_count(0)
         page.get_by_role("button", name="tape", exact=True).click()
@@ -181,37 +184,131 @@ def test_in_the_embedded_dashboard(page, out, tmp_path, capsys):
     expect(page.locator("#offline")).to_contain_text("bgs report")
 
 
+@pytest.fixture(scope="module")
+def held_job(tmp_path_factory):
+    """The client of an embedded cluster, whose job stays in the middle of its first window."""
+    folder, reached, go_on = tmp_path_factory.mktemp("held"), threading.Event(), threading.Event()
+    record(folder / "in", "front_door", "2024-05-01T08:00", scene(10, [(4, 7)]))
+    fit = Hindsight.fit
+
+    def held(*arguments, **keywords):
+        reached.set()
+        go_on.wait()
+        return fit(*arguments, **keywords)
+
+    with pytest.MonkeyPatch.context() as patch, embedded(2) as client, ThreadPoolExecutor(1) as thread:
+        patch.setattr(Hindsight, "fit", held)
+        job = thread.submit(bgs.run, folder / "in", folder / "out", client=client, progress=False)
+        try:
+            wait_for(lambda: reached.is_set() or job.done(), "the first window")
+            assert not job.done()
+            yield client
+        finally:
+            go_on.set()
+        assert job.result().state == "done"
+
+
+MISORDERED = pytest.mark.xfail(
+    reason="Dask lays out groups in reverse order of name, and fails on one that comes before its inputs",
+    strict=True,
+)
+
+
+@pytest.mark.parametrize("name", ["status", "graph", pytest.param("groups", marks=MISORDERED)])
+def test_dasks_pages_load_during_a_job(name, page, held_job):
+    assert page.goto(held_job.dashboard_link.replace("status", name)).status == 200
+    expect(page.locator("canvas").first).to_be_attached()  # drawn from what its WebSocket has brought
+    print(
+        "GROUPS",
+        {k: [d.name for d in g.dependencies] for k, g in held_job.cluster.scheduler.task_groups.items()},
+    )
+
+
+class Scheduler:
+    """`dask scheduler`, which can be started again at the same addresses."""
+
+    def __init__(self, folder):
+        self.log, self.port, self.dashboard = (
+            folder / "scheduler.log",
+            free_port(),
+            f"127.0.0.1:{free_port()}",
+        )
+        self.address = f"tcp://127.0.0.1:{self.port}"
+
+    def __enter__(self):
+        options = ["--host", "127.0.0.1", "--port", self.port, "--dashboard-address", self.dashboard]
+        command = [sys.executable, "-m", "dask", "scheduler", *options, "--dashboard-prefix", "at"]
+        self.process = Process(command, self.log)
+        wait_for(lambda: listening(self.port), "the scheduler")
+        self.client = Client(self.address, set_as_default=False)
+        return self.client
+
+    def __exit__(self, *failure):
+        self.client.close()
+        self.process.destroy()
+
+
 def test_on_a_separate_scheduler(page, out, tmp_path):
-    port, dashboard = free_port(), f"127.0.0.1:{free_port()}"
-    options = [
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-        "--dashboard-address",
-        dashboard,
-        "--dashboard-prefix",
-        "at",
-    ]
-    scheduler = Process([sys.executable, "-m", "dask", "scheduler", *options], tmp_path / "scheduler.log")
-    try:
-        wait_for(lambda: listening(port), "the scheduler")
-        with Client(f"tcp://127.0.0.1:{port}", set_as_default=False) as client:
-            seen, unseen = PageWatcher(print), PageWatcher(print)
-            seen.connected(client, str(out))
-            seen.update(RUNNING | {"state": "done"})
-            unseen.connected(client, str(tmp_path / "elsewhere"))
-            page.goto(f"http://{dashboard}/at/status", wait_until="domcontentloaded")
-            page.locator(".navbar").get_by_role("link", name="bgs").click()
-            expect(page.locator("#no-results")).to_contain_text("elsewhere does not exist")
-            cameras = page.locator("#camera-progress td")
-            wait_for(lambda: unseen.update(RUNNING) or cameras.count(), "progress")
-            expect(cameras).to_have_text([HOSTILE, "", "500 of 1,000", "25", "20.0 s", "7"])
-        page.get_by_role("link", name="out", exact=True).click()
+    scheduler, links = Scheduler(tmp_path), []
+    seen, unseen = PageWatcher(links.append), PageWatcher(links.append)
+    with scheduler as client:
+        seen.connected(client, str(out))
+        seen.update(RUNNING | {"state": "done"})
+        unseen.connected(client, str(tmp_path / "elsewhere/out"))
+        page.goto(f"http://{scheduler.dashboard}/at/status", wait_until="domcontentloaded")
+        page.locator(".navbar").get_by_role("link", name="bgs").click()
+        expect(page.locator("#offline")).to_contain_text("bgs page --scheduler")
+        expect(page.locator("#jobs tr")).to_have_count(0)
+
+        page.goto(links[0].split()[-1])
+        expect(page.locator("#jobs [aria-current=true]")).to_have_text(f"{out.parent.name}/out")
+        page.get_by_role("link", name="elsewhere/out").click()
+        expect(page.locator("#no-results")).to_contain_text("out does not exist")
+        cameras = page.locator("#camera-progress td")
+        wait_for(lambda: unseen.update(RUNNING) or cameras.count(), "progress")
+        expect(cameras).to_have_text([HOSTILE, "", "500 of 1,000", "25", "20.0 s", "7"])
+        waiting = RUNNING | {"fps": 0, "seconds_left": None, "trouble": "waiting for workers"}
+        state = page.locator("#jobs .state").first
+        wait_for(lambda: unseen.update(waiting) or state.inner_text() == "waiting", "the job to wait")
+
+        page.get_by_role("link", name=f"{out.parent.name}/out").click()
         page.get_by_role("button", name="door", exact=True).click()
         expect(page.locator("#player .layer")).to_be_visible()
         expect(page.locator("#no-results")).to_be_hidden()
-        assert fetch(f"http://{dashboard}/", "bgs/api/jobs", "rebound.example")[0] == 403
-    finally:
-        scheduler.destroy()
+        assert fetch(links[0].split()[-1], "api/jobs", "rebound.example")[0] == 403
     unseen.update(RUNNING | {"state": "failed"})  # with nobody to tell, and no error
+
+    with scheduler as client:
+        expect(page.locator("#offline")).to_contain_text("has had no job since")
+        unseen.connected(client, str(tmp_path / "elsewhere/out"))
+        expect(page.locator("#offline")).to_contain_text("needs the server's token")
+        page.context.request.get(bgs.page(client=client))
+        expect(page.locator("#offline")).to_contain_text("does not list this job")
+        page.get_by_role("button", name="tape", exact=True).click()
+        seen.connected(client, str(out))
+        expect(page.locator("#events .event")).to_have_count(1)
+        expect(page.locator(".notice:visible")).to_have_count(0)
+
+
+def test_an_open_page_goes_on_when_the_report_server_is_back(page, out, monkeypatch):
+    monkeypatch.setenv("BGS_PAGE_TOKEN", "the-same-after-a-restart")
+    port = free_port()
+    with bgs.report(out, port=port) as server:
+        page.goto(server.url)
+        page.get_by_role("button", name="door", exact=True).click()
+        expect(page.locator("#events .event")).to_have_count(3)
+        assert "token" not in page.url
+    page.get_by_role("button", name="tape", exact=True).click()
+    expect(page.locator(".notice:visible")).to_have_text([re.compile("The server has stopped")])
+    with bgs.report(out, port=port):
+        expect(page.locator("#events .event")).to_have_count(1)
+        expect(page.locator("#player .layer")).to_be_visible()
+        expect(page.locator(".notice:visible")).to_have_count(0)
+
+
+def test_the_link_is_enough_where_cookies_are_not_kept(page, out):
+    with bgs.report(out) as server:
+        page.goto(server.url)
+        page.context.clear_cookies()
+        page.get_by_role("button", name="door", exact=True).click()
+        expect(page.locator("#events .event")).to_have_count(3)

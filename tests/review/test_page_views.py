@@ -1,21 +1,29 @@
 """The server and the summary, without a browser."""
 
 import base64
+import json
+import logging
 import re
 import shutil
 import socket
 import subprocess
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
+from urllib.parse import urljoin, urlsplit
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import cv2
 import numpy as np
 import pytest
 
 import bgs
+from bgs.engine.cluster.access import REFUSAL
 from bgs.results import pictures
 from bgs.web import jobs, lanes
+from bgs.web.handlers import STATIC
 from tests.archives import FPS, SHAPE, record, scene, upload, write_sequence
+from tests.processes import wait_for
 from tests.review.pages import HOSTILE, SECOND, START, Api, fetch, mixed_archive
 
 WHOLE = {"start": START, "stop": START + 50 * SECOND}
@@ -251,9 +259,70 @@ def test_other_host_names_are_refused_on_loopback(api, results, monkeypatch):
         assert fetch(server.url, "api/jobs", "Proxy.example:443")[0] == 200
 
 
+def test_nothing_about_a_job_is_served_without_the_token(api, results):
+    bare, _, token = api.url.partition("?token=")
+    names = ["jobs", "nothing", "cameras", "timeline", "unreadable", "events", "scene", "frames", "thumbnail"]
+    for offered in ({}, {"token": ""}, {"token": token[:-1]}, {"token": token + "0"}, {"token": b"\xff"}):
+        answers = [fetch(bare, f"api/{name}", job=api.job, camera="door", **offered) for name in names]
+        assert [answer[:2] for answer in answers] == [(403, {"error": REFUSAL, "missing": "token"})] * 9
+        status, body, headers = fetch(bare, "", **offered)
+        assert (status, body) == (403, (STATIC / "index.html").read_bytes()) and "Set-Cookie" not in headers
+    assert not [
+        file
+        for file in Path(results.root.url).rglob("*")
+        if file.is_file() and token.encode() in file.read_bytes()
+    ]
+
+
+def test_the_link_leaves_a_cookie_that_no_other_server_disturbs(api, results):
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+    with bgs.report(results.root.url) as other:
+        for link in (api.url, other.url):
+            assert "HttpOnly" in browser.open(link).headers["Set-Cookie"]
+        for link in (api.url, other.url):
+            assert json.load(browser.open(urljoin(link, "api/jobs")))["jobs"]
+        name, _, token = fetch(api.url, "")[2]["Set-Cookie"].partition(";")[0].partition("=")
+        assert fetch(other.url, "api/jobs", token=token, headers={"Cookie": f"{name}={token}"})[0] == 403
+        assert fetch(api.url, "api/jobs", token="", headers={"Cookie": f"{name}=wrong"})[0] == 403
+
+
+def test_the_token_can_be_chosen_or_turned_off(results, monkeypatch):
+    monkeypatch.setenv("BGS_PAGE_TOKEN", "off")
+    with bgs.report(results.root.url) as server:
+        assert server.url.endswith("/") and Api(server.url)("cameras")
+    monkeypatch.setenv("BGS_PAGE_TOKEN", "chosen-by-the-operator")
+    with bgs.report(results.root.url) as server:
+        assert server.url.endswith("?token=chosen-by-the-operator") and Api(server.url)("cameras")
+    monkeypatch.setenv("BGS_PAGE_TOKEN", "0")
+    with pytest.raises(bgs.UsageError, match="BGS_PAGE_TOKEN"):
+        bgs.report(results.root.url)
+
+
+def test_a_schedulers_clients_get_the_link_again_and_no_log_has_it(results, client, cli, caplog):
+    caplog.set_level(logging.DEBUG, "tornado")
+    status, link, _ = cli("page", results.root, "--scheduler", client.scheduler.address)
+    assert status == 0 and link.strip() == bgs.page(results.root.url, client=client)
+    address = urlsplit(link.strip())
+    assert address.fragment in [job["id"] for job in fetch(link, "api/jobs")[1]["jobs"]]
+    assert fetch(link, "api/jobs", token="")[0] == 403
+    assert fetch(link, "api/jobs", method="POST")[0] == 405
+    assert fetch(link.replace("/bgs/", "/bgs"), "")[2]["Location"] == f"bgs/?{address.query}"
+    wait_for(lambda: "302 GET /bgs" in caplog.text, "the access log", 10)
+    assert address.query.removeprefix("token=") not in caplog.text
+
+
+def test_jobs_whose_outs_end_alike_have_different_names():
+    listed = jobs.Jobs()
+    names = {"/site/a/out": "a/out", "/site/b/out": "site/b/out", "s3://b/out": "s3://b/out", "/c/own": "own"}
+    names["/out"] = "/out"
+    for out in names:
+        listed.put(jobs.job_id(out), jobs.Job(out, {"state": "done"}))
+    assert {job["out"]: job["name"] for job in listed.describe(None)} == names
+
+
 def test_job_list_is_bounded_and_notices_silence():
     listed = jobs.Jobs()
-    listed.put("silent", jobs.Job("/a", {"state": "running"}, heard=-1000))
+    listed.put("silent", jobs.Job("/a", {"state": "running"}, reported_at=-1000))
     assert listed.describe(None)[0]["state"] == "interrupted"
     for number in range(jobs.MOST_JOBS):
         listed.put(str(number), jobs.Job(None, {"state": "running"}))
@@ -325,7 +394,7 @@ with embedded(1) as client:
 print([name for name in ("bokeh", "bgs.web.views", "bgs.results.pictures") if name in sys.modules])
 """
     link, loaded = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
-    assert re.fullmatch(r"bgs page: +http://127.0.0.1:\d+/bgs/", link) and loaded == "[]"
+    assert re.fullmatch(r"bgs page: +http://127.0.0.1:\d+/bgs/\?token=\w{32}#\w{12}", link) and loaded == "[]"
 
 
 def test_reduced_masks_of_an_image_sequence_cover_the_source(tmp_path, run):

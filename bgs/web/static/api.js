@@ -2,11 +2,51 @@
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-export async function ask(view, parameters = {}) {
+// The link's token is in a cookie by now, so it leaves the address bar and the history.
+const token = new URLSearchParams(location.search).get("token");
+history.replaceState(null, "", location.pathname + location.hash);
+
+/** The server cannot answer for now. `reason` is "stopped", "token" or "job". */
+export class Unavailable extends Error {
+  constructor(reason) {
+    super("the server is not available");
+    this.reason = reason;
+  }
+}
+
+/** Asks once. */
+export async function request(view, parameters) {
   const given = Object.entries(parameters).filter(([, value]) => (value ?? "") !== "");
-  const response = await fetch(`api/${view}?${new URLSearchParams(given)}`);
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response.headers.get("Content-Type").startsWith("image/") ? response.blob() : response.json();
+  let response, body;
+  try {
+    response = await fetch(`api/${view}?${new URLSearchParams(given)}`);
+    body = await (response.headers.get("Content-Type").startsWith("image/") ? response.blob() : response.json());
+  } catch {
+    throw new Unavailable("stopped"); // or a proxy, or a scheduler that has no page yet, has answered
+  }
+  if (response.ok) return body;
+  // A frame in another site, such as a notebook, is given no cookies.
+  if (body.missing === "token" && token && !parameters.token) return request(view, { ...parameters, token });
+  throw body.missing ? new Unavailable(body.missing) : new Error(body.error);
+}
+
+const waiting = [];
+
+/** Lets the requests that found the server unavailable go on, now that it lists this job. */
+export function resume(job) {
+  for (const resolve of waiting.splice(0)) resolve(job);
+}
+
+/** Asks about a job, through any restart of the server, for as long as that job is the one on show. */
+export async function ask(view, parameters) {
+  while (true) {
+    try {
+      return await request(view, parameters);
+    } catch (error) {
+      if (!(error instanceof Unavailable)) throw error;
+      if ((await new Promise((resolve) => waiting.push(resolve))) !== parameters.job) throw error;
+    }
+  }
 }
 
 /** Runs one task at a time. Of those that arrive meanwhile only the last is run, so a drag cannot pile up work. */

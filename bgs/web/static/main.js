@@ -1,6 +1,6 @@
 // Follows the jobs, and keeps the chosen one's results fresh.
 
-import { ask, pause } from "./api.js";
+import { Unavailable, pause, request, resume } from "./api.js";
 import { notify } from "./dom.js";
 import { showJobs } from "./progress.js";
 import { Review } from "./review.js";
@@ -8,6 +8,17 @@ import { Review } from "./review.js";
 const POLL_MS = 1000;
 const REFRESH_MS = 3000;
 const REST = 10; // times as long as a refresh took, so that watching costs a job little
+const NOTICES = {
+  stopped:
+    "The server has stopped, or has restarted and has had no job since. This page goes on when it is back. " +
+    "To look at the results without it, run bgs report on them.",
+  token:
+    "This page needs the server's token, which is new each time that it starts. Open the whole link that bgs " +
+    "printed, in this tab or another. For a scheduler, bgs page --scheduler ADDRESS prints it again.",
+  job:
+    "The server does not list this job: it has restarted, or the job has yet to begin. The job appears here " +
+    "when it runs. To look at its results now, run bgs report on them.",
+};
 
 const review = new Review();
 const refreshed = { progress: null, due: 0, busy: false };
@@ -16,10 +27,6 @@ const refreshed = { progress: null, due: 0, busy: false };
 async function refresh(job) {
   const progress = JSON.stringify([job.id, job.state, job.frames, job.total]);
   const began = performance.now();
-  if (job.id !== review.job) {
-    review.open(job.id);
-    Object.assign(refreshed, { progress: null, due: 0 });
-  }
   if (refreshed.busy || began < refreshed.due || progress === refreshed.progress) return;
   refreshed.busy = true;
   const read = await review.refresh();
@@ -28,30 +35,40 @@ async function refresh(job) {
   if (job.id === review.job) Object.assign(refreshed, { progress: read ? progress : null, due });
 }
 
+/** Shows the job that the address names, and never another in its place. */
 async function poll() {
   const wanted = location.hash.slice(1);
-  const { dashboard, jobs } = await ask("jobs", { job: wanted });
+  const { dashboard, jobs } = await request("jobs", { job: wanted });
   if (wanted !== location.hash.slice(1)) return;
-  const chosen = jobs.find(({ id }) => id === wanted) ?? jobs[0];
-  if (chosen && chosen.id !== wanted) {
-    history.replaceState(null, "", `#${chosen.id}`);
+  if (!wanted && jobs.length) {
+    history.replaceState(null, "", `#${jobs[0].id}`);
     return poll();
   }
+  const chosen = jobs.find(({ id }) => id === wanted);
   document.querySelector("#dask").hidden = !dashboard;
   document.title = chosen ? `${chosen.name} · bgs` : "bgs";
   showJobs(jobs, chosen);
-  if (chosen) refresh(chosen);
+  if (wanted !== review.job) {
+    review.open(wanted);
+    Object.assign(refreshed, { progress: null, due: 0 });
+  }
+  if (!chosen) return wanted ? NOTICES.job : "No job has run on this scheduler yet.";
+  resume(chosen.id);
+  refresh(chosen);
 }
 
 async function pollSafely() {
-  let trouble = null;
+  let notice;
+  let stale = false;
   try {
-    await poll();
+    notice = await poll();
   } catch (error) {
-    const gone = "The server has stopped. To go on looking at these results, run bgs report on them.";
-    trouble = error instanceof TypeError ? gone : error.message;
+    notice = error instanceof Unavailable ? NOTICES[error.reason] : error.message;
+    stale = true;
   }
-  notify(document.querySelector("#offline"), trouble);
+  notify(document.querySelector("#offline"), notice);
+  // Its states and rates would be out of date.
+  document.querySelector("#progress").hidden = stale;
 }
 
 addEventListener("hashchange", pollSafely);

@@ -4,6 +4,9 @@ import { ask } from "./api.js";
 import { SECOND, duration } from "./clock.js";
 import { count, element, fillPager, fillTable, plural } from "./dom.js";
 
+/** A job that is held up, as by having no workers, is not shown as running. */
+const stateOf = (job) => (job.state === "running" && job.trouble && !job.fps ? "waiting" : job.state);
+
 function paceColumns(isRunning) {
   const left = (row) => (row.seconds_left == null ? "?" : duration(Math.max(0, row.seconds_left)));
   const unreadable = (row) => element("span", { className: row.unreadable ? "bad" : "" }, count(row.unreadable));
@@ -23,18 +26,18 @@ export function showJobs(jobs, chosen) {
     return element("div", {}, element("a", properties, job.name), trouble);
   };
   const state = (job) => {
-    const badge = element("span", { className: "state" }, job.state);
-    badge.dataset.state = job.state;
+    const badge = element("span", { className: "state" }, stateOf(job));
+    badge.dataset.state = stateOf(job);
     return badge;
   };
-  const columns = [["Job", "name", name], ["State", "", state], ...paceColumns((job) => job.state === "running")];
+  const isRunning = (job) => stateOf(job) === "running";
+  const columns = [["Job", "name", name], ["State", "", state], ...paceColumns(isRunning)];
   fillTable(document.querySelector("#jobs"), columns, jobs);
 
   const details = document.querySelector("#camera-progress");
-  const running = chosen?.state === "running";
-  if (details.hidden && running) details.open = true;
+  if (details.hidden && chosen?.state === "running") details.open = true;
   details.hidden = !chosen?.cameras.length;
-  const cameraColumns = [["Camera", "name", (camera) => camera.name], ...paceColumns(() => running)];
+  const cameraColumns = [["Camera", "name", (camera) => camera.name], ...paceColumns(() => isRunning(chosen))];
   fillTable(details.querySelector("table"), cameraColumns, chosen?.cameras ?? []);
 }
 

@@ -29,6 +29,7 @@ export class Review {
     Object.assign(this, { job, camera: null, cameras: new Map(), timelines: new Map() });
     document.querySelector("#timelines").replaceChildren();
     document.querySelector("#about").textContent = "";
+    notify(document.querySelector("#no-results"), null);
     this.panels.hidden = true;
     this.player.clear();
     this.unreadable.clear();
