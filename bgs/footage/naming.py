@@ -241,7 +241,7 @@ class Namer:
             return None
         style = layout, fields.get("between"), len(fields["n3"])
         own, everyone = (self._narrow(key, set(dates)) for key in ((style, camera), style))
-        if not self.seen_all:
+        if len(dates) > 1 and not self.seen_all:
             raise UndecidedError
         usual = {"mdy"} if layout.name == "unifi" else set()
         if style[1] == ".":  # nobody puts the month first with dots
