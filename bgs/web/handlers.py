@@ -77,21 +77,24 @@ class Handler(web.RequestHandler):
     SUPPORTED_METHODS = ("GET",)
 
     def initialize(self, site: Site) -> None:
+        """Tornado's hook for a new request."""
         self.site = site
         self.admitted = site.access.admits(self.request)
         self.abandoned = False
 
     def set_default_headers(self) -> None:
+        """Tornado's hook for the headers of every answer, errors included."""
         for name, value in HEADERS.items():
             self.set_header(name, value)
 
     def prepare(self) -> None:
-        """A web site can point its own name at loopback and read what answers, unless names are checked."""
+        """Refuse unknown host names: a web site could point its own at loopback, and read what answers."""
         here, name = _address(internals.local_address(self.request)), self.request.host_name
         if here and here.is_loopback and name not in self.site.hosts and not _address(name):
             self.refuse(403, f"this page does not answer to the name {name}: add it to BGS_PAGE_HOSTS")
 
     def on_connection_close(self) -> None:
+        """Note that the browser has moved on."""
         self.abandoned = True
 
     def refuse(self, status: int, message: str, missing: str | None = None) -> None:
@@ -100,6 +103,7 @@ class Handler(web.RequestHandler):
         self.finish({"error": message, "missing": missing})
 
     def write_error(self, status_code: int, **details: Any) -> None:
+        """Answer with the status alone, and never a traceback."""
         self.finish({"error": HTTPStatus(status_code).phrase})
 
     async def send(self, pool: ThreadPoolExecutor, make: Callable[[], tuple[str, bytes]]) -> None:
@@ -119,6 +123,7 @@ class FolderHandler(Handler):
     """Adds the slash that the page's relative addresses need."""
 
     def get(self) -> None:
+        """Redirect, keeping any token."""
         self.redirect(f"{self.request.path.rpartition('/')[2]}/?{self.request.query}".removesuffix("?"))
 
 
@@ -126,6 +131,7 @@ class FileHandler(Handler):
     """The page's own files. They hold nothing about any job, and explain how to get the token."""
 
     async def get(self, name: str) -> None:
+        """Send a file, and the cookie to a browser that came by the link."""
         self.site.access.set_cookie(self)
         if not (name or self.admitted):
             self.set_status(403)
@@ -143,6 +149,7 @@ class ViewHandler(Handler):
     """Everything about jobs, for those who have the token."""
 
     async def get(self, view: str) -> None:
+        """Send a view's value."""
         if not self.admitted:
             self.refuse(403, REFUSAL, "token")
             return

@@ -24,16 +24,20 @@ NO_ROWS = np.empty((0, 3), np.int64)
 
 
 class Lane(NamedTuple):
+    """One camera's row of the timeline, with a value for each bin."""
+
     state: np.ndarray  # which of STATES takes most of each bin
     present: np.ndarray  # a bit for each of STATES that is in the bin at all
     level: np.ndarray  # the highest `activity_level`
 
 
 def bin_edges(start: int, stop: int, bins: int) -> np.ndarray:
+    """The edges of up to `bins` equal bins, in whole microseconds."""
     return start + np.rint(np.linspace(0, stop - start, min(bins, stop - start) + 1)).astype(np.int64)
 
 
 def lane(camera: CameraResults, edges: np.ndarray) -> Lane:
+    """The camera's states and activity between these edges."""
     days = camera.days(Period(int(edges[0]), int(edges[-1])))
     rows = coverage(camera, days)
     spent = time_in_states(rows, edges)
@@ -61,6 +65,7 @@ def extent(camera: CameraResults) -> tuple[int, int] | None:
 
 
 def unreadable(camera: CameraResults) -> list[Stretch]:
+    """The camera's unreadable stretches."""
     days = [
         day
         for day, about in camera.record["days"].items()
@@ -80,7 +85,7 @@ def unsearched(camera: CameraResults, period: Period) -> dict[str, float]:
 
 
 def time_in_states(rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Microseconds, as (state, bin)."""
+    """The microseconds that each bin spends in each state, as (state, bin)."""
     spent = np.zeros((len(STATES), len(edges) - 1), np.int64)
     for state in range(1, len(STATES)):
         starts, stops, _ = rows[rows[:, 2] == state].T

@@ -24,7 +24,10 @@ LONGEST_SIDE = 1280
 
 
 class OpenStore:
-    """Cameras go by their folder names, which are safe in an address. Answers are kept until one changes."""
+    """A job's results, with answers cached until their camera changes.
+
+    Cameras go by their folder names, which are safe in an address.
+    """
 
     def __init__(self, out: str, progress: dict[str, Any]) -> None:
         self._out = out
@@ -38,6 +41,7 @@ class OpenStore:
         self.refresh(progress)
 
     def refresh(self, progress: dict[str, Any]) -> None:
+        """Read the store's records again, and keep the cameras that have not changed."""
         with self._lock:
             self.results = Results(self._out)
             cameras, versions = {}, {}
@@ -53,6 +57,7 @@ class OpenStore:
             self.unreadable = lru_cache(maxsize=1)(self._unreadable)
 
     def camera(self, key: str) -> CameraResults:
+        """The camera with this folder name."""
         try:
             return self.cameras[key]
         except KeyError:

@@ -36,6 +36,7 @@ Values = dict[str, Any]
 
 
 def document(results: Results) -> str:
+    """The self-contained HTML summary of all cameras."""
     cameras = list(results.select())
     thumbnails = min(THUMBNAILS, ALL_THUMBNAILS // max(1, len(cameras)))
     return render("document.html", results, cameras, cameras, thumbnails)
@@ -48,7 +49,7 @@ def render(
     illustrated: Sequence[CameraResults],
     thumbnails: int,
 ) -> str:
-    """Of paths it gives only the last part, and those of files within the archive."""
+    """A template, filled in. Of paths it gives only the last part, and those of files within the archive."""
     zone = parse_zone(results.about["timezone"]) if results.about["timezone"] else UTC
     analysis = results.about["kind"] == "results"
     details = {camera.name: _details(camera, zone, thumbnails) for camera in illustrated if analysis}

@@ -41,12 +41,13 @@ _opening = threading.Lock()
 
 
 def view(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Register a function as a view, with its arguments checked against its signature."""
     _views[function.__name__] = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
     return function
 
 
 def answer(name: str, job: Job, arguments: dict[str, str]) -> Any:
-    """Values for JSON, or a JPEG."""
+    """The named view of a job: values for JSON, or a JPEG."""
     if name not in _views:
         raise NotFound("there is no such view")
     if job.out is None:
@@ -75,7 +76,7 @@ def _open(job: Job, out: str, afresh: bool) -> OpenStore:
 
 @view
 def cameras(store: OpenStore, /) -> Answer:
-    """Asking this is what brings the other views up to date."""
+    """The job's cameras. Asking this is what brings the other views up to date."""
     about, chosen = store.results.about, store.cameras
     extents = fetch_all(store.results.root, lanes.extent, list(chosen.values()))
     return {
@@ -99,6 +100,7 @@ def timeline(
     stop: Time,
     bins: Annotated[int, Field(ge=1, le=4000)],
 ) -> Answer:
+    """A lane for each of these cameras."""
     edges = lanes.bin_edges(*_ordered(start, stop), bins)
     found = fetch_all(store.results.root, lambda key: lanes.lane(store.camera(key), edges), cameras)
     return {
@@ -109,6 +111,7 @@ def timeline(
 
 @view
 def unreadable(store: OpenStore, /, page: Page = 0) -> Answer:
+    """One page of the job's unreadable stretches."""
     rows = store.unreadable()
     shown, paging = _paged(len(rows), page)
     return paging | {"rows": [{"camera": key, **row._asdict()} for key, row in rows[shown]]}
@@ -127,6 +130,7 @@ def events(
     order: Literal["earliest", "latest", "largest", "longest"] = "earliest",
     page: Page = 0,
 ) -> Answer:
+    """One page of a camera's events, and how much of the period was not searched."""
     store.results.require_masks()
     chosen = store.camera(camera)
     query = EventQuery.parse(region or None, min_area=min_area, min_duration=min_duration)
@@ -178,6 +182,7 @@ def thumbnail(
     time: Time,
     box: Annotated[tuple[Pixels, Pixels, Pixels, Pixels], Commas],
 ) -> bytes:
+    """A JPEG of the frame at `time`, around `box`."""
     chosen = store.camera(camera)
     segment, _, position = store.locate(chosen, time)
     return pictures.encoded(pictures.thumbnail(pictures.frame_of(chosen, segment, position), box))

@@ -66,10 +66,8 @@ class WorkerProcess(ProcessInterface):
 
 def _environment(security: Security) -> dict[str, str]:
     """Unlike a command line, a process's environment is hidden from other users."""
-    tls = {
-        "ca-file": security.tls_ca_file,
-        "worker": {"cert": security.tls_worker_cert, "key": security.tls_worker_key},
-    }
+    keys = security.get_tls_config_for_role("worker")
+    tls = {"ca-file": keys["ca_file"], "worker": {"cert": keys["cert"], "key": keys["key"]}}
     config = dask.config.merge(
         {name: dask.config.get(name, None) for name in ("distributed", "temporary-directory")},
         {"distributed": {"comm": {"require-encryption": True, "tls": tls}}},

@@ -11,13 +11,13 @@ const REST = 10; // times as long as a refresh took, so that watching costs a jo
 const NOTICES = {
   stopped:
     "The server has stopped, or has restarted and has had no job since. This page goes on when it is back. " +
-    "To look at the results without it, run bgs report on them.",
+    "To look at the results without it, run “bgs report” on them.",
   token:
     "This page needs the server's token, which is new each time that it starts. Open the whole link that bgs " +
-    "printed, in this tab or another. For a scheduler, bgs page --scheduler ADDRESS prints it again.",
+    "printed, in this tab or another. For a scheduler, “bgs page --scheduler ADDRESS” prints it again.",
   job:
     "The server does not list this job: it has restarted, or the job has yet to begin. The job appears here " +
-    "when it runs. To look at its results now, run bgs report on them.",
+    "when it runs. To look at its results now, run “bgs report” on them.",
 };
 
 const review = new Review();
