@@ -16,6 +16,7 @@ import yaml
 from distributed import SpecCluster
 
 from bgs.cli.options import Decorator, combined
+from bgs.internals import config_environment
 
 LOOPBACK = "127.0.0.1"
 # Every worker serves HTTP, with or without a dashboard, and TLS does not cover that.
@@ -46,7 +47,7 @@ def launcher(*, remote: bool) -> Decorator:
 
 
 def settings(host: str, tls: Path | None) -> dict[str, Any]:
-    """For the scheduler and every worker."""
+    """Dask's settings for the scheduler and every worker."""
     chosen = yaml.safe_load(Path(__file__).with_name("dask.yaml").read_text())
     if tls is None:
         if not _is_loopback(host):
@@ -76,11 +77,12 @@ def configure(host: str, port: int, dashboard_port: int, tls: Path | None) -> tu
         "protocol": "tls" if tls else "tcp",
         "dashboard_address": f"{LOOPBACK}:{dashboard_port}",
     }
-    return options, f"DASK_INTERNAL_INHERIT_CONFIG={dask.config.serialize(chosen)}"
+    [variable] = config_environment(chosen).items()
+    return options, "=".join(variable)
 
 
 def worker_arguments(host: str) -> list[str]:
-    """For `dask worker`, which unless told listens on every interface, wherever its scheduler is."""
+    """The arguments of `dask worker`, which unless told listens on every interface."""
     return ["--no-dashboard", "--dashboard-address", WORKER_HTTP, *["--host", host] * _is_loopback(host)]
 
 
