@@ -2,7 +2,7 @@
 
     python -m benchmarks.damage [VIDEO ...]
 
-Each trial harms one packet of a short clip. It is a miss if a frame that is given as sound has over 0.2% of
+Each trial harms one packet of a 4 s clip. It is a miss if a frame that is given as sound has over 0.2% of
 its pixels wrong by over 25 grey levels.
 """
 
@@ -17,16 +17,18 @@ import cv2
 import numpy as np
 from tabulate import tabulate
 
+from benchmarks.common import DATA
 from bgs.footage.index import Damaged
 from tests.clips import remux, write_video
 from tests.footage.videos import HEVC, harmed, indexed, pictures
 
-FRAMES, GOP, FPS, TRIALS = 30, 10, 25, 15
-VIDEOS = [f"../shared/data/video/{name}.mp4" for name in ("motorway-720p", "visitors")]
+FRAMES, GOP, FPS, TRIALS = 100, 50, 25, 15
+VIDEOS = [DATA / f"video/{name}.mp4" for name in ("motorway-720p", "visitors")]
 HARMS = ("overwritten", "wiped", "cut")
+X265 = f"{HEVC}:keyint={GOP}:bframes=0:wpp=0"
 ENCODERS = {
     "H.264": {"g": GOP, "bf": 0},
-    "HEVC": {"codec": "libx265", "preset": "veryfast", "crf": 23, "x265_params": f"{HEVC}:bframes=0:wpp=0"},
+    "HEVC": {"codec": "libx265", "preset": "veryfast", "crf": 23, "x265_params": X265},
     "VP9": {"codec": "libvpx-vp9", "g": GOP, "crf": 30, "b": 0, "deadline": "realtime"},
 }
 
@@ -50,7 +52,7 @@ def main() -> None:
     videos, random = parser.parse_args().videos, np.random.default_rng(0)
     misses: dict[tuple[str, str], Counter[str]] = {}
     for video, (codec, options) in product(videos, ENCODERS.items()):
-        with av.open(video) as container, tempfile.TemporaryDirectory() as folder:
+        with av.open(str(video)) as container, tempfile.TemporaryDirectory() as folder:
             frames = islice(container.decode(video=0), FRAMES)
             small = (frame.to_ndarray(width=640, height=360, format="rgb24") for frame in frames)
             clip = write_video(Path(folder, f"{codec}.mp4"), small, FPS, **options)

@@ -8,6 +8,7 @@ import pytest
 
 from bgs.footage import faults
 from bgs.footage.index import Damaged, Loss
+from bgs.footage.video import garbling
 from bgs.location import Location
 from tests.clips import remux, write_video
 from tests.footage.videos import (
@@ -224,6 +225,50 @@ def test_a_garbled_hevc_keyframe_is_damage_though_it_decodes(tmp_path, hevc, pac
     assert len(plain_decode(path)) == 30
     path = remux(path, tmp_path / f"b.{suffix}")
     assert damaged_positions(path, indexed(path), hevc) == list(range(packet, packet + 10))
+
+
+def flickering():
+    """A still scene, two tiles of VP9 wide, with noise along its top that makes every frame large."""
+    frames, random = np.repeat(scene(1, (128, 512)), 30, axis=0), np.random.default_rng(0)
+    frames[:, :16] = random.integers(0, 256, (30, 16, 512, 1), np.uint8)
+    return frames
+
+
+@pytest.fixture(scope="module", params=["hevc", "vp9"])
+def wide(request, tmp_path_factory):
+    options = {"codec": "libx265", "crf": 24, "x265_params": f"{HEVC}:bframes=0:wpp=0:scenecut=0"}
+    if request.param == "vp9":
+        options = {"codec": "libvpx-vp9", "g": 10, "deadline": "realtime", "crf": 24, "b": 0}
+    return write_video(tmp_path_factory.mktemp("wide") / f"{request.param}.mp4", flickering(), **options)
+
+
+@pytest.mark.parametrize("packet", [10, 11, 15])
+@pytest.mark.parametrize("harm", ["overwritten", "cut"])
+def test_a_garbled_frame_that_decodes_is_not_taken_for_motion(tmp_path, wide, packet, harm):
+    random, truth = np.random.default_rng(packet), pictures(wide, indexed(wide))
+
+    def edit(number, data):
+        return harmed(data, harm, random, units=wide.stem == "hevc") if number == packet else data
+
+    path = remux(wide, tmp_path / "a.mp4", edit=edit)
+    index = indexed(path)
+    found = pictures(path, index)
+    sound = [at for at, item in enumerate(found) if not isinstance(item, Damaged)]
+    assert {*range(packet), *range(20, 30)} <= set(sound)
+    errors = (abs(found[at].planes[0] - truth[at].planes[0].astype(int)) for at in sound)
+    assert all((error[32:] > 25).mean() < 0.002 for error in errors)  # below the noise
+    assert_any_subset_agrees(path, index, contents(path, index))
+
+
+@pytest.mark.parametrize("padding", [b"", b"a recorder's own trailer of 40 bytes ..."])
+def test_sound_frames_pass_every_test_for_garbling(tmp_path, monkeypatch, wide, padding):
+    def padded(_, data):
+        data += padding
+        return data if wide.stem == "vp9" else (len(data) - 4).to_bytes(4) + data[4:]
+
+    monkeypatch.setattr(garbling._Motion, "is_sudden", lambda *_: True)
+    path = remux(wide, tmp_path / "a.mp4", edit=padded)
+    assert contents(path, indexed(path)) == plain_decode(wide)
 
 
 def test_hevc_slices_that_are_all_padded_are_sound(tmp_path, hevc):

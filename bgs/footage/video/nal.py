@@ -32,15 +32,18 @@ class Bits:
         self._value, self._left = int.from_bytes(data), 8 * len(data)
 
     def take(self, count: int) -> int:
+        """An unsigned field of `count` bits."""
         self._left -= count
         field = self._value >> self._left
         self._value ^= field << self._left
         return field
 
     def golomb(self) -> int:
+        """An unsigned Exp-Golomb code."""
         return self.take(2 * (self._left - self._value.bit_length()) + 1) - 1
 
     def signed(self) -> int:
+        """A signed Exp-Golomb code."""
         code = self.golomb()
         return (code + 1) // 2 if code % 2 else -code // 2
 
@@ -84,7 +87,7 @@ class NalSyntax(Syntax):
         return BROKEN if foreign or unexplained >= _LONGEST_HEADERS else EMPTY
 
     def split_last_slice(self, data: bytes) -> tuple[bytes, bytes]:
-        """The packet up to its last slice, and that unit without the words 00 00 03 that may pad it."""
+        """The packet up to its last slice, and that unit without the 00 00 03 or FF that may pad it."""
         head, last = b"", b""
         units: list[bytes] = []
         with suppress(ValueError, IndexError):
@@ -92,6 +95,7 @@ class NalSyntax(Syntax):
                 if self._is_slice(unit[0]):
                     head, last = b"".join(units), unit
                 units.append(self.framed(unit))
+        last = last[: len(last.rstrip(b"\xff")) + 4]
         return head, last[: len(last.rstrip(b"\0\3")) + 1].rstrip(b"\0")
 
     def framed(self, unit: bytes) -> bytes:
@@ -262,6 +266,12 @@ class Hevc(NalSyntax):
             if 0 < len(kept) < len(units) or self.is_misframed(data):
                 return b"".join(map(self.framed, kept))
         return data
+
+    def parameter_sets(self, data: bytes) -> bytes:
+        """A packet's parameter sets, as they stand in it."""
+        with suppress(ValueError, IndexError):
+            return b"".join(self.framed(unit) for unit in self._units(data) if 32 <= unit[0] >> 1 <= 34)
+        return b""
 
     def without_stored_messages(self, extradata: bytes) -> bytes:
         """The container's header with the parameter sets alone."""

@@ -13,7 +13,7 @@ from bgs.footage.index import Damaged, FrameIndex
 from bgs.footage.levels import Levels
 from bgs.footage.video.decoder import SELF_CONTAINED, configured, decode, drain, new_decoder
 from bgs.footage.video.fetching import Fetcher
-from bgs.footage.video.garbling import GarbleCheck
+from bgs.footage.video.garbling import garble_check
 from bgs.footage.video.indexing import Role
 from bgs.footage.video.pictures import Converter
 from bgs.footage.video.source import Source
@@ -47,7 +47,7 @@ class _Reader:
 
     def __init__(self, source: Source, index: FrameIndex) -> None:
         self.fetcher = Fetcher(source, index)
-        self.garbling = GarbleCheck(index, self.fetcher)
+        self.garbling = garble_check(index, self.fetcher)
         self.packet: list[int] = index.frames["packet"].tolist()
         self.start: list[int] = index.frames["start"].tolist()
         self.role: list[int] = index.frames["role"].tolist()
@@ -108,7 +108,8 @@ class _Run:
         self.left = len(rows)
         self.wanted = set(rows)
         self.ready: dict[int, av.VideoFrame | None] = {}
-        self.awaited: dict[int, int] = {}  # row -> packet, in decoding order
+        self.awaited: dict[int, tuple[int, av.Packet]] = {}  # row -> numbered packet, in decoding order
+        self.arrived: dict[int, av.VideoFrame] = {}  # out of the decoder, and waiting for their turn
         self.spoilt_from = _NEVER  # the first reference that failed
 
     def feed(self, number: int) -> None:
@@ -121,34 +122,48 @@ class _Run:
             return
         # Pictures that lean on packets before this run are expected to fail.
         if row >= 0 and reader.start[row] >= self.first:
-            self.awaited[row] = number
+            self.awaited[row] = number, packet
         frames = decode(reader.decoder, packet, row)
         if frames is not None:
             self.receive(frames)
         elif row in self.awaited:
             self.fail(row)
+        self.judge()
 
     def finish(self) -> None:
         self.receive(drain(self.reader.decoder))
-        for row in list(self.awaited):
+        for row in self.awaited.keys() - self.arrived.keys():
             self.fail(row)
+        self.judge()
 
     def receive(self, frames: list[av.VideoFrame]) -> None:
         for frame in frames:
             row = frame.pts
             if row is None or row not in self.awaited:
                 continue
-            if self.reader.garbling.is_garbled(frame) or frame.is_corrupt:
+            self.arrived[row] = frame
+            for other in self.awaited.keys() - self.arrived.keys():
+                if other < row - _MOST_OVERTAKING:
+                    self.fail(other)
+
+    def judge(self) -> None:
+        """In decoding order, so that a verdict does not depend on which later frames are wanted."""
+        while (row := next(iter(self.awaited), -1)) in self.arrived:
+            frame, (number, packet) = self.arrived.pop(row), self.awaited[row]
+            check, reference = self.reader.garbling, self.reader.role[row] != Role.DISPOSABLE
+            if (
+                frame.is_corrupt
+                or number >= self.spoilt_from
+                or (check and check.is_garbled(row, frame, packet, reference))
+            ):
                 self.fail(row)
                 continue
             del self.awaited[row]
             if row in self.wanted:
                 self.ready[row] = frame
-            for overtaken in [other for other in self.awaited if other < row - _MOST_OVERTAKING]:
-                self.fail(overtaken)
 
     def fail(self, row: int) -> None:
-        number = self.awaited.pop(row)
+        number, _ = self.awaited.pop(row)
         self.ready[row] = None
         if self.reader.role[row] != Role.DISPOSABLE:
             self.spoilt_from = min(self.spoilt_from, number)
@@ -164,7 +179,7 @@ class _Run:
                 if reader.start[row] != self.first:
                     return  # it may be whole in a run of its own
                 frame = None
-            elif row in self.ready and next(iter(self.awaited.values()), _NEVER) > number:
+            elif row in self.ready:
                 frame = self.ready.pop(row)
             else:
                 return
