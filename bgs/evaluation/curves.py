@@ -26,6 +26,7 @@ SUBPIXEL_BITS = 4
 
 
 def table(curves: Curves) -> bytes:
+    """The curves' points as CSV."""
     points = (
         [camera, method, *point]
         for camera, methods in curves.items()

@@ -60,6 +60,8 @@ class Scored:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The table of scores, and whether anything is missing from it."""
+
     rows: list[Row]
     incomplete: bool  # some labelled footage is pending or unreadable
 
@@ -79,6 +81,7 @@ def evaluate(
 def evaluation(
     out: Place | Results, truth: Place, *, camera: Cameras = None, roc: Place | None = None
 ) -> Evaluation:
+    """What `evaluate` finds, as plain rows."""
     results = out if isinstance(out, Results) else Results(out)
     results.require_masks()
     roc_file = None if roc is None else Location.parse(roc)
@@ -99,6 +102,7 @@ def evaluation(
 
 
 def unscored(sequences: Mapping[str, Scored]) -> list[str]:
+    """A remark for each sequence with labelled frames that were not analysed."""
     return [
         f"{name}: {scored.not_analysed:,} frames have truth but were not analysed, and are not scored"
         for name, scored in sequences.items()
@@ -141,6 +145,7 @@ def _is_video(camera: CameraResults) -> bool:
 
 
 def score(camera: CameraResults, truth: Truth) -> Scored:
+    """One camera's masks and scores against its truth."""
     labelled = (run for run in runs(camera) if not truth.files.keys().isdisjoint(run.numbers))
     work = partial(_tally, truth, "score" in camera.record["settings"]["save"])
     total = sum(in_parallel(work, labelled), Tally())

@@ -29,11 +29,15 @@ Record = dict[str, Any]
 
 
 class Sighting(NamedTuple):
+    """An event's box in one frame."""
+
     event: int  # its place in the list that `bgs events` gives for the camera, from 1
     box: list[int]
 
 
 class Tracked(NamedTuple):
+    """Consecutive frames with their boxes."""
+
     run: Run
     sightings: list[list[Sighting]]  # for each frame
 
@@ -56,6 +60,7 @@ def _tracked(request: Request, camera: CameraResults) -> Iterator[Tracked]:
 
 
 def mot(request: Request) -> int:
+    """Write each camera's boxes for MOTChallenge, and count the files."""
     for camera in request.cameras:
         first = next(runs(camera), None)
         shift = int(first is not None and first.numbers[0] == 0)  # MOT counts from 1: frames and pixels too
@@ -70,6 +75,7 @@ def mot(request: Request) -> int:
 
 
 def coco(request: Request) -> int:
+    """Write each camera's boxes and masks as COCO, and count the files."""
     for camera in request.cameras:
         with request.dest.draft(request.file(camera, ".json")) as draft, draft.open("w") as text:
             _write_coco(text, camera, _tracked(request, camera))

@@ -22,6 +22,7 @@ def robust_levels(pixels: np.ndarray) -> Levels:
 
 
 def to_eight_bits(pixels: np.ndarray, levels: Levels) -> np.ndarray:
+    """16-bit pixels mapped linearly, so that `levels` become 0 and 255."""
     return _table(*levels).take(pixels)
 
 

@@ -40,6 +40,8 @@ SHEET, CURVES, DETAILS = "masks.png", "roc.png", "metrics.csv"
 
 @dataclass(frozen=True)
 class Comparison:
+    """The table of methods, and whether anything is missing from it."""
+
     rows: list[Row]
     incomplete: bool  # some footage is unreadable
 
@@ -80,6 +82,7 @@ def comparison(
     progress: bool = True,
     **options: Any,
 ) -> Comparison:
+    """What `compare` finds, as plain rows."""
     for name in options.keys() - OPTIONS:
         raise UsageError(f"a comparison has no option {name!r}: write a method's own as NAME:{name}=VALUE")
     root, watcher = Location.parse(out), _Console() if progress else Watcher()

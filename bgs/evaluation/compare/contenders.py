@@ -17,22 +17,27 @@ _NEXT_PARAMETER = re.compile(r"[:,]\s*(?=[A-Za-z][\w-]*\s*=)")
 
 
 class Contender(NamedTuple):
+    """A method with its parameters, as named in a comparison."""
+
     label: str  # as the user wrote it
     method: str
     parameters: dict[str, str]
 
     @property
     def folder(self) -> str:
+        """The name of its results in the workspace."""
         settings = (f"{key}={value.rstrip('/').rpartition('/')[2]}" for key, value in self.parameters.items())
         return file_name("_".join([self.method, *sorted(settings)]))
 
     @property
     def options(self) -> dict[str, Any]:
+        """Its method and parameters, as options of a job."""
         parameters = dict(self.parameters)
         return {"method": self.method, "model": parameters.pop("model", None), "parameters": parameters}
 
 
 def parse(methods: str | Sequence[str]) -> list[Contender]:
+    """The contenders that the user names."""
     texts = [methods] if isinstance(methods, str) else methods
     labels = [label.strip() for text in texts for label in _NEXT_METHOD.split(text)]
     contenders = [_contender(label) for label in labels if label]

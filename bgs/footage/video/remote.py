@@ -117,9 +117,11 @@ class RemoteFile(io.RawIOBase):
         self._guess = range(0)
 
     def tell(self) -> int:
+        """The current position."""
         return self._position
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        """Move, which costs a request only from the end of an object whose size is unknown."""
         if whence == os.SEEK_END:
             self._download.size = self._download.size or self._location.entry().size
             offset += self._download.size

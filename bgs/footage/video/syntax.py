@@ -8,6 +8,8 @@ START_CODE = b"\0\0\1"
 
 
 class Trait(IntFlag):
+    """What a packet's headers can say of it."""
+
     KEY = 1  # decoding can start here
     CLOSED = 2  # and no later packet looks back past this one
     REFRESH = 4  # decoding that starts here may become exact later, as with intra refresh
@@ -37,6 +39,7 @@ class Syntax:
         self.header = b""  # differs whenever the picture's size or format may
 
     def traits(self, data: bytes, flagged_key: bool) -> int:
+        """The packet's Trait flags. `flagged_key` is the container's opinion."""
         if self.codec == "mpeg4" and len(data) <= _LONGEST_SKIPPED_FRAME:
             return IRREGULAR
         if self.codec == "vp9" and _WIPED_SECTOR in data.rstrip(b"\0"):
