@@ -16,7 +16,7 @@ import av
 import numpy as np
 import simplejpeg
 
-from bgs.footage.faults import Unreadable, blaming_the_file, check_size
+from bgs.footage.faults import Unreadable, blaming_the_file, check_length, check_size
 from bgs.footage.index import DEFAULT_FPS, MOST_PIXELS, Damaged, Format, FrameIndex, Loss
 from bgs.footage.levels import Levels
 from bgs.footage.sequences import name_pattern, sequence_members
@@ -54,12 +54,12 @@ def index_images(folder: Location, source_fps: float | None) -> FrameIndex:
         members = sequence_members(stamps)
         if not members:
             raise Unreadable("no numbered images")
+        fps, numbers = source_fps or DEFAULT_FPS, np.array(list(members))
+        slots = _slots(numbers)
+        check_length(round((slots[-1] + 1) * (SECOND / fps)), len(numbers))
         survey = _Survey(folder, list(members.values()))
     except Unreadable as error:
         return FrameIndex.unreadable(error.cause, error.transient)
-    fps = source_fps or DEFAULT_FPS
-    numbers = np.array(list(members))
-    slots = _slots(numbers)
     offsets, ends = (((slots + end) * (SECOND / fps)).round().astype(np.int64) for end in (0, 1))
     losses = tuple(
         Loss(int(ends[at]), int(offsets[at + 1]), f"images are missing after {members[numbers[at]]}")

@@ -134,6 +134,7 @@ class Background(NamedTuple):
     picture: np.ndarray  # blank if `lost`
     source_shape: Shape
     lost: str | None
+    pixel_aspect: float = 1
 
 
 def background(camera: CameraResults, period: Period = ALL_TIME, longest: int = 1 << 15) -> Background | None:
@@ -177,7 +178,7 @@ def _emptied(camera: CameraResults, segment: Segment, shape: Shape) -> Backgroun
             break
     if scene is None:
         return Background(blank(shape), segment.source_shape, lost)
-    return Background(scene, segment.source_shape, None)
+    return Background(scene, segment.source_shape, None, source_index(camera, segment).pixel_aspect)
 
 
 def heat(camera: CameraResults, period: Period = ALL_TIME) -> np.ndarray:

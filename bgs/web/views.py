@@ -170,6 +170,7 @@ def scene(store: OpenStore, /, camera: str, start: Time, stop: Time) -> Answer:
         "hottest_s": float(heat.max()),
         "days": len(chosen.days(days)),
         "size": background and background.source_shape[::-1],
+        "pixel_aspect": background.pixel_aspect if background else 1,
         "lost": background and background.lost,
     }
 
@@ -226,7 +227,8 @@ def frames(
             }
         )
     stop = int(times[run.stop]) if run.stop < segment.frames else segment.stop
-    return {"frames": shown, "stop": stop, "size": segment.source_shape[::-1]}
+    aspect = pictures.source_index(chosen, segment).pixel_aspect
+    return {"frames": shown, "stop": stop, "size": segment.source_shape[::-1], "pixel_aspect": aspect}
 
 
 def _ordered(start: int, stop: int) -> tuple[int, int]:

@@ -4,10 +4,13 @@ import struct
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 
+from bgs.footage.images import index_images
 from bgs.footage.index import Loss
+from bgs.location import Location
 from bgs.time import DAY, SECOND
 from tests.clips import remux, write_video
 from tests.footage.videos import HEVC, assert_any_subset_agrees, contents, indexed, plain_decode, scene
@@ -190,3 +193,9 @@ def test_an_absurd_length_in_the_header_alone_claims_no_time(tmp_path):
     path.write_bytes(data)
     index = indexed(path)
     assert (len(index), index.losses) == (5, (Loss(SECOND // 2, None, "the file is cut short"),))
+
+
+def test_images_whose_numbers_claim_years_are_refused(tmp_path):
+    for number in (1, 2, 3, 999_999_999):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), scene(1)[0])
+    assert "over the limit" in index_images(Location.parse(tmp_path), None).losses[0].cause

@@ -23,6 +23,7 @@ from bgs.results import pictures
 from bgs.web import jobs, lanes
 from bgs.web.handlers import STATIC
 from tests.archives import FPS, SHAPE, record, scene, upload, write_sequence
+from tests.clips import write_video
 from tests.processes import wait_for
 from tests.review.pages import HOSTILE, SECOND, START, Api, fetch, mixed_archive
 
@@ -404,3 +405,11 @@ def test_reduced_masks_of_an_image_sequence_cover_the_source(tmp_path, run):
     square, tinted = frame.picture[..., 0] > 200, (pictures.overlay(frame) != frame.picture).any(axis=2)
     assert frame.mask.shape == (32, 40) and square.shape == SHAPE
     assert tinted[square].mean() > 0.9 and tinted[~square].mean() < 0.02
+
+
+def test_the_page_is_told_of_pixels_that_are_not_square(run, tmp_path):
+    results = run(write_video(tmp_path / "a.mp4", scene(2), FPS, x264_params="sar=2/1"), tmp_path / "out")
+    with bgs.report(results.root.url) as server:
+        api = Api(server.url)
+        assert api("scene", camera="a", start=0, stop=SECOND)["pixel_aspect"] == 2
+        assert api("frames", camera="a", time=0)["pixel_aspect"] == 2

@@ -46,7 +46,7 @@ export function fillPager(nav, { total, page, size }, turnTo) {
 }
 
 /** Gives a .stage the proportions of a picture, and its drawing that picture's coordinates. */
-export function fitStage(stage, [width, height]) {
-  stage.style.setProperty("--aspect", width / height);
+export function fitStage(stage, [width, height], pixelAspect) {
+  stage.style.setProperty("--aspect", (pixelAspect * width) / height);
   stage.querySelector("svg").setAttribute("viewBox", `0 0 ${width} ${height}`);
 }

@@ -154,7 +154,7 @@ export class Player {
 
   #draw(frame) {
     this.frame = frame;
-    fitStage(this.part(".stage"), frame.run.size);
+    fitStage(this.part(".stage"), frame.run.size, frame.run.pixel_aspect);
     Object.assign(this.part(".picture"), { src: frame.picture, hidden: false });
     Object.assign(this.part(".layer"), frame.mask && { src: frame.mask }, { hidden: !frame.mask });
     ["x", "y", "width", "height"].forEach((name, index) => this.part("rect").setAttribute(name, frame.box?.[index] ?? 0));

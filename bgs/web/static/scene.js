@@ -48,7 +48,7 @@ export class Scene {
       const scene = await ask("scene", { job, camera: camera.id, start, stop });
       if (overtaken()) return;
       this.size = scene.size;
-      fitStage(this.part(".stage"), scene.size ?? [16, 9]);
+      fitStage(this.part(".stage"), scene.size ?? [16, 9], scene.pixel_aspect);
       Object.assign(this.part(".picture"), { src: scene.picture, hidden: false });
       Object.assign(this.part(".layer"), { src: scene.heat, hidden: false });
       const extent = !camera.dated ? "all" : scene.days === 1 ? "the day" : plural(scene.days, "day");
