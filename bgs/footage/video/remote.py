@@ -114,7 +114,7 @@ class RemoteFile(io.RawIOBase):
         self._download.size = self._download.size or index.details.get("file_size")
         self._planned = _merged(self._download.planned + byte_ranges(index, positions))
         self._position = 0
-        self._guess = range(0)
+        self._guess = range(-int(index.frames["size"].max()), 0)  # a demuxer opens by reading a keyframe
 
     def tell(self) -> int:
         """The current position."""
