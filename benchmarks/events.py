@@ -29,7 +29,7 @@ PERIOD = SECOND // 25
 ANALYSIS = (
     "bgs.analysis.objects.Observer.add",
     "bgs.analysis.objects.Observer.sightings",
-    "bgs.engine.digest.segment_tables",
+    "bgs.engine.graphs.segments.segment_tables",
     "bgs.engine.summary.day_tables",
     "bgs.store.segment.write_table",
 )

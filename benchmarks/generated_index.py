@@ -53,6 +53,8 @@ def generated_day(
         "mask_size": np.tile([width, height], (events, 1)),
         "footprint": coded.take(array(journeys, pa.int64())),
         "pieces": (np.arange(events + 1), starts * PIECES_AN_INSTANT),
+        "identity": starts * PIECES_AN_INSTANT,
+        "generation": np.zeros(events),
     }
     seconds = start + np.arange(0, DAY, SECOND)
     objects = np.searchsorted(starts, seconds + SECOND) - np.searchsorted(np.sort(columns["end"]), seconds)

@@ -51,7 +51,9 @@ def generate(folder: Path, cameras: int, days: int) -> Location:
         root, "results", source="generated", footage="generated", timezone=None, settings=settings
     )
     ledgers = [CameraLedger(root, f"camera-{number:02}") for number in range(cameras)]
-    records: list[dict] = [{"name": c.name, "dated": True, "settings": settings, "days": {}} for c in ledgers]
+    records: list[dict] = [
+        {"name": c.folder, "dated": True, "settings": settings, "days": {}} for c in ledgers
+    ]
     random = np.random.default_rng(0)
     for start in range(START, START + days * DAY, DAY):
         day = as_datetime(start).date().isoformat()

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bgs.analysis.coverage import UNREADABLE
+from bgs.analysis.coverage import ANALYSED, UNREADABLE
 from bgs.engine.console import Console
-from bgs.engine.job import make_job
+from bgs.engine.job import Moment, make_job
 from bgs.engine.progress import Watcher, Watchers
 from bgs.errors import BgsError, blaming
 from bgs.location import Location
@@ -55,7 +56,7 @@ def run(
     """
     job = make_job(source, out, options)
     if dry_run:
-        from bgs.engine.estimate import estimate
+        from bgs.engine.planning.estimate import estimate
 
         return estimate(job)
     from bgs.engine.driver import execute
@@ -67,6 +68,11 @@ def run(
     results.unreadable = [row for row in coverage if row["state"] == UNREADABLE]
     for remark in results.remarks(list(found.settings)):
         watcher.note(remark)
+    for name, settings in found.settings.items():
+        if max(results.revisions(name), default=settings.revision) < settings.revision:
+            watcher.note(
+                f"{name}: the results are of an older revision of {settings.name}; --redo recomputes them"
+            )
     for row in results.unreadable:
         when = row["start"] or f"{row['elapsed_s']:g} s"
         extent = f" ({row['duration_s']:g} s from {when})" if row["duration_s"] else ""
@@ -92,7 +98,7 @@ def train(
 
     Labels come from the source's groundtruth folder, or from `labels`: ground truth or an earlier run.
     """
-    from bgs.engine.training import train_models
+    from bgs.engine.graphs.training import train_models
 
     job = make_job(source, model, options | {"kind": "model"})
     train_models(job, os.fspath(labels) if labels else None, client, _watcher(progress))
@@ -127,6 +133,32 @@ def verify(out: Place) -> list[dict[str, Any]]:
 
     with blaming(out):
         return verification.verify(Location.parse(out))
+
+
+def forget(
+    out: Place,
+    camera: str | Sequence[str] | None = None,
+    *,
+    start: Moment | None = None,
+    end: Moment | None = None,
+    yes: bool = True,
+) -> dict[str, float]:
+    """Remove the results of these cameras, or of all, from `start` to `end`. It cannot be undone.
+
+    Gives the analysed seconds of each camera that are removed. With `yes=False` it only counts them.
+    """
+    from bgs.engine import forget as removal
+
+    results = Results(out)
+    results.require_masks()
+    periods = {own.camera: period for own, period in results.select(camera, start, end).items()}
+    seconds = dict.fromkeys(periods, 0.0)
+    for row in results.coverage_rows(camera, start=start, end=end):
+        seconds[row["camera"]] += row["duration_s"] * (row["state"] == ANALYSED)
+    if yes:
+        with blaming(results.root):
+            removal.forget(results.root, periods)
+    return seconds
 
 
 def demo(out: Place | None = None, **options: Any) -> Results:

@@ -18,8 +18,8 @@ from bgs.engine.cluster.connection import dial
 from bgs.engine.cluster.preflight import check_scheduler
 from bgs.engine.driver import execute
 from bgs.engine.job import Job
+from bgs.engine.planning.resolve import resolve_job
 from bgs.engine.progress import Watcher, Watchers
-from bgs.engine.survey import survey
 from bgs.errors import BgsError, UsageError
 from bgs.text import say
 from bgs.web.jobs import job_id
@@ -30,7 +30,7 @@ def launch(job: Job, tell: Callable[[str], None]) -> str:
     """Check the job here, start it there, and return its OUT."""
     if not job.scheduler:
         raise UsageError("submit needs a running Dask cluster: give its address as --scheduler")
-    found = survey(job)
+    found = resolve_job(job)
     for note in found.notes:
         tell(note)
     job = job.portable().model_copy(update={"timezone": job.timezone or found.about["timezone"]})

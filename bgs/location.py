@@ -113,9 +113,9 @@ class Location:
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(self.path) as items:
             next(items, None)
 
-    def open(self) -> IO[bytes]:
-        """The file, open for reading."""
-        return self.fs.open(self.path, "rb") if self.remote else open(self.path, "rb")
+    def open(self, block_size: int | None = None) -> IO[bytes]:
+        """The file, open for reading. On S3 it reads `block_size` ahead."""
+        return self.fs.open(self.path, "rb", block_size) if self.remote else open(self.path, "rb")
 
     def read(self, start: int | None = None, stop: int | None = None) -> bytes:
         """The file's bytes, or a slice of them."""

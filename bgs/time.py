@@ -18,6 +18,7 @@ SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 FOREVER = 1 << 62
+UNDATED = "undated"  # the one day of footage that has no dates
 MONTH_NAME = (
     "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
@@ -141,6 +142,11 @@ def _assemble(fields: dict[str, str]) -> datetime:
 def microseconds(moment: datetime) -> int:
     """Microseconds since 1970: in UTC if `moment` has a zone, else on its own clock."""
     return (moment.replace(tzinfo=UTC) - _EPOCH - (moment.utcoffset() or timedelta())) // timedelta.resolution
+
+
+def day_start(day: str) -> int:
+    """The midnight at which a UTC date begins."""
+    return -FOREVER if day == UNDATED else int(np.datetime64(day, "us").astype(np.int64))
 
 
 def as_datetime(moment: int) -> datetime:

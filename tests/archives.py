@@ -8,6 +8,7 @@ import numpy as np
 
 import bgs
 from bgs.location import Location
+from bgs.store.ledger import DayLedger
 from tests.clips import write_video
 
 FPS = 5
@@ -64,6 +65,23 @@ def masks(out, camera=None):
     return bgs.open(out).dataset(camera).mask.compute(scheduler="sync").values
 
 
+def without_ids(events):
+    """An event keeps its first id, which a run that saw more footage from the start may not give it."""
+    return [event | {"id": None} for event in events]
+
+
+def after_planning(patch, action):
+    """Have this done between a day's planning and its work."""
+    finish = DayLedger.write_table
+
+    def write_table(ledger, name, table):
+        finish(ledger, name, table)
+        if name == "recorded":
+            action()
+
+    patch.setattr(DayLedger, "write_table", write_table)
+
+
 def assert_same_results(out, other):
     first, second = bgs.open(out), bgs.open(other)
     assert first.cameras == second.cameras
@@ -73,7 +91,7 @@ def assert_same_results(out, other):
             .compute(scheduler="sync")
             .equals(second.dataset(camera).compute(scheduler="sync"))
         )
-    assert first.event_rows() == second.event_rows()
+    assert without_ids(first.event_rows()) == without_ids(second.event_rows())
     assert first.coverage_rows() == second.coverage_rows()
 
 

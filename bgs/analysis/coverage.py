@@ -68,6 +68,12 @@ def with_gaps(
     return merged(filled, instants + [Stretch(a, b, PENDING) for a, b in unplanned if a == b])
 
 
+def worst(layers: Sequence[Sequence[Stretch]]) -> list[Stretch]:
+    """Several layers' coverage as one. A moment is analysed only if it is in each that recorded it."""
+    order = (NOT_RECORDED, ANALYSED, PENDING, UNREADABLE)
+    return with_gaps(sorted((row for rows in layers for row in rows), key=lambda r: order.index(r.state)), ())
+
+
 def merged(rows: Iterable[Stretch], instants: Sequence[Stretch]) -> list[Stretch]:
     joined: list[Stretch] = []
     for row in rows:

@@ -39,7 +39,17 @@ from bgs.time import SECOND
 
 EVENTS = pa.schema(
     TRACKS.field(name)
-    for name in ("start", "end", "box", "peak_area", "peak_time", "peak_box", "source_size", "pieces")
+    for name in (
+        "start",
+        "end",
+        "box",
+        "peak_area",
+        "peak_time",
+        "peak_box",
+        "source_size",
+        "pieces",
+        "identity",
+    )
 )
 EVENT_BOXES = BOXES.set(1, pa.field("event", pa.int64()))  # an event is its row in the table of events
 

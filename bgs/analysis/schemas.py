@@ -31,6 +31,8 @@ TRACKS = pa.schema(
         "mask_size": _SIZE,
         "footprint": pa.binary(),
         "pieces": pa.list_(pa.int64()),
+        "identity": pa.int64(),
+        "generation": pa.int64(),
     }
 )
 SECONDS = pa.schema({"time": _TIME, "frames": pa.int32(), "foreground": pa.float32(), "objects": pa.int32()})
@@ -91,8 +93,17 @@ def take(source: pa.Table, rows: np.ndarray) -> pa.Table:
 
 def concatenate(schema: pa.Schema, tables: Iterable[pa.Table | None]) -> pa.Table:
     """The rows of those tables that exist. Columns that the schema does not know are left out."""
-    present = [found.select(schema.names) for found in tables if found is not None and len(found)]
+    present = [_current(found).select(schema.names) for found in tables if found is not None and len(found)]
     return pa.concat_tables(present) if present else pa.Table.from_batches([], schema)
+
+
+def _current(source: pa.Table) -> pa.Table:
+    """Up to 0.2.1 tracks had no identity, so they are known by their first piece."""
+    if "pieces" not in source.column_names or "identity" in source.column_names:
+        return source
+    firsts = column(source, "pieces")[column_offsets(source, "pieces")[:-1]]
+    source = source.append_column("identity", array(firsts, pa.int64()))
+    return source.append_column("generation", array(np.zeros_like(firsts), pa.int64()))
 
 
 def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:

@@ -106,7 +106,12 @@ def follow(
         "source_size": np.tile(source_size, (len(firsts), 1)),
         "mask_size": np.tile(mask_size, (len(firsts), 1)),
     }
-    lists = {"footprint": _footprints(seen, region_numbers), "pieces": (np.arange(len(kept) + 1), pieces)}
+    lists = {
+        "footprint": _footprints(seen, region_numbers),
+        "pieces": (np.arange(len(kept) + 1), pieces),
+        "identity": pieces,
+        "generation": np.zeros_like(pieces),
+    }
     return (
         table(BOXES, by_frame | {"piece": pieces[row_numbers[shown]]}),
         table(TRACKS, {name: values[kept] for name, values in by_track.items()} | lists),
@@ -150,7 +155,9 @@ def join(tracks: pa.Table) -> pa.Table:
     def in_first_size(name: str) -> np.ndarray:
         return rescaled(corners(column(tracks, name)), sizes, sizes[firsts[chains]])
 
+    eldest = _peaks(-column(tracks, "generation"), firsts)  # so that later footage changes no event's id
     joined = {
+        **{name: column(tracks, name)[eldest] for name in ("identity", "generation")},
         **{name: column(tracks, name)[firsts] for name in ("start", "first_box", "source_size", "mask_size")},
         **{name: column(tracks, name)[lasts] for name in ("end", "last_time")},
         **{name: column(tracks, name)[peaks] for name in ("peak_area", "peak_time", "peak_box")},

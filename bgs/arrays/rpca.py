@@ -126,7 +126,7 @@ def _in_process(wide: np.ndarray, dtype: np.dtype, solve: Callable[[Blocked], No
 
 
 def _on_dask(wide: Any, dtype: np.dtype, solve: Callable[[Blocked], None]) -> list[Any]:
-    from bgs.engine.cluster_blocks import from_dask
+    from bgs.engine.cluster.blocks import from_dask
 
     with from_dask(wide, block_columns(*wide.shape)) as blocks:
         solve(blocks)

@@ -115,6 +115,24 @@ def cancel(out: str) -> None:
 
 
 @click.command()
+@click.argument("out")
+@options.camera
+@options.period
+@click.option("--yes", is_flag=True, help="Do it. Without this, it only says what would be removed.")
+def forget(out: str, yes: bool, **selection: Any) -> None:
+    """Remove results from OUT, for good. No other command does.
+
+    Footage that is still in the archive is analysed again by the next run.
+    """
+    seconds = bgs.forget(out, yes=yes, **selection)
+    who = next(iter(seconds)) if len(seconds) == 1 else f"{len(seconds)} cameras"
+    extent = f"the results of {duration(sum(seconds.values()))} of {who}"
+    if not yes:
+        raise click.UsageError(f"this would remove {extent}, for good: add --yes to do it")
+    say(f"removed {extent}")
+
+
+@click.command()
 @click.argument("out", required=False)
 @options.method
 @options.cluster

@@ -81,6 +81,9 @@ dry_run = click.option(
 analysis = combined(
     method,
     click.option("--model", metavar="MODEL", help="Start from a model made by `bgs train`."),
+    click.option(
+        "--redo", is_flag=True, default=None, help="Also recompute what an older revision of the method made."
+    ),
     click.option("--save", metavar="score,background", help="Store these beside the masks."),
     footage,
     period,

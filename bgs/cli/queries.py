@@ -50,7 +50,7 @@ def status(out: str, verify: bool, follow: bool, style: str, **selection: Any) -
     rows = results.coverage_rows(**selection)
     if style == "table":
         click.echo(printable(_job_line(results)) + "\n")
-        _show_coverage(rows)
+        _show_coverage(results, rows)
         for remark in results.remarks(selection["camera"]):
             say(remark)
     else:
@@ -75,13 +75,16 @@ def _job_line(results: Results) -> str:
     from bgs.engine.console import pace
 
     progress = results.progress() or {"state": "not started"}
-    line = f"{results.settings['method'] or 'ingest'} on {results.about['source']}: {progress['state']}"
+    state = "waiting" if progress["state"] == "running" and progress.get("waiting") else progress["state"]
+    line = f"{results.settings['method'] or 'ingest'} on {results.about['source']}: {state}"
     if progress["state"] == "running" and progress.get("total"):
-        line += f", {progress['frames']:,} of {progress['total']:,} frames, {pace(progress)}"
+        line += f", {progress['frames']:,} of {progress['total']:,} frames" + f", {pace(progress)}" * (
+            state == "running"
+        )
     return line + (f" ({progress['trouble']})" if progress.get("trouble") else "")
 
 
-def _show_coverage(rows: Rows) -> None:
+def _show_coverage(results: Results, rows: Rows) -> None:
     lengths: dict[tuple[str, str], list[float]] = defaultdict(list)
     spans: dict[str, dict[str, Any]] = {}
     for row in rows:
@@ -89,7 +92,9 @@ def _show_coverage(rows: Rows) -> None:
         spans.setdefault(row["camera"], {"start": row["start"]})["end"] = row["end"]
     show(
         [
-            {"camera": name, **span} | {state: total_duration(lengths[name, state]) for state in STATES}
+            {"camera": name, **span}
+            | {state: total_duration(lengths[name, state]) for state in STATES}
+            | {"revision": ", ".join(map(str, results.revisions(name))) or None}
             for name, span in spans.items()
         ],
         "table",
@@ -111,6 +116,7 @@ def _show_coverage(rows: Rows) -> None:
 @options.camera
 @options.period
 @options.event_filters
+@click.option("--id", metavar="ID", help="Only the event with this id.")
 @click.option("--suppressed", is_flag=True, help="List instead what was judged not to be an object, and why.")
 @format_option
 def events(
@@ -132,7 +138,7 @@ def events(
     if not rows and style == "table":
         say("nothing was suppressed" if suppressed else "no events in the analysed footage")
     with blaming(results.root):
-        for remark in out_of_view(results.select(camera, start, end), EventQuery.parse(**filters)):
+        for remark in out_of_view(results.select(camera, start, end), EventQuery.parse(filters["region"])):
             say(remark)
     _say_unsearched(results.coverage_rows(camera, start=start, end=end))
 

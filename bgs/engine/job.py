@@ -67,13 +67,14 @@ class Job(CameraOptions):
     gap_s: float = Field(60, ge=0, le=86_400)
     restart_hours: float = Field(24, ge=1 / 60, le=24)
     cameras: dict[Annotated[str, AfterValidator(plain)], CameraOptions] = {}
-    # The rest choose what is computed now, and where. They never change a result.
+    # The rest choose what is computed now, and where. They are no settings of the result.
     camera: Names = ()
     start: Moment | None = Field(None, alias="from")
     end: Moment | None = Field(None, alias="to")
     workers: int | None = Field(None, ge=1, le=1024)
     scheduler: str | None = None
     tile_rows: int | None = Field(None, ge=1)
+    redo: bool = False
 
     @property
     def cores(self) -> int:

@@ -5,21 +5,25 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from bgs.analysis.geometry import Polygon
 from bgs.engine.job import Job
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
 from bgs.methods import registry
-from bgs.methods.base import Method, Save
+from bgs.methods.base import Kind, Method, Save
 from bgs.methods.training import require_model
 from bgs.store import root as store_root
 from bgs.store.models import StoredModel
 
+_PLAIN = ("height", "fps", "ignore", "source_fps", "gap_s", "restart_hours")
+
 
 @dataclass(frozen=True)
-class Settings:
+class CameraSettings:
+    """The method and options with which one camera is analysed."""
+
     name: str | None  # of the method; None, like `method`, when frames are only stored as tiles
     method: Method | None
     model: StoredModel | None
@@ -31,6 +35,23 @@ class Settings:
     gap_s: float
     restart_hours: float
 
+    @classmethod
+    def stored(cls, description: Mapping[str, Any]) -> CameraSettings:
+        """From what `describe` gave, for a camera whose footage is gone. It needs no model."""
+        name = description["method"]
+        method = registry.create(name, description["parameters"]) if name else None
+        return cls(name, method, None, Save.parse(description["save"]), **{n: description[n] for n in _PLAIN})
+
+    @property
+    def kind(self) -> Kind | Literal["tiles"]:
+        """Which graph does the work."""
+        return self.method.kind if self.method else "tiles"
+
+    @property
+    def revision(self) -> int:
+        """The method's."""
+        return self.method.revision if self.method else 1
+
     def shape_for(self, source: tuple[int, int]) -> tuple[int, int]:
         """The analysed size of a picture, which is never enlarged."""
         if self.height is None or self.height >= source[0]:
@@ -38,17 +59,17 @@ class Settings:
         return self.height, max(2, 2 * round(source[1] * self.height / source[0] / 2))
 
     def describe(self) -> dict[str, Any]:
-        plain = ("height", "fps", "ignore", "source_fps", "gap_s", "restart_hours")
+        """As JSON values, to be recorded with the results."""
         description = {
             "method": self.name,
             "parameters": self.method.model_dump(mode="json") if self.method else {},
             "model": self.model and self.model.about["digest"],
             "save": [name for name, wanted in self.save._asdict().items() if wanted],
-        } | {name: getattr(self, name) for name in plain}
+        } | {name: getattr(self, name) for name in _PLAIN}
         return json.loads(json.dumps(description))
 
 
-def resolve(job: Job, camera: str | None) -> Settings:
+def resolve_settings(job: Job, camera: str | None) -> CameraSettings:
     """The camera's settings; with None, the job's own, before any camera's model is looked up."""
     options = job.options_for(camera)
     name, parameters, method, model = options.method, options.parameters, None, None
@@ -65,7 +86,7 @@ def resolve(job: Job, camera: str | None) -> Settings:
         method = registry.create(name, parameters)
         if job.kind == "results":
             require_model(name, method, given=bool(options.model))
-    return Settings(
+    return CameraSettings(
         name,
         method,
         model,
@@ -82,7 +103,7 @@ def resolve(job: Job, camera: str | None) -> Settings:
 def refuse_changes(
     out: Location, stored: Mapping[str, Any], wanted: Mapping[str, Any], whose: str = ""
 ) -> None:
-    """A parameter that the store does not record is newer than the store, and no change."""
+    """Raise UsageError if settings differ. One that the store lacks is newer than it, and no change."""
     for name, before in stored.items():
         now = wanted.get(name)
         if isinstance(before, dict) and isinstance(now, dict):

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import pyarrow as pa
 
-from bgs.analysis.coverage import PENDING, UNREADABLE, Stretch, account
+from bgs.analysis.coverage import ANALYSED, PENDING, UNREADABLE, Stretch, account
 from bgs.analysis.tables import DAY_INPUTS, day_tables, overview
+from bgs.engine.clip import is_transient
+from bgs.footage.timeline import Timeline
 from bgs.store.ledger import DayLedger, fetch_all
-from bgs.store.segment import Segment
+from bgs.store.records import DayRecord, Summary
 from bgs.time import FOREVER
-
-if TYPE_CHECKING:
-    from bgs.engine.plan import DayPlan
 
 COVERAGE = pa.schema(
     {"start": pa.int64(), "stop": pa.int64(), "state": pa.string(), "file": pa.string(), "cause": pa.string()}
 )
 RECORDED = COVERAGE.append(pa.field("file_start", pa.int64()))
+MOST_ROWS_IN_RECORD = 32
+
+Records = dict[str, dict[str, Any]]
 
 
 def stretches(table: pa.Table) -> list[Stretch]:
+    """The rows of a `coverage` or `recorded` table."""
     return [Stretch(*row) for row in zip(*(table[name].to_pylist() for name in COVERAGE.names), strict=True)]
 
 
@@ -31,30 +34,50 @@ def _table(schema: pa.Schema, rows: Sequence[tuple]) -> pa.Table:
     return pa.table({name: [row[i] for row in rows] for i, name in enumerate(schema.names)}, schema=schema)
 
 
-def recorded_table(plan: DayPlan) -> pa.Table:
-    """Which file holds each moment of the day, or should have."""
-    first, last = plan.owned
+def recorded_table(timeline: Timeline, first: int, last: int) -> pa.Table:
+    """Which file holds each moment between two times, or should have."""
     rows = [
-        (max(first, start), min(last, stop), UNREADABLE if cause else PENDING, file.name, cause, file.start)
-        for start, stop, file, cause in plan.timeline.stretches()
-        # An unreadable file that has been deleted never held anything to keep.
-        if start < last and (stop > first or start >= first) and (file.frames or not file.gone)
+        (max(first, start), min(last, stop), UNREADABLE if cause else PENDING, name, cause, origin)
+        for start, stop, name, origin, cause in timeline.holdings()
+        if start < last and (stop > first or start >= first)
     ]
     return _table(RECORDED, rows)
 
 
-def summarise(ledger: DayLedger, *, analysis: bool = True) -> dict[str, pa.Table]:
-    """`coverage`, and with `analysis` also `events`, `activity`, `heat` and `suppressed`."""
-    planned = ledger.planned()
-    records = ledger.read_records(ledger.finished_ids() & {segment.id for segment in planned})
+def _records(ledger: DayLedger) -> Records:
+    return ledger.read_records(segment.id for segment in ledger.segments())
+
+
+def layer_coverage(ledger: DayLedger, records: Records | None = None) -> list[Stretch]:
+    """The state of all that the layer has recorded. `records` are those of its results."""
+    plan, records = ledger.plan(), _records(ledger) if records is None else records
+    planned = plan["segments"]
     # A segment accounts for all the time up to the next, in which frames were skipped or there are none.
-    edges = [-FOREVER, *(segment.start for segment in planned[1:]), FOREVER]
-    analysed = [(edges[n], edges[n + 1]) for n, segment in enumerate(planned) if segment.id in records]
-    damage = [
-        (run["start"], run["stop"], run["cause"]) for record in records.values() for run in record["damage"]
+    edges = [-FOREVER, *(segment["start"] for segment in planned[1:]), FOREVER]
+    analysed = [(edges[n], edges[n + 1]) for n, segment in enumerate(planned) if segment["id"] in records]
+    earlier = [(record["start"], record["stop"]) for record in records.values()]
+    analysed += [
+        (max(start, first), min(stop, last))
+        for start, stop in plan.get("analysed", ())
+        for first, last in earlier
+        if first < stop and start < last
     ]
-    recorded = stretches(ledger.table("recorded")) if ledger.table_location("recorded").exists() else []
-    tables = {"coverage": _table(COVERAGE, account(recorded, analysed, damage))}
+    damage = [(run["start"], run["stop"], run["cause"]) for r in records.values() for run in r["damage"]]
+    recorded = stretches(ledger.table("recorded")) if ledger.table_location("recorded").is_file() else []
+    return account(recorded, analysed, damage)
+
+
+def analysed_time(ledger: DayLedger, records: Records | None = None) -> list[tuple[int, int]]:
+    """The time that the layer's results account for."""
+    return [(row.start, row.stop) for row in layer_coverage(ledger, records) if row.state == ANALYSED]
+
+
+def summarise(
+    ledger: DayLedger, *, analysis: bool = True, records: Records | None = None
+) -> dict[str, pa.Table]:
+    """`coverage`, and with `analysis` also `events`, `activity`, `heat` and `suppressed`."""
+    records = _records(ledger) if records is None else records
+    tables = {"coverage": _table(COVERAGE, layer_coverage(ledger, records))}
     if not analysis:
         return tables
 
@@ -65,28 +88,45 @@ def summarise(ledger: DayLedger, *, analysis: bool = True) -> dict[str, pa.Table
     return tables | day_tables(fetch_all(ledger.index, inputs, in_order))
 
 
-def glance(tables: dict[str, pa.Table]) -> dict[str, Any]:
-    """What the camera's record keeps of a day, so that a month of many cameras is shown from few objects."""
+def glance(tables: dict[str, pa.Table]) -> Summary:
+    """What the camera's record keeps of a layer's tables."""
     rows = stretches(tables["coverage"])
-    states = Counter(row.state for row in rows)
-    about: dict[str, Any] = {"unreadable": states[UNREADABLE], "coverage": rows if len(rows) <= 32 else None}
-    return about | ({"overview": overview(tables)} if "events" in tables else {})
+    summary: Summary = {
+        "unreadable": sum(row.state == UNREADABLE for row in rows),
+        "coverage": [list(row) for row in rows] if len(rows) <= MOST_ROWS_IN_RECORD else None,
+        "tables": list(tables),
+    }
+    if "events" in tables:
+        summary["overview"] = overview(tables)
+    return summary
 
 
-def close_day(ledger: DayLedger, before: DayLedger | None, analysis: bool, growing: bool) -> dict[str, Any]:
-    """Store a complete day's tables, and clear away what has been replaced, here and in the day `before`."""
-    tables = summarise(ledger, analysis=analysis)
-    for name, table in tables.items():
-        ledger.write_table(name, table)
-    current = ledger.planned()
-
-    def replaced(old: Segment) -> bool:
-        return any(new.start < old.stop and old.start < new.stop for new in current)
-
-    ledger.prune(keep=lambda old: not replaced(old))
-    if before and any(map(replaced, before.unplanned())):
-        before.prune(keep=lambda old: not replaced(old))
-    ledger.stage.remove()
-    for name in set(ledger.checkpoints.children()) - {segment.id for segment in current if growing}:
-        (ledger.checkpoints / name).remove()
-    return glance(tables) | {"tables": list(tables)}
+def close_day(
+    layers: Sequence[DayLedger], analysis: bool, checkpoints: Collection[str], beyond_repair: Collection[str]
+) -> DayRecord:
+    """Store the tables of a day whose segments are all finished, and clear away those that have given way."""
+    summaries, retry = [], False
+    for ledger in layers:
+        plan = ledger.plan()
+        ids = {segment["id"] for segment in plan["segments"]}
+        records = ledger.read_records(ids)
+        for missing in ids - records.keys():
+            raise FileNotFoundError(2, "the segment has gone since it was written", ledger.records / missing)
+        retired = {*plan.get("retired", ()), *(segment["id"] for segment in plan.get("previous", ()))} - ids
+        ledger.write_plan({"segments": plan["segments"], "retired": sorted(retired & ledger.finished_ids())})
+        tables = summarise(ledger, analysis=analysis, records=records)
+        for name, table in tables.items():
+            ledger.write_table(name, table)
+        revisions: Counter[str] = Counter()
+        for name, record in records.items():
+            revisions[str(record.get("revision", 1))] += record["frames"]
+            retry |= name not in beyond_repair and any(map(is_transient, record["damage"]))
+        summaries.append(glance(tables) | {"revisions": dict(sorted(revisions.items()))})
+        if not ledger.draft:
+            ledger.prune()
+            ledger.drafts.remove()
+        ledger.stage.remove()
+        for name in set(ledger.checkpoints.children()).difference(checkpoints):
+            (ledger.checkpoints / name).remove()
+    others = {str(layer): summary for layer, summary in enumerate(summaries) if layer}
+    return {**summaries[0], "layers": others, "complete": True, "retry": retry}

@@ -66,7 +66,8 @@ def export(
 
     root = Location.parse(dest)
     margin = round(SECOND * (PADDING_S if padding is None else padding))
-    paths = camera_paths(results.cameras)  # of all, so that exports of one camera each cannot clash either
+    # Of all, so that exports of one camera each cannot clash either.
+    paths = camera_paths([layer.name for layer in results.select()])
     request = Request(cameras, paths, query, margin, Destination(root, overwrite), omit)
     with blaming(root):
         for remark in out_of_view(cameras, query):

@@ -18,7 +18,8 @@ from bgs.exports.destination import INDEX
 from bgs.exports.movie import Shot
 from bgs.exports.request import Request
 from bgs.footage.listing import locate
-from bgs.footage.timeline import Cut, Timeline
+from bgs.footage.recording import Recording
+from bgs.footage.timeline import FileSlice, Timeline
 from bgs.results.camera import CameraResults
 from bgs.results.drawing import card
 from bgs.results.parallel import in_parallel
@@ -64,7 +65,7 @@ def _orders(request: Request, camera: CameraResults) -> Iterator[Order]:
     @lru_cache(maxsize=1)
     def every_frame(analysed: Timeline) -> Timeline:
         """Whatever --fps the job had."""
-        return Timeline(analysed.root, analysed.recordings)
+        return Timeline(analysed.root, analysed.recordings, layer=analysed.layer)
 
     events = camera.events(request.query, request.cameras[camera])
     for event, row in zip(
@@ -86,17 +87,23 @@ def _name(request: Request, camera: CameraResults, event: Row) -> str:
     return f"{folder}{when}_x{x}_y{y}_w{width}_h{height}.mp4"
 
 
+def _is_deleted(timeline: Timeline, recording: Recording) -> bool:
+    """Whether the file is missing now, or its name has since been given to other footage."""
+    reused = recording.gone and any(r.name == recording.name and not r.gone for r in timeline.recordings)
+    return reused or not locate(timeline.root, recording.name).exists()
+
+
 def _make(request: Request, order: Order) -> Row:
     timeline = order.timeline
     frames = timeline.frames(order.start - request.padding, order.stop + request.padding)
     pieces = np.unique(frames["piece"]).tolist()
-    deleted = [p for p in pieces if not locate(timeline.root, timeline.pieces[p].recording.name).exists()]
+    deleted = [piece for piece in pieces if _is_deleted(timeline, timeline.recording(piece))]
     frames = frames[~np.isin(frames["piece"], deleted)]
     times = frames["time"]
     if not ((times >= order.start) & (times < order.stop)).any():
         return order.event | {"problem": "the footage has been deleted"}
     problem = "part of the footage has been deleted" if deleted else None
-    cuts = [replace(cut, gone=False) for cut in timeline.cuts(frames)]
+    cuts = [replace(cut, gone=False) for cut in timeline.slices(frames)]
     stop = min(order.stop + request.padding, timeline.end_of(frames, len(frames) - 1))
     with request.dest.draft(request.dest.root / order.name) as draft:
         span = stream_copy.copy(draft, cuts, times, stop)
@@ -112,7 +119,7 @@ def _make(request: Request, order: Order) -> Row:
     }
 
 
-def _encode(path: Path, timeline: Timeline, frames: np.ndarray, cuts: Sequence[Cut], stop: int) -> bool:
+def _encode(path: Path, timeline: Timeline, frames: np.ndarray, cuts: Sequence[FileSlice], stop: int) -> bool:
     """Whether every frame could be read."""
     height, width, space, _ = timeline.formats[frames["format"][0]]
     clip = Clip(cuts, frames["time"], frames["key"], (height, width), space)

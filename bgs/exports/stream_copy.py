@@ -13,7 +13,7 @@ from av.container import OutputContainer
 
 from bgs.exports import movie
 from bgs.footage.faults import Unreadable
-from bgs.footage.timeline import Cut
+from bgs.footage.timeline import FileSlice
 from bgs.footage.video.decoder import new_packet
 from bgs.footage.video.fetching import Fetcher
 from bgs.footage.video.indexing import Role
@@ -28,12 +28,12 @@ LONGEST_LEAD = 10 * SECOND  # from the keyframe; any more and the viewer would h
 class Excerpt(NamedTuple):
     """The rows of a cut's index that are copied, in decoding order, and when each is shown."""
 
-    cut: Cut
+    cut: FileSlice
     rows: np.ndarray
     times: np.ndarray
 
 
-def copy(path: Path, cuts: Sequence[Cut], times: np.ndarray, stop: int) -> tuple[int, int] | None:
+def copy(path: Path, cuts: Sequence[FileSlice], times: np.ndarray, stop: int) -> tuple[int, int] | None:
     """Write the frames with these times, and those that they lean on. Gives the time that the file spans.
 
     None if these frames cannot be copied.
@@ -53,7 +53,7 @@ def copy(path: Path, cuts: Sequence[Cut], times: np.ndarray, stop: int) -> tuple
     return (start, stop) if plays else None
 
 
-def _excerpts(cuts: Sequence[Cut], times: np.ndarray) -> list[Excerpt] | None:
+def _excerpts(cuts: Sequence[FileSlice], times: np.ndarray) -> list[Excerpt] | None:
     excerpts: list[Excerpt] = []
     kinds = set()
     for cut, first in zip(cuts, np.cumsum([0, *(len(cut.positions) for cut in cuts)]), strict=False):
@@ -99,7 +99,7 @@ def _mux(output: OutputContainer, excerpts: list[Excerpt], pts: np.ndarray, end:
                 output.mux(packet)
 
 
-def _add_stream(output: OutputContainer, source: Source, cut: Cut, row: int) -> av.VideoStream:
+def _add_stream(output: OutputContainer, source: Source, cut: FileSlice, row: int) -> av.VideoStream:
     source.rewind()
     stream = output.add_stream_from_template(source.stream, opaque=True)
     height, width, *_ = cut.index.formats[cut.index.frames["format"][row]]

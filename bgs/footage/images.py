@@ -1,7 +1,8 @@
 """A folder of numbered images, indexed and read like a video.
 
-Besides the columns of every FrameIndex it has `pattern`, an index into `details["patterns"]`:
-the (prefix, digits, suffix) that turn a frame's number back into its file name.
+Besides the columns of every FrameIndex it has `crc`, of an image's bytes; `seen`, of its size and date; and
+`pattern`, an index into `details["patterns"]`: the (prefix, digits, suffix) that turn a frame's number back
+into its file name.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Generator, Iterable
+from contextlib import suppress
 from itertools import pairwise
 from typing import cast
 
@@ -24,6 +26,7 @@ from bgs.footage.video.decoder import configured, decode, drain, new_packet
 from bgs.footage.video.pictures import Converter, format_of, is_blank, quarter_turns
 from bgs.location import Location
 from bgs.numerics.picture import Picture
+from bgs.numerics.pool import map_ahead
 from bgs.time import SECOND
 
 _JPEG = b"\xff\xd8"
@@ -38,20 +41,24 @@ _CODECS = {
     **{b"P%d" % kind: "ppm" for kind in range(1, 7)},
 }
 _DAMAGED = "the image is damaged"
+_UNREAD = -1  # in place of a checksum
 _SAMPLE_EVERY = 64
 _SMALLEST_TIMESTAMP = 10**9  # numbers this large are clock readings, in which steps mean nothing
 
 
-def index_images(folder: Location, source_fps: float | None) -> FrameIndex:
-    """Bad content gives losses, never an error. A failure of the storage raises."""
+def index_images(folder: Location, source_fps: float | None, known: FrameIndex | None = None) -> FrameIndex:
+    """A folder's index. Images that are as `known` has them are not read again.
+
+    Bad content gives losses, never an error. A failure of the storage raises.
+    """
     try:
         with blaming_the_file(folder):
-            stamps = {
+            seen = {
                 entry.name: zlib.crc32(f"{entry.size} {entry.version}".encode())
                 for entry in folder.walk()
                 if "/" not in entry.name
             }
-        members = sequence_members(stamps)
+        members = sequence_members(seen)
         if not members:
             raise Unreadable("no numbered images")
         fps, numbers = source_fps or DEFAULT_FPS, np.array(list(members))
@@ -65,12 +72,15 @@ def index_images(folder: Location, source_fps: float | None) -> FrameIndex:
         Loss(int(ends[at]), int(offsets[at + 1]), f"images are missing after {members[numbers[at]]}")
         for at in np.flatnonzero(np.diff(slots) > 1)
     )
+    checksums = _checksums(folder, members, seen, known)
     patterns: dict[tuple[str, int, str], int] = {}
     frames = {
         "offset": offsets,
         "number": numbers,
         "key": np.ones(len(numbers), np.int8),
-        "stamp": np.array([stamps[name] for name in members.values()]),
+        "stamp": checksums,
+        "crc": checksums,
+        "seen": np.array([seen[name] for name in members.values()]),
         "format": survey.column,
         "pattern": np.array([patterns.setdefault(name_pattern(n), len(patterns)) for n in members.values()]),
     }
@@ -90,10 +100,32 @@ def read_images(
         wanted = index.formats[frames["format"][at]]
         try:
             data = _load(folder / name)
+            if "crc" in frames and frames["crc"][at] not in (_UNREAD, zlib.crc32(data)):
+                raise Unreadable("the image has changed since it was listed", transient=True)
             plain_jpeg = data.startswith(_JPEG) and not wanted.levels
             yield convert(_decode_jpeg(data, wanted) if plain_jpeg else _decode(data), wanted)
         except Unreadable as error:
             yield Damaged(f"{name}: {error}", error.transient)
+
+
+def _checksums(
+    folder: Location, members: dict[int, str], seen: dict[str, int], known: FrameIndex | None
+) -> np.ndarray:
+    columns = (
+        [known.frames[n].tolist() for n in ("number", "seen", "crc")]
+        if known and "crc" in known.frames
+        else []
+    )
+    before = {number: (version, crc) for number, version, crc in zip(*columns, strict=True)}
+
+    def checksum(number: int) -> int:
+        version, crc = before.get(number, (None, _UNREAD))
+        if version != seen[members[number]] or crc == _UNREAD:
+            with suppress(Unreadable):
+                return zlib.crc32(_load(folder / members[number]))
+        return crc
+
+    return np.array(list(map_ahead(checksum, members, 16) if folder.remote else map(checksum, members)))
 
 
 def _slots(numbers: np.ndarray) -> np.ndarray:

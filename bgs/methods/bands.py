@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bgs.errors import BgsError
 from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Place, Save, State
 from bgs.numerics.blocked import Block, split_rows, with_halo
+from bgs.numerics.labels import NOT_ANALYSED, SHADOW
 from bgs.numerics.morphology import clean
 
 STEP_PIXELS = 1 << 25
@@ -102,6 +104,11 @@ def finish(method: Method, bands: Sequence[Output]) -> Iterator[Output]:
     for frame in range(len(bands[0].mask)):
         mask = join("mask", frame)
         assert mask is not None
+        if mask.max() > SHADOW and mask.min() != NOT_ANALYSED:
+            raise BgsError(
+                f"the method {type(method).__name__} gave a mask with the value {mask.max()}:"
+                " it must give 0 for background, 1 for foreground and 2 for shadow"
+            )
         if any(steps.values()):
             mask = mask.copy() if len(bands) == 1 else mask
             clean(mask[0], **steps)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -19,6 +19,7 @@ from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.picture import Colour, Picture, Space
 
 State = dict[str, np.ndarray]
+Kind = Literal["online", "window", "batch"]
 
 
 class Save(NamedTuple):
@@ -91,6 +92,7 @@ class Method(BaseModel, ABC):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    kind: ClassVar[Kind]  # set by the base class of each kind
     revision: ClassVar[int] = 1  # raise it when the masks change; `bgs run --redo` then recomputes older ones
 
     colour: Colour = Field("rgb", description="rgb or grey; grey footage is always analysed as grey")
@@ -111,6 +113,11 @@ class Method(BaseModel, ABC):
         """Rows needed each side of a band for its output to be exact; None if it needs the whole frame."""
         return 0
 
+    @property
+    def memory_s(self) -> float:
+        """How far, across gaps, a window's clip may reach for other footage where little is near."""
+        return 0
+
     @abstractmethod
     def bytes_per_pixel(self, channels: int) -> int:
         """Memory for each pixel of a frame: an online method's state, or the peak for one window."""
@@ -118,6 +125,8 @@ class Method(BaseModel, ABC):
 
 class OnlineMethod(Method):
     """Carries state through time. Output must not depend on how frames and rows are cut into tiles."""
+
+    kind = "online"
 
     @property
     def training_frames(self) -> int:
@@ -158,6 +167,8 @@ class Trainable(OnlineMethod):
 class WindowMethod(Method):
     """Fits on the footage before and after a window of time, then labels it. Windows share nothing."""
 
+    kind = "window"
+
     @property
     @abstractmethod
     def window_s(self) -> float:
@@ -167,11 +178,6 @@ class WindowMethod(Method):
     @abstractmethod
     def context_s(self) -> float:
         """Seconds each side of the window that the clip also holds, where there is footage."""
-
-    @property
-    def memory_s(self) -> float:
-        """How far off, across gaps, the clip may reach for other footage where there is little nearby."""
-        return 0
 
     @abstractmethod
     def fit(self, clip: Clip, window: range) -> State:
@@ -188,6 +194,8 @@ class WindowMethod(Method):
 
 class BatchMethod(Method):
     """Decomposes a window of frames as one blocked matrix. Windows share nothing."""
+
+    kind = "batch"
 
     window: int = Field(200, ge=2, le=10_000, description="frames in each decomposition")
 

@@ -25,9 +25,10 @@ VARIABLES: dict[str, tuple[Any, Any]] = {
 }
 
 
-def dataset(camera: CameraResults, period: Period) -> xr.Dataset:
-    """Only times are read now. Pictures smaller than the camera's largest are padded as not analysed."""
-    segments = camera.segments(period)
+def dataset(layers: Sequence[CameraResults], period: Period) -> xr.Dataset:
+    """A camera's frames in order of time. Only times are read now, and smaller pictures are padded."""
+    camera, found = layers[0], [layer.segments(period) for layer in layers]
+    segments = [segment for own in found for segment in own]
     columns = fetch_all(camera.ledger.root, lambda segment: (segment.times(), segment.numbers()), segments)
     times, numbers = (np.concatenate([np.empty(0, np.int64), *(pair[i] for pair in columns)]) for i in (0, 1))
     shape = tuple(max((segment.shape[axis] for segment in segments), default=0) for axis in (0, 1))
@@ -40,6 +41,13 @@ def dataset(camera: CameraResults, period: Period) -> xr.Dataset:
         variables[name] = (("time", "y", "x", *extra), values, MASK_VALUES if name == "mask" else {})
     clock = times.astype("datetime64[us]" if camera.dated else "timedelta64[us]")
     joined = xr.Dataset(variables, {"time": clock, "frame": ("time", numbers)}, {"camera": camera.name})
+    if len(layers) > 1:
+        counts, order = (
+            [sum(segment.frames for segment in own) for own in found],
+            np.argsort(times, kind="stable"),
+        )
+        joined = joined.assign_coords(layer=("time", np.repeat([own.layer for own in layers], counts)))
+        joined, times = joined.isel(time=order), times[order]
     return joined.isel(time=slice(*np.searchsorted(times, [period.start, period.stop])))
 
 

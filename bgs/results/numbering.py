@@ -11,6 +11,7 @@ from bgs.analysis.schemas import increasing
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.results.camera import ALL_TIME, CameraResults, positions_in
 from bgs.store.segment import Segment
+from bgs.store.tables import read_rows
 from bgs.time import FOREVER, Period
 
 RUN_FRAMES = 200
@@ -51,10 +52,21 @@ def _files(camera: CameraResults, period: Period) -> tuple[np.ndarray, np.ndarra
     """When each dated file gives way to the next, and how many frames came before it."""
     ends, counts = [np.zeros(0, np.int64)], [np.zeros(1, np.int64)]
     for day in camera.days(Period(-FOREVER, period.stop)) if camera.dated else ():
-        ledger = camera.ledger.day(day)
-        if ledger.table_location("files").exists():
-            files = ledger.table("files").sort_by("start")
+        if (location := camera.ledger.day(day).table_location("files")).is_file():
+            files = (
+                read_rows(location, columns=["start", "duration", "frames", "pieces"])
+                .drop_null()
+                .sort_by("start")
+            )
             start, duration, frames = (files[name].to_numpy() for name in ("start", "duration", "frames"))
+            if "pieces" in files.column_names:
+                layers = (
+                    [p for p in pieces if p["layer"] == camera.layer]
+                    for pieces in files["pieces"].to_pylist()
+                )
+                frames = np.array(
+                    [sum(p["stop"] - p["first"] for p in pieces) for pieces in layers], np.int64
+                )
             ends.append((start + duration)[frames > 0])
             counts.append(frames[frames > 0])
     return np.maximum.accumulate(np.concatenate(ends)), np.cumsum(np.concatenate(counts))

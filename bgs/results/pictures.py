@@ -16,7 +16,7 @@ import numpy as np
 from bgs.analysis.activity import heat_map
 from bgs.errors import BgsError, blaming
 from bgs.footage.index import Damaged, FrameIndex
-from bgs.footage.timeline import Cut
+from bgs.footage.timeline import FileSlice
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED, SHADOW
 from bgs.results.camera import ALL_TIME, CameraResults
 from bgs.store.segment import Segment
@@ -61,7 +61,7 @@ def frames(
 
 def source_index(camera: CameraResults, segment: Segment) -> FrameIndex:
     """The index of the file in which a segment starts, which says how its pictures are to be shown."""
-    return cast(Cut, camera.clip(segment).cuts[0]).index
+    return cast(FileSlice, camera.clip(segment).slices[0]).index
 
 
 def frame_of(camera: CameraResults, segment: Segment, position: int) -> Frame:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from bgs.analysis.coverage import worst
 from bgs.analysis.events import EventQuery
 from bgs.analysis.geometry import Polygon
 from bgs.errors import UsageError, blaming
@@ -42,19 +44,23 @@ class Results:
             self.about = store_root.expect(self.root, "results", "tiles")
             records = camera_records(self.root)
         self.unreadable: list[Row] = []  # after `bgs.run`: coverage rows for what it could not read
-        self._cameras = {
-            name: CameraResults(self.root, self.about, record) for name, record in records.items()
-        }
+        self._layers: dict[str, list[CameraResults]] = {}
+        for name, record in records.items():
+            count = max((len(day.get("layers", ())) for day in record["days"].values()), default=0)
+            layers = (CameraResults(self.root, self.about, record, layer) for layer in range(1 + count))
+            self._layers[name] = [layer for layer in layers if layer.record["days"] or not layer.layer]
 
     def __repr__(self) -> str:
         return f"<bgs {self.about['kind']} at {self.root}: {', '.join(self.cameras)}>"
 
     @property
     def cameras(self) -> list[str]:
-        return list(self._cameras)
+        """Their names."""
+        return list(self._layers)
 
     @property
     def settings(self) -> dict[str, Any]:
+        """Those with which the store was made."""
         return self.about["settings"]
 
     def progress(self) -> dict[str, Any] | None:
@@ -69,7 +75,8 @@ class Results:
 
     def camera(self, name: str | None = None) -> CameraResults:
         """The named camera, or the only one."""
-        chosen = list(self.select(name))
+        layers = (layer for layers in self._layers.values() for layer in layers[1:] if layer.name == name)
+        chosen = list(layers) or [layer for layer in self.select(name) if not layer.layer]
         if len(chosen) != 1:
             raise UsageError(f"name one of the cameras: {', '.join(self.cameras)}")
         return chosen[0]
@@ -77,11 +84,13 @@ class Results:
     def select(
         self, camera: Cameras = None, start: Moment | None = None, end: Moment | None = None
     ) -> dict[CameraResults, Period]:
-        """The named cameras, or all, each with the period as read in its own time zone."""
+        """Each layer of the named cameras, or of all, with the period as read in its own time zone."""
         zone = self.about["timezone"] or "UTC"
         names = [camera] if isinstance(camera, str) else list(camera or ())
-        dated = {name: results.dated for name, results in self._cameras.items()}
-        chosen = [self._cameras[name] for name in Period.parse(start, end, zone).select(dated, names)]
+        dated = {name: layers[0].dated for name, layers in self._layers.items()}
+        chosen = [
+            own for name in Period.parse(start, end, zone).select(dated, names) for own in self._layers[name]
+        ]
         return {
             own: Period.parse(start, end, own.record.get("settings", {}).get("timezone", zone))
             for own in chosen
@@ -91,13 +100,18 @@ class Results:
         """What was assumed about the footage, each said once."""
         names = defaultdict(list)
         for results in self.select(camera):
-            for remark in results.remarks():
+            for remark in () if results.layer else results.remarks():
                 names[remark].append(results.name)
         return [
             f"{who[0] if len(who) == 1 else f'{len(who)} cameras'}: {remark}" for remark, who in names.items()
         ]
 
+    def revisions(self, camera: str | None = None) -> list[int]:
+        """The revisions of its method that made a camera's results."""
+        return sorted({number for layer in self.select(camera) for number in layer.revisions()})
+
     def require_masks(self) -> None:
+        """Refuse a tile store."""
         if self.about["kind"] != "results":
             raise UsageError(f"{self.root} holds tiles, not results: give it to `bgs run` as the source")
 
@@ -108,12 +122,12 @@ class Results:
         from bgs.results.dataset import dataset
 
         self.require_masks()
-        chosen = self.camera(camera)
+        layers = self.select(self.camera(camera).camera, start, end)
         with blaming(self.root):
-            return dataset(chosen, self.select(chosen.name, start, end)[chosen])
+            return dataset(list(layers), next(iter(layers.values())))
 
     def events(self, camera: Cameras = None, **filters: Any) -> pd.DataFrame:
-        """Filters: `start`, `end`, `region` (source pixels), `min_area` (fraction), `min_duration` (s)."""
+        """Events, by `start`, `end`, `region`, `min_area` (a fraction), `min_duration` (s) or `id`."""
         return _frame(self.event_rows(camera, **filters), EVENT_COLUMNS)
 
     def coverage(
@@ -137,29 +151,49 @@ class Results:
         region: str | Polygon | None = None,
         min_area: float | None = None,
         min_duration: float | None = None,
+        id: str | None = None,
     ) -> list[Row]:
+        """What `events` gives, as plain values."""
         self.require_masks()
         query = EventQuery.parse(region, min_area=min_area, min_duration=min_duration)
-        periods = self.select(camera, start, end).items()
-        with blaming(self.root):
-            return [row for own, period in periods for row in rows.event_rows(own, own.events(query, period))]
+        if id is not None:  # it may have been listed with any limits
+            query = replace(query, min_area=min_area or 0, min_duration=min_duration or 0)
+        found = self._rows(
+            camera, start, end, lambda own, period: rows.event_rows(own, own.events(query, period))
+        )
+        return found if id is None else [row for row in found if row["id"] == id.strip().lower()]
 
     def coverage_rows(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> list[Row]:
-        periods = self.select(camera, start, end).items()
-        with blaming(self.root):
-            return [row for own, period in periods for row in rows.coverage_rows(own, own.coverage(period))]
+        """What `coverage` gives, as plain values."""
+
+        def merged(own: CameraResults, period: Period) -> list[Row]:
+            layers = [] if own.layer else [layer.coverage(period) for layer in self._layers[own.camera]]
+            return rows.coverage_rows(own, layers[0] if len(layers) == 1 else worst(layers))
+
+        return self._rows(camera, start, end, merged)
 
     def suppressed_rows(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> list[Row]:
+        """What `suppressed` gives, as plain values."""
         self.require_masks()
-        periods = self.select(camera, start, end).items()
+        return self._rows(
+            camera, start, end, lambda own, period: rows.suppressed_rows(own, own.suppressed(period))
+        )
+
+    def _rows(
+        self, camera: Cameras, start: Moment, end: Moment, read: Callable[[CameraResults, Period], list[Row]]
+    ) -> list[Row]:
+        """Camera after camera, with the rows of its layers in order of time."""
+        found: dict[str, list[Row]] = defaultdict(list)
         with blaming(self.root):
-            return [
-                row for own, period in periods for row in rows.suppressed_rows(own, own.suppressed(period))
-            ]
+            for own, period in self.select(camera, start, end).items():
+                found[own.camera] += read(own, period)
+                if own.layer:
+                    found[own.camera].sort(key=lambda row: row["start"] or row["elapsed_s"])
+        return [row for own_rows in found.values() for row in own_rows]
 
 
 def _frame(found: list[Row], columns: Sequence[str]) -> pd.DataFrame:

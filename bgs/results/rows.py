@@ -9,27 +9,33 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.coverage import Stretch
+from bgs.analysis.identities import camera_salt, event_ids
 from bgs.analysis.schemas import column
 from bgs.results.camera import CameraResults
 from bgs.time import SECOND, iso
 
 Row = dict[str, Any]
 WHEN = ("camera", "start", "end", "duration_s")
-EVENT_COLUMNS = (*WHEN, "file", "offset_s", "box", "area", "elapsed_s")
+EVENT_COLUMNS = (*WHEN, "file", "offset_s", "box", "area", "elapsed_s", "id")
 COVERAGE_COLUMNS = (*WHEN, "state", "file", "cause", "elapsed_s")
 SUPPRESSED_COLUMNS = (*WHEN, "file", "offset_s", "cause", "box", "elapsed_s")
 
 
 def event_rows(camera: CameraResults, events: pa.Table) -> list[Row]:
+    """A row of EVENT_COLUMNS for each event."""
     areas = [float(f"{area:.3g}") for area in column(events, "peak_area").tolist()]
-    return _located(camera, events, box=column(events, "box").tolist(), area=areas)
+    rows = _located(camera, events, box=column(events, "box").tolist(), area=areas)
+    ids = event_ids(column(events, "identity"), camera_salt(camera.ledger.folder))
+    return [row | {"id": name} for row, name in zip(rows, ids, strict=True)]
 
 
 def suppressed_rows(camera: CameraResults, spells: pa.Table) -> list[Row]:
+    """A row of SUPPRESSED_COLUMNS for each spell."""
     return _located(camera, spells, cause=spells["cause"].to_pylist(), box=column(spells, "box").tolist())
 
 
 def coverage_rows(camera: CameraResults, stretches: Sequence[Stretch]) -> list[Row]:
+    """A row of COVERAGE_COLUMNS for each stretch."""
     columns = {name: [getattr(stretch, name) for stretch in stretches] for name in Stretch._fields}
     start, stop = (np.array(columns.pop(name), np.int64) for name in ("start", "stop"))
     return _rows(camera, start, stop, **columns)
@@ -44,7 +50,7 @@ def _located(camera: CameraResults, table: pa.Table, **columns: list[Any]) -> li
 def _rows(camera: CameraResults, start: np.ndarray, end: np.ndarray, **others: list[Any]) -> list[Row]:
     nothing = [None] * len(start)
     columns: dict[str, list[Any]] = {
-        "camera": [camera.name] * len(start),
+        "camera": [camera.camera] * len(start),
         "start": iso(start) if camera.dated else nothing,
         "end": iso(end) if camera.dated else nothing,
         "duration_s": _seconds(end - start),

@@ -10,9 +10,11 @@ from __future__ import annotations
 import json
 import os
 import socket
+import threading
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -112,6 +114,27 @@ class Lease:
         identity = _host(), os.getpid(), psutil.Process().create_time(), self._id, uuid.uuid4().hex
         record = progress | dict(zip(IDENTITY, identity, strict=True)) | {"updated": time.time()}
         write_json(_file(self.root, self.number), record, **how)
+
+
+@contextmanager
+def borrowed(root: Location) -> Iterator[None]:
+    """Hold the lease for upkeep, and leave what the last job published as it was."""
+    last_job = owner(root) or {"state": "done"}
+    lease, stop = Lease(root), threading.Event()
+
+    def renew() -> None:
+        while not stop.wait(HEARTBEAT_S):
+            with suppress(Exception):
+                lease.renew({"state": "running"})
+
+    heartbeat = threading.Thread(target=renew, name="bgs-heartbeat", daemon=True)
+    heartbeat.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        heartbeat.join()
+        lease.release(last_job)
 
 
 def _folder(root: Location) -> Location:

@@ -27,7 +27,7 @@ class StoredModel:
     def find(cls, root: Location, camera: str) -> StoredModel:
         """The camera's own model, or the only one there is."""
         folders = [name for name in root.children() if name != METADATA and not name.endswith(".partial")]
-        own = store_root.folder_name(camera)
+        own = camera if camera in folders else store_root.folder_name(camera)
         if own not in folders and len(folders) > 1:
             raise UsageError(f"{root} holds models of {len(folders)} cameras, and none is for {camera!r}")
         group = root / (folders[0] if len(folders) == 1 else own)
@@ -38,6 +38,7 @@ class StoredModel:
 
     @classmethod
     def write(cls, root: Location, camera: str, model: dict[str, np.ndarray], **details: Any) -> StoredModel:
+        """Store a camera's model."""
         layout = {
             name: {"shape": np.shape(a), "dtype": np.asarray(a).dtype.name} for name, a in model.items()
         }
@@ -52,7 +53,8 @@ class StoredModel:
                 range(0, *array.shape[:1], *array.chunk[:1]) if array.shape else ()
             ):
                 array.write(values[first : first + array.chunk[0]], index)
-        write_group(stored.group, about)
+        stored.group.sync()
+        write_group(stored.group, about, durable=True)
         return stored
 
     def read(self, *names: str) -> dict[str, np.ndarray]:

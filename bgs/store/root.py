@@ -14,6 +14,7 @@ from bgs.store.arrays import METADATA, DamagedStore, read_json, write_group
 
 FORMAT = 1
 LIBRARIES = ("av", "dask", "numba", "numpy", "pyarrow", "zarr")
+_DEVICE = re.compile(r"(?i)con|prn|aux|nul|(?:com|lpt)\d")  # Windows refuses these, with any suffix
 Kind = Literal["results", "tiles", "model"]
 
 
@@ -30,6 +31,7 @@ def describe(root: Location) -> dict[str, Any] | None:
 
 
 def expect(root: Location, *kinds: Kind) -> dict[str, Any]:
+    """What `describe` gives, for a store that must be of one of these kinds."""
     about = describe(root)
     if about is None:
         raise BgsError(f"{root} {'holds no bgs ' + kinds[0] if root.exists() else 'does not exist'}")
@@ -48,6 +50,7 @@ def existing(root: Location, kind: Kind) -> dict[str, Any] | None:
 
 
 def create(root: Location, kind: Kind, **details: Any) -> None:
+    """Make a new store."""
     versions = {"bgs": bgs.__version__} | {name: version(name) for name in LIBRARIES}
     about = {"format": FORMAT, "kind": kind, "versions": versions, **details}
     try:
@@ -57,6 +60,7 @@ def create(root: Location, kind: Kind, **details: Any) -> None:
 
 
 def amend(root: Location, changes: dict[str, Any]) -> None:
+    """Change what is recorded about a store."""
     about = expect(root, "results", "tiles")
     if about | changes != about:
         write_group(root, {"bgs": about | changes}, durable=True)
@@ -64,7 +68,8 @@ def amend(root: Location, changes: dict[str, Any]) -> None:
 
 def folder_name(camera: str) -> str:
     """A camera's name as a path component that is safe and distinct on any file system."""
-    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", camera):
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", camera) and not _DEVICE.fullmatch(camera):
         return camera
     readable = re.sub(r"[^A-Za-z0-9-]+", "_", camera).strip("_")[:40]
+    readable += "_" * bool(_DEVICE.fullmatch(readable))
     return f"{readable or 'camera'}.{hashlib.sha256(camera.encode(errors='replace')).hexdigest()[:10]}"

@@ -15,7 +15,7 @@ from bgs.analysis.schemas import column
 from bgs.analysis.tables import OVERVIEW_STEP
 from bgs.engine.summary import stretches
 from bgs.results.camera import CameraResults
-from bgs.store.ledger import CameraLedger, fetch_all
+from bgs.store.ledger import DayLedger, fetch_all
 from bgs.time import SECOND, Period
 
 STATES = (NOT_RECORDED, ANALYSED, PENDING, UNREADABLE)
@@ -120,7 +120,7 @@ def _gathered(camera: CameraResults, days: Sequence[str], read: Callable[[str], 
 
 def _begun(camera: CameraResults, day: str) -> bool:
     """A day that has gained files is unplanned again, but keeps its results."""
-    return camera.record["days"][day]["planned"] or camera.ledger.day(day).plan_location.exists()
+    return camera.record["days"][day]["planned"] or camera.day(day).plan_location.exists()
 
 
 def _coverage(camera: CameraResults, day: str) -> np.ndarray:
@@ -129,7 +129,7 @@ def _coverage(camera: CameraResults, day: str) -> np.ndarray:
         rows = [(start, stop, STATES.index(state)) for start, stop, state, *_ in about["coverage"]]
         return np.array(rows, np.int64).reshape(-1, 3)
     if about["complete"]:
-        return _stored_coverage(camera.ledger, day, (about["digest"], about["unreadable"]))
+        return _stored_coverage(camera.day(day), (about["digest"], about["unreadable"]))
     known = _coverage_rows(camera.table(day, "coverage")) if _begun(camera, day) else NO_ROWS
     if about["planned"]:
         return known
@@ -141,8 +141,8 @@ def _coverage(camera: CameraResults, day: str) -> np.ndarray:
 
 
 @lru_cache(maxsize=2048)
-def _stored_coverage(ledger: CameraLedger, day: str, version: Hashable) -> np.ndarray:
-    return _coverage_rows(ledger.day(day).table("coverage"))
+def _stored_coverage(ledger: DayLedger, version: Hashable) -> np.ndarray:
+    return _coverage_rows(ledger.table("coverage"))
 
 
 def _coverage_rows(table: pa.Table) -> np.ndarray:
@@ -159,15 +159,15 @@ def _activity(camera: CameraResults, day: str, coarse: bool) -> np.ndarray:
         return _activity_rows(camera.table(day, "activity")) if _begun(camera, day) else NO_ROWS
     overview = about["overview"]
     if not coarse:
-        return _stored_activity(camera.ledger, day, (about["digest"], *overview["activity"]))
+        return _stored_activity(camera.day(day), (about["digest"], *overview["activity"]))
     levels = np.array([level or 0 for level in overview["activity"]], np.int64)
     starts = overview["start"] + overview["step"] * np.flatnonzero(levels)
     return np.column_stack([starts, starts + overview["step"], levels[levels > 0]])
 
 
 @lru_cache(maxsize=64)
-def _stored_activity(ledger: CameraLedger, day: str, version: Hashable) -> np.ndarray:
-    return _activity_rows(ledger.day(day).table("activity"))
+def _stored_activity(ledger: DayLedger, version: Hashable) -> np.ndarray:
+    return _activity_rows(ledger.table("activity"))
 
 
 def _activity_rows(table: pa.Table) -> np.ndarray:

@@ -47,7 +47,7 @@ class OpenStore:
             cameras, versions = {}, {}
             for camera in self.results.select():
                 key = folder_name(camera.name)
-                frames = progress.get("cameras", {}).get(camera.name, {}).get("frames")
+                frames = progress.get("cameras", {}).get(camera.camera, {}).get("frames")
                 settled = all(day["complete"] for day in camera.record["days"].values())
                 versions[key] = job_id(
                     repr((camera.record, camera.footage, settled or (frames, progress["state"])))

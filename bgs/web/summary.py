@@ -71,7 +71,7 @@ def render(
         state=results.state,
         version=bgs.__version__,
         timelines=[_timeline(group, zone) for group in groups if group],
-        other_cameras=len(results.cameras) - len(cameras),
+        other_cameras=len(results.select()) - len(cameras),
         details=details,
         faults=[
             {"camera": camera.name, "when": _when(camera, row.start, zone), **row._asdict()}

@@ -11,14 +11,13 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, valida
 
 from bgs.analysis.events import EventQuery, event_boxes
 from bgs.analysis.schemas import column, take
-from bgs.engine.source import day_start
 from bgs.errors import UsageError, blaming
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.results import pictures
 from bgs.results.camera import CameraResults
 from bgs.results.rows import event_rows
 from bgs.store.ledger import fetch_all
-from bgs.time import DAY, SECOND, Period
+from bgs.time import DAY, SECOND, Period, day_start
 from bgs.web import lanes
 from bgs.web.jobs import Job, NotFound
 from bgs.web.store import LONGEST_SIDE, OpenStore

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 import bgs
-from bgs.engine.camera import CameraJob
-from bgs.engine.source import fingerprint
+from bgs.engine.planning.source import fingerprint
 from bgs.store.ledger import DayLedger
-from tests.archives import FPS, assert_same_results, record, scene, shards, states
+from tests.archives import FPS, after_planning, assert_same_results, record, scene, shards, states
 from tests.clips import write_video
 
 
@@ -32,8 +31,7 @@ def test_file_deleted_during_a_run_keeps_its_results(run, tmp_path, monkeypatch)
     (first,) = record(tmp_path / "archive", "gate", "2024-05-01T10:00:00", scene(12, [(6, 9)]))
     run(tmp_path / "archive", tmp_path / "out")
     record(tmp_path / "archive", "gate", "2024-05-01T10:00:12", scene(12))
-    publish = CameraJob.publish
-    monkeypatch.setattr(CameraJob, "publish", lambda *args: (first.unlink(), publish(*args)))
+    after_planning(monkeypatch, first.unlink)
     results = run(tmp_path / "archive", tmp_path / "out")
     assert starts(results) == ["2024-05-01T10:00:06.000Z"]
     assert states(results) == [("analysed", 24)]

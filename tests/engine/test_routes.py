@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from distributed import get_task_stream
+from dask.utils import key_split
+from distributed import Future, get_task_stream
 
 import bgs
 from tests.archives import FPS, assert_same_results, masks, record, scene, upload
@@ -80,7 +81,7 @@ def test_tiles_open_in_plain_xarray(tiles):
 
 
 def test_window_too_large_is_refused_with_the_remedy(footage, run, tmp_path, monkeypatch):
-    monkeypatch.setattr("bgs.engine.crew.Cluster.memory", 1 << 20)
+    monkeypatch.setattr("bgs.engine.cluster.tasks.Cluster.memory", 1 << 20)
     with pytest.raises(bgs.BgsError, match=r"needs [\d,]+ bytes.*window="):
         run(footage, tmp_path / "out", method="pcp")
     assert not list((tmp_path / "out").iterdir()), "so that the setting can be changed"
@@ -92,3 +93,21 @@ def test_short_last_window_still_finds_motion(run, tmp_path):
     assert [segment.frames for segment in results.camera().segments()] == [50, 50, 2]
     assert (masks(tmp_path / "out")[-2:] == 1).any(axis=(1, 2)).all()
     assert not list((tmp_path / "out/work").glob("stage/*/*/*"))
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind["method"])
+@pytest.mark.parametrize("camera", ["cam1", "back room", "front-door_2"])
+def test_tasks_are_named_for_dasks_pages(kind, camera, run, client, tmp_path, monkeypatch):
+    monkeypatch.setattr("bgs.engine.graphs.window.LEAST_PART_PIXELS", 1)
+    record(tmp_path / "archive", camera, "2024-05-01T10:00:00", scene(4), 2)
+    submit, names = client.submit, set()
+
+    def note(function, *args, key, **placing):
+        names.update((key_split(key), key_split(a.key)) for a in args if isinstance(a, Future))
+        return submit(function, *args, key=key, **placing)
+
+    monkeypatch.setattr(client, "submit", note)
+    run(tmp_path / "archive", tmp_path / "out", tile_rows=40, **kind)
+    assert len(names) > 2
+    assert all(name.endswith(camera.replace("-", "_")) for name, _ in names)
+    assert all(name <= source for name, source in names), "or Dask's Groups page fails"

@@ -13,7 +13,7 @@ LOOPBACK = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127
 
 
 def test_a_worker_paused_for_memory_is_an_error_and_not_a_hang(tmp_path, monkeypatch):
-    monkeypatch.setattr("bgs.engine.crew.STALLED_S", 0.5)
+    monkeypatch.setattr("bgs.engine.cluster.tasks.STALLED_S", 0.5)
     video = write_video(tmp_path / "clip.mp4", scene(2), FPS)
     # This process alone is over so small a limit.
     with (
@@ -27,7 +27,7 @@ def test_a_worker_paused_for_memory_is_an_error_and_not_a_hang(tmp_path, monkeyp
 
 @pytest.mark.parametrize("method", ["mean", "pcp"])
 def test_a_worker_that_spills_to_disk_keeps_the_state_of_a_job(tmp_path, monkeypatch, method):
-    monkeypatch.setattr("bgs.engine.crew.PATIENCE_S", -1)  # so that no second try can hide a loss
+    monkeypatch.setattr("bgs.engine.cluster.tasks.PATIENCE_S", -1)  # so that no second try can hide a loss
     video = write_video(tmp_path / "clip.mp4", scene(8, [(2, 5)]), FPS)
     eager = {"target": False, "spill": 1e-6, "pause": False, "monitor-interval": "2ms"}
     with (

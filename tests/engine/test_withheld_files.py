@@ -7,10 +7,19 @@ import shutil
 import pytest
 
 import bgs
-from bgs.engine import crew as cluster
-from bgs.engine.camera import CameraJob
+from bgs.engine.cluster import tasks as cluster
 from bgs.location import Location
-from tests.archives import assert_same_results, contents, masks, record, scene, shards, states, upload
+from tests.archives import (
+    after_planning,
+    assert_same_results,
+    contents,
+    masks,
+    record,
+    scene,
+    shards,
+    states,
+    upload,
+)
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +35,10 @@ def archive(files):
 def withhold(patch, file, code):
     real = Location.open
 
-    def failing(location):
+    def failing(location, **how):
         if location.name == file.name:
             raise OSError(code, os.strerror(code))
-        return real(location)
+        return real(location, **how)
 
     patch.setattr(Location, "open", failing)
 
@@ -51,8 +60,7 @@ def test_a_withheld_file_is_tried_until_it_is_read(code, when, cause, files, arc
         if when == "indexing":
             withhold(patch, files[1], code)
         else:
-            publish = CameraJob.publish
-            patch.setattr(CameraJob, "publish", lambda *job: (withhold(patch, files[1], code), publish(*job)))
+            after_planning(patch, lambda: withhold(patch, files[1], code))
         for _ in range(2):
             results = run(archive, out)
             assert lost(results) == [(files[1].name, cause)]
@@ -85,17 +93,16 @@ def test_results_outlast_files_that_are_withheld_later(files, archive, run, tmp_
 
 def test_trying_again_keeps_the_results_of_a_file_withheld_since(files, archive, run, tmp_path, monkeypatch):
     with pytest.MonkeyPatch.context() as patch:
-        publish = CameraJob.publish
-        patch.setattr(
-            CameraJob, "publish", lambda *job: (withhold(patch, files[2], errno.EIO), publish(*job))
-        )
-        before = states(run(archive, tmp_path / "out"))
+        after_planning(patch, lambda: withhold(patch, files[2], errno.EIO))
+        assert states(run(archive, tmp_path / "out")) == [("analysed", 8), ("unreadable", 4)]
+    before = masks(tmp_path / "out")
     withhold(monkeypatch, files[1], errno.EACCES)
-    assert states(run(archive, tmp_path / "out")) == before == [("analysed", 8), ("unreadable", 4)]
+    assert states(run(archive, tmp_path / "out")) == [("analysed", 12)]
+    assert (masks(tmp_path / "out")[20:40] == before[20:40]).all()
 
 
 def test_a_dead_mount_fails_the_job_and_is_no_damage(files, archive, run, tmp_path):
-    def dead(location):
+    def dead(location, **how):
         raise OSError(errno.EIO, os.strerror(errno.EIO))
 
     with pytest.MonkeyPatch.context() as patch:

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from bgs.footage import images
 from bgs.footage.images import index_images, read_images
 from bgs.footage.index import Damaged, Format, Loss
 from bgs.footage.sequences import sequence_members
@@ -88,11 +89,11 @@ def test_bad_images_are_damaged_in_silence(tmp_path, capfd, suffix):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_size_change_is_found_without_reading_every_image(tmp_path, monkeypatch):
+def test_a_size_change_is_found_without_decoding_every_image(tmp_path, monkeypatch):
     small, large = scene(1, (8, 8))[0], scene(1, (10, 12))[0]
     folder = write(tmp_path, {f"{number}.png": small if number < 101 else large for number in range(200)})
-    loaded, real_read = [], Location.read
-    monkeypatch.setattr(Location, "read", lambda self: loaded.append(self) or real_read(self))
+    loaded, real_decode = [], images._decode
+    monkeypatch.setattr(images, "_decode", lambda data: loaded.append(data) or real_decode(data))
     index = index_images(folder, None)
     assert index.formats == (Format(8, 8, "rgb"), Format(10, 12, "rgb"))
     assert index.frames["format"].tolist() == [0] * 101 + [1] * 99

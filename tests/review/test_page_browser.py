@@ -208,20 +208,10 @@ def held_job(tmp_path_factory):
         assert job.result().state == "done"
 
 
-MISORDERED = pytest.mark.xfail(
-    reason="Dask lays out groups in reverse order of name, and fails on one that comes before its inputs",
-    strict=True,
-)
-
-
-@pytest.mark.parametrize("name", ["status", "graph", pytest.param("groups", marks=MISORDERED)])
+@pytest.mark.parametrize("name", ["status", "graph", "groups"])
 def test_dasks_pages_load_during_a_job(name, page, held_job):
     assert page.goto(held_job.dashboard_link.replace("status", name)).status == 200
     expect(page.locator("canvas").first).to_be_attached()  # drawn from what its WebSocket has brought
-    print(
-        "GROUPS",
-        {k: [d.name for d in g.dependencies] for k, g in held_job.cluster.scheduler.task_groups.items()},
-    )
 
 
 class Scheduler:

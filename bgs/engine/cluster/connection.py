@@ -14,7 +14,7 @@ from distributed.comm.core import FatalCommClosedError
 from bgs.engine.cluster.embedded import embedded
 from bgs.engine.cluster.logs import dask_log_if_verbose
 from bgs.engine.cluster.preflight import check_scheduler
-from bgs.engine.crew import Cluster
+from bgs.engine.cluster.tasks import Cluster
 from bgs.engine.progress import Watcher
 from bgs.errors import BgsError, UsageError
 from bgs.location import Location

@@ -28,9 +28,9 @@ def _inspector() -> Callable[[str, list[str]], str | None]:
                 if not Location(url).exists():
                     return f"cannot see {url}: use S3 or a folder that all machines share"
             except Exception as error:
-                from bgs.engine.tasks import is_passing
+                from bgs.engine.cluster.failures import is_transient
 
-                if not is_passing(error):
+                if not is_transient(error):
                     return f"cannot reach {url}: {error}"
         return None
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from bgs.analysis.metrics import Metrics
 from bgs.engine.console import Console
 from bgs.engine.job import make_job
+from bgs.engine.planning.resolve import ResolvedJob, resolve_job
 from bgs.engine.progress import Watcher
-from bgs.engine.survey import Survey, survey
 from bgs.errors import BgsError, UsageError, blaming
 from bgs.evaluation import curves, evaluate
 from bgs.evaluation.compare import contenders
@@ -89,14 +89,14 @@ def comparison(
     with blaming(root):
         workspace = Workspace(root)
         surveys = {
-            entry.label: survey(make_job(source, (root / entry.folder).url, options | entry.options))
+            entry.label: resolve_job(make_job(source, (root / entry.folder).url, options | entry.options))
             for entry in contenders.parse(methods)
         }
         first = next(iter(surveys.values()))
         cameras, place = list(first.settings), _truth_place(first, truth)
         workspace.claim()
         with ExitStack() as stack:
-            bench = Bench(workspace, first.job, client, watcher, stack)
+            bench = Bench(workspace, first.request, client, watcher, stack)
             stores = {label: bench.run(label, found) for label, found in surveys.items()}
             any_store = next(iter(stores.values()))
             truths = evaluate.require_truths(any_store, place, cameras) if place else {}
@@ -114,7 +114,7 @@ def comparison(
     return Comparison(rows, bool(gaps))
 
 
-def _truth_place(found: Survey, given: Place | None) -> Location | None:
+def _truth_place(found: ResolvedJob, given: Place | None) -> Location | None:
     """Truth that was asked for must be there, before any work is done."""
     if given is None:
         tiles = store_root.describe(found.source)
@@ -124,7 +124,7 @@ def _truth_place(found: Survey, given: Place | None) -> Location | None:
             return None
     else:
         place = Location.parse(given)
-    if any(find_truth(place, name, cameras=found.cameras) for name in found.settings):
+    if any(find_truth(place, name, cameras=found.listed) for name in found.settings):
         return place
     if given is not None:
         raise BgsError(f"{place} holds no truth for the cameras of {found.source}")
@@ -132,13 +132,13 @@ def _truth_place(found: Survey, given: Place | None) -> Location | None:
 
 
 def _score(
-    bench: Bench | None, label: str, found: Survey, results: Results, truths: Mapping[str, Truth]
+    bench: Bench | None, label: str, found: ResolvedJob, results: Results, truths: Mapping[str, Truth]
 ) -> dict[str, Scored]:
     scored = {name: evaluate.score(results.camera(name), truth) for name, truth in truths.items()}
-    if bench is None or found.job.save.score:
+    if bench is None or found.request.save.score:
         return scored
     return {
-        name: replace(scored[name], roc=bench.curve(label, found.job, results, name, truth))
+        name: replace(scored[name], roc=bench.curve(label, found.request, results, name, truth))
         for name, truth in truths.items()
     }
 

@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from bgs.analysis.metrics import Roc
-from bgs.engine.camera import CameraJob
 from bgs.engine.driver import execute
 from bgs.engine.job import Job
+from bgs.engine.planning.camera import CameraJob
+from bgs.engine.planning.resolve import ResolvedJob, resolve_job
+from bgs.engine.planning.source import fingerprint
 from bgs.engine.progress import Watcher, Watchers
-from bgs.engine.source import fingerprint
-from bgs.engine.survey import Survey, survey
 from bgs.evaluation.compare.warm_up import warm_up
 from bgs.evaluation.compare.workspace import Timing, Workspace
 from bgs.evaluation.evaluate import score
@@ -41,7 +41,7 @@ class Stopwatch(Watcher):
     def update(self, progress: dict[str, Any]) -> None:
         if progress["state"] in ("done", "cancelled"):
             seconds, before = time.perf_counter() - self._started, self._workspace.timing(self._folder)
-            total = Timing(before.frames + progress["frames"], before.seconds + seconds)
+            total = Timing(before.frames + progress["computed"], before.seconds + seconds)
             self._workspace.set_timing(self._folder, total)
 
 
@@ -72,14 +72,14 @@ class Bench:
         job = Job(kind="tiles", out=(self._workspace.scratch / "tiles").url, **decoding)
         return execute(job, self.client, self._watcher).out.url
 
-    def run(self, label: str, found: Survey) -> Results:
+    def run(self, label: str, found: ResolvedJob) -> Results:
         """Bring a method's store up to date. `found` is the survey of its job on the user's source."""
         if found.is_new:
             self._workspace.set_timing(found.out.name, Timing())
-        if any(CameraJob(found, name).days_to_do(found.periods[name]) for name in found.settings):
-            job = found.job.model_copy(update={"source": self.tiles})
+        if any(CameraJob(found, name).days_to_do() for name in found.settings):
+            job = found.request.model_copy(update={"source": self.tiles})
             self._watcher.note(f"running {label}")
-            warm_up(self.client, survey(job))
+            warm_up(self.client, resolve_job(job))
             execute(job, self.client, Watchers([Stopwatch(self._workspace, found.out.name), self._watcher]))
         store_root.amend(found.out, {"source": found.about["source"]})  # the tiles will be gone
         return Results(found.out.url)

@@ -9,10 +9,10 @@ import numpy as np
 
 from bgs.analysis.objects import Observer
 from bgs.analysis.tables import segment_tables
-from bgs.engine.clip import Clip, tile_cuts
-from bgs.engine.settings import Settings
-from bgs.engine.survey import Survey
-from bgs.engine.tasks import run_task
+from bgs.engine.clip import Clip, tile_slices
+from bgs.engine.cluster.failures import run_task
+from bgs.engine.planning.resolve import ResolvedJob
+from bgs.engine.settings import CameraSettings
 from bgs.methods.in_process import ArrayClip, label_frames
 from bgs.methods.training import check_model
 from bgs.numerics.picture import to_tile
@@ -27,12 +27,14 @@ FRAMES = 40
 LONGEST_SIDE = 160
 
 
-def warm_up(client: Client, found: Survey) -> None:
+def warm_up(client: Client, found: ResolvedJob) -> None:
     """`found` is of a job on a tile store. Kernels differ by colour space, so each is rehearsed."""
     samples = {
         segment.space: (settings, segment)
         for name, settings in found.settings.items()
-        for segment in found.cameras[name].tiles(list(found.cameras[name].days)) or ()
+        if (tiles := found.listed[name].tiles)
+        for day in found.listed[name].days
+        for segment in tiles.day(day).segments()
     }
     client.gather(
         [
@@ -45,13 +47,13 @@ def warm_up(client: Client, found: Survey) -> None:
     )
 
 
-def _rehearse(settings: Settings, segment: Segment) -> None:
+def _rehearse(settings: CameraSettings, segment: Segment) -> None:
     assert settings.method and settings.name
     method, model = settings.method, settings.model.read() if settings.model else None
     shape = settings.shape_for(segment.source_shape)
     check_model(settings.name, method, model, shape, segment.space)
     times = segment.times()[:FRAMES]
-    clip = Clip(tile_cuts([segment], times), times, np.ones(len(times), bool), shape, segment.space)
+    clip = Clip(tile_slices([segment], times), times, np.ones(len(times), bool), shape, segment.space)
     clip = clip if model else replace(clip, shape=fitted(shape, LONGEST_SIDE))
     if pictures := [picture for picture in clip.read(range(len(clip))) if picture]:
         frames = np.moveaxis(to_tile(pictures, method.colour_for(segment.space)), 1, -1)

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bgs.engine.camera import CameraJob
 from bgs.engine.job import Job
-from bgs.engine.settings import Settings
-from bgs.engine.source import CameraSource, FootageSource
-from bgs.engine.survey import survey
+from bgs.engine.planning.camera import CameraJob
+from bgs.engine.planning.resolve import resolve_job
+from bgs.engine.planning.source import CameraSource, FootageSource
+from bgs.engine.settings import CameraSettings
 from bgs.methods import registry
-from bgs.methods.base import BatchMethod, OnlineMethod
 from bgs.time import SECOND, Period, iso
 
 # Round figures for surveillance H.264 on one core. Real footage is within a few times of them.
@@ -31,11 +30,18 @@ PIXELS_PER_S = {
 OTHER_PIXELS_PER_S = 120e6
 STORED_BYTES_PER_PIXEL = {"mask": 0.002, "score": 3.0, "background": 0.8, "tiles": 0.4}
 USUAL_HEIGHT, USUAL_FPS = 1080, 25
+ROUTES = {
+    "window": " -> independent windows, each fitted and then labelled",
+    "online": " -> tiles in memory -> bands with state, restarting every {restart_hours:g} h",
+    "batch": "{staging} -> blocks on the workers, in windows of {method.window} frames",
+}
 LEAST_GAP = 2 * SECOND
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """What a job would do, with rows for its cameras and their gaps."""
+
     cameras: list[dict[str, Any]]
     gaps: list[dict[str, Any]]
     plan: list[str]
@@ -46,7 +52,8 @@ class Estimate:
 
 
 def estimate(job: Job) -> Estimate:
-    found = survey(job)
+    """Judge a job from names and sizes alone."""
+    found = resolve_job(job)
     rows: list[dict[str, Any]] = []
     gaps = []
     for name, period in found.periods.items():
@@ -57,7 +64,7 @@ def estimate(job: Job) -> Estimate:
             {"camera": name, "start": iso(a), "end": iso(b), "duration_s": (b - a) / SECOND}
             for a, b in missing
         ]
-    tiled = not all(isinstance(camera, FootageSource) for camera in found.cameras.values())
+    tiled = not all(isinstance(camera, FootageSource) for camera in found.listed.values())
     plan = sorted({_route(settings, tiled) for settings in found.settings.values()})
     work, stored = (sum(row[name] for row in rows) for name in ("core_seconds", "stored_bytes"))
     reduced = any(settings.height or settings.fps for settings in found.settings.values())
@@ -68,9 +75,11 @@ def estimate(job: Job) -> Estimate:
 def _row(camera: CameraJob, period: Period, gaps: int) -> dict[str, Any]:
     source = camera.source
     listings = [listing for day, listing in source.days.items() if period.overlaps(*camera.owned(day))]
-    to_do = [camera.record["days"][day]["listing"] for day in camera.days_to_do(period)]
+    to_do = [camera.about(day)["listing"] for day in camera.days_to_do()]
     images = isinstance(source, FootageSource) and source.files["images"][0].as_py()
-    seconds, stored = _cost(camera.settings, sum(listing["size"] for listing in to_do), images)
+    seconds, stored = _cost(
+        camera.job.settings[camera.name], sum(listing["size"] for listing in to_do), images
+    )
     spanned = source.dated and bool(listings)
     return {
         "camera": camera.name,
@@ -85,7 +94,7 @@ def _row(camera: CameraJob, period: Period, gaps: int) -> dict[str, Any]:
     }
 
 
-def _cost(settings: Settings, size: int, images: bool) -> tuple[float, float]:
+def _cost(settings: CameraSettings, size: int, images: bool) -> tuple[float, float]:
     """Core seconds and stored bytes for footage of `size` bytes."""
     pixels = size * PIXELS_PER_BYTE["images" if images else "video"]
     frame_share = min(1, (settings.fps or inf) / (settings.source_fps or USUAL_FPS))
@@ -106,15 +115,9 @@ def _gaps(source: CameraSource) -> list[tuple[int, int]]:
     return list(zip(stops[after].tolist(), starts[after + 1].tolist(), strict=True))
 
 
-def _route(settings: Settings, tiled: bool) -> str:
-    method, origin = settings.method, "stored tiles" if tiled else "decoder"
-    if method is None:
+def _route(settings: CameraSettings, tiled: bool) -> str:
+    origin, staging = ("stored tiles", "") if tiled else ("decoder", " -> tiles staged in Zarr")
+    if settings.method is None:
         return f"route: {origin} -> Zarr tiles"
-    if isinstance(method, BatchMethod):
-        staging = "" if tiled else " -> tiles staged in Zarr"
-        steps = f"{staging} -> blocks on the workers, in windows of {method.window} frames"
-    elif isinstance(method, OnlineMethod):
-        steps = f" -> tiles in memory -> bands with state, restarting every {settings.restart_hours:g} h"
-    else:
-        steps = " -> independent windows, each fitted and then labelled in parts"
+    steps = ROUTES[settings.kind].format(staging=staging, **vars(settings))
     return f"{settings.name} route: {origin}{steps} -> masks and events"

@@ -1,4 +1,4 @@
-"""What surrounds every task, and which failures are worth another try."""
+"""Which failures are worth another try, and what surrounds every task."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 from bgs.errors import from_s3_client
 from bgs.numerics.threads import single_threaded
 
-_PASSING_ERRNOS = {
+_TRANSIENT_ERRNOS = {
     errno.EIO,
     errno.EBUSY,
     errno.EAGAIN,
@@ -25,21 +25,21 @@ class Interrupted(Exception):
     """Work was lost through no fault of the job's, and can be done again from the store."""
 
 
-def is_passing(error: BaseException) -> bool:
-    """A lost worker or connection, as opposed to wrong keys, a full disk or a fault in the job."""
+def is_transient(error: BaseException) -> bool:
+    """Whether it is a lost worker or connection, and not wrong keys, a full disk or a fault in the job."""
     if from_s3_client(error):
         return not any(word in type(error).__name__ for word in _LASTING_S3_FAULTS)
     if isinstance(error, Interrupted | CancelledError | ConnectionError | TimeoutError):
         return True
-    return isinstance(error, OSError) and error.errno in _PASSING_ERRNOS
+    return isinstance(error, OSError) and error.errno in _TRANSIENT_ERRNOS
 
 
 def run_task(after: object, function: Callable[..., Any], *args: Any) -> Any:
-    """`after` only orders this task behind another."""
+    """Call a task's function on one thread. `after` only orders this task behind another."""
     try:
         with single_threaded():
             return function(*args)
     except Exception as error:
-        if is_passing(error):  # the S3 client's errors do not all survive the trip to the driver
+        if is_transient(error):  # the S3 client's errors do not all survive the trip to the driver
             raise Interrupted(str(error) or type(error).__name__) from None
         raise

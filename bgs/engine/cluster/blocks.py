@@ -9,8 +9,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import numpy as np
 from distributed import Future, default_client
 
-from bgs.engine.crew import Cluster, Crew
-from bgs.engine.resident import Resident, change, settle
+from bgs.engine.cluster.pinned import PinnedState, change, create
+from bgs.engine.cluster.tasks import Cluster, TaskGroup
 from bgs.numerics.blocked import Block, Blocked, LocalBlocked
 
 P = ParamSpec("P")
@@ -21,33 +21,34 @@ class ClusterBlocked(Blocked):
     """Neighbouring blocks are grouped, one group for each core, so that a round is few tasks."""
 
     def __init__(
-        self, crew: Crew, load: Callable[..., Block], parts: Sequence[tuple], frames: int, pixels: int
+        self, tasks: TaskGroup, load: Callable[..., Block], parts: Sequence[tuple], frames: int, pixels: int
     ) -> None:
         """Block i is `load(*parts[i])`."""
-        self.crew, self.frames, self.pixels = crew, frames, pixels
-        groups = np.array_split(np.arange(len(parts)), min(len(parts), crew.cluster.cores))
-        self._workers = crew.pin(len(groups))
+        self.tasks, self.frames, self.pixels = tasks, frames, pixels
+        groups = np.array_split(np.arange(len(parts)), min(len(parts), tasks.cluster.cores))
+        self._workers = tasks.block(tasks.pin(len(groups)))
         self._sizes = [len(group) for group in groups]
         self._groups = [
-            crew.submit("load", settle, _load_all, load, [parts[i] for i in group], on=worker)
+            tasks.submit("load", create, _load_all, load, [parts[i] for i in group], on=worker)
             for group, worker in zip(groups, self._workers, strict=True)
         ]
-        self._turn = 0
+        self._version = 0
 
     def map(self, function: Callable[Concatenate[Block, P], T], *args: P.args, **kwargs: P.kwargs) -> list[T]:
+        """`function` of each block, which it may change."""
         call = _Call(function, args, kwargs)
         futures = [
-            self.crew.submit("solve", change, group, self._turn, call.on_each, on=worker)
+            self.tasks.submit("iterate", change, group, self._version, call.on_each, on=worker)
             for group, worker in zip(self._groups, self._workers, strict=True)
         ]
-        self._turn += 1
-        return [result for group in self.crew.results(futures) for result in group]
+        self._version += 1
+        return [result for group in self.tasks.block(self.tasks.gather(futures)) for result in group]
 
     def inspect(self, verb: str, function: Callable[..., Any], *args: Any) -> list[Future]:
         """Like `map` for a function that changes nothing, but each group's list stays on its worker."""
         call = _Call(function, args, {})
         return [
-            self.crew.submit(verb, call.inspecting, group, self._turn, on=worker)
+            self.tasks.submit(verb, call.inspecting, group, self._version, on=worker)
             for group, worker in zip(self._groups, self._workers, strict=True)
         ]
 
@@ -61,8 +62,8 @@ class _Call:
     def on_each(self, blocks: list[Block]) -> list[Any]:
         return [self.function(block, *self.args, **self.kwargs) for block in blocks]
 
-    def inspecting(self, group: Resident[list[Block]], turn: int) -> list[Any]:
-        return self.on_each(group.look(turn))
+    def inspecting(self, group: PinnedState[list[Block]], version: int) -> list[Any]:
+        return self.on_each(group.at(version))
 
 
 def _load_all(load: Callable[..., Block], parts: Sequence[tuple]) -> list[Block]:
@@ -95,11 +96,11 @@ class _ClusterMatrix(ClusterBlocked):
     def to_dask(self, function: Callable[..., np.ndarray], dtype: Any, *args: Any) -> Any:
         groups = zip(self.inspect("collect", function, *args), self._sizes, self._workers, strict=True)
         pieces = [
-            self.crew.submit("block", list.__getitem__, group, i, on=worker)
+            self.tasks.submit("block", list.__getitem__, group, i, on=worker)
             for group, size, worker in groups
             for i in range(size)
         ]
-        self.crew.wait(*pieces)
+        self.tasks.block(self.tasks.wait(*pieces))
         return _side_by_side(pieces, self.rows, self.frames, dtype)
 
 
@@ -117,9 +118,9 @@ def from_dask(array: Any, rows: list[range]) -> Iterator[_LocalMatrix | _Cluster
     if client is None:
         yield _LocalMatrix(list(map(_matrix_block, dask.compute(*pieces), rows)), pixels)
         return
-    with Cluster(client).crew("matrix") as crew:
+    with Cluster(client).tasks("matrix") as tasks:
         matrix = _ClusterMatrix(
-            crew, _matrix_block, list(zip(client.compute(pieces), rows, strict=True)), frames, pixels
+            tasks, _matrix_block, list(zip(client.compute(pieces), rows, strict=True)), frames, pixels
         )
         matrix.rows = rows
         yield matrix

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -12,18 +13,19 @@ import cv2
 import numpy as np
 from distributed import Client
 
-from bgs.engine.batch import load_blocks, require_memory
-from bgs.engine.camera import probe_on
+from bgs.engine.clip import clip_of
 from bgs.engine.cluster.connection import connect
-from bgs.engine.crew import Cluster, Crew
+from bgs.engine.cluster.tasks import TaskGroup
+from bgs.engine.graphs.batch import load_blocks, require_memory
+from bgs.engine.graphs.days import index_batches
+from bgs.engine.graphs.tiles import chunk_runs, staged, store_pictures, tile_damage
 from bgs.engine.job import Job
-from bgs.engine.plan import clip_of
+from bgs.engine.planning.resolve import ResolvedJob, resolve_job
 from bgs.engine.progress import Watcher
 from bgs.engine.settings import refuse_changes
-from bgs.engine.source import UNDATED, day_start
-from bgs.engine.survey import Survey, survey
-from bgs.engine.tiling import chunk_runs, staged, store_pictures, tile_damage
 from bgs.errors import BgsError, UsageError, blaming
+from bgs.footage.placement import place
+from bgs.footage.recording import Recording
 from bgs.footage.timeline import Timeline
 from bgs.footage.truth import Truth, find_truth
 from bgs.location import Location
@@ -36,20 +38,25 @@ from bgs.store.ledger import CameraLedger, camera_records
 from bgs.store.models import StoredModel
 from bgs.store.segment import Segment
 from bgs.store.tiles import Tiles
-from bgs.time import DAY
+from bgs.time import DAY, UNDATED, day_start
 
 MOST_DAYS = 4  # training frames come from this many days at most, so that months need not be indexed
 
 
 class Labels(Protocol):
+    """What is known to be foreground in some frames."""
+
     def cover(self, frames: np.ndarray) -> np.ndarray:
         """Which of these timeline frames have a label."""
 
-    def read(self, frames: np.ndarray, shape: tuple[int, int]) -> Iterator[np.ndarray]: ...
+    def read(self, frames: np.ndarray, shape: tuple[int, int]) -> Iterator[np.ndarray]:
+        """The labels of these frames, at this size."""
 
 
 @dataclass(frozen=True)
 class TruthLabels:
+    """Ground truth, matched by frame number."""
+
     truth: Truth
 
     def cover(self, frames: np.ndarray) -> np.ndarray:
@@ -84,7 +91,7 @@ def train_models(job: Job, labels: str | None, client: Client | None, watcher: W
     """One model for each selected camera. Those that an earlier run finished are kept."""
     if not job.method:
         raise UsageError("give the method to train with --method")
-    found = survey(job)
+    found = resolve_job(job)
     for note in found.notes:
         watcher.note(note)
     methods = {
@@ -118,11 +125,16 @@ def train_models(job: Job, labels: str | None, client: Client | None, watcher: W
         with connect(client, job.scheduler, job.cores, found.places) as cluster:
             watcher.connected(cluster.client, None)
             for name in names:
-                count = cluster.persist(_train, cluster, found, name, methods[name], truths[name])
+                work = partial(_in_thread, partial(_train, found, name, methods[name], truths[name]))
+                count = cluster.run(cluster.retry(name, work))
                 watcher.note(f"{name}: trained {found.settings[name].name} on {count} frames")
 
 
-def _find_labels(found: Survey, camera: str, given: str | None) -> Labels | None:
+async def _in_thread(work: Callable[[TaskGroup], int], tasks: TaskGroup) -> int:
+    return await asyncio.to_thread(work, tasks)
+
+
+def _find_labels(found: ResolvedJob, camera: str, given: str | None) -> Labels | None:
     ingested = None if given else store_root.describe(found.source)
     place = Location.parse(given or (ingested["source"] if ingested else found.source.url))
     if given and store_root.describe(place):
@@ -131,36 +143,42 @@ def _find_labels(found: Survey, camera: str, given: str | None) -> Labels | None
         name = camera if camera in records or len(records) != 1 else next(iter(records))
         if name not in records:
             raise UsageError(f"{place} holds no masks of camera {camera!r}")
+        ledger = CameraLedger.of(place, records[name])
         return MaskLabels(
-            [s for day in records[name]["days"] for s in CameraLedger(place, name).day(day).finished()]
+            [segment for day in records[name]["days"] for segment in ledger.day(day).segments()]
         )
-    source = found.cameras[camera]
+    source = found.listed[camera]
     video = not source.listed(next(iter(source.days)))[0].images
     place = place.parent if not given and place.name.lower() == "input" else place
     truth = (
-        find_truth(place, camera, cameras=found.cameras, video=video) if given or place.children() else None
+        find_truth(place, camera, cameras=found.listed, video=video) if given or place.children() else None
     )
     if given and truth is None:
         raise UsageError(f"{place} holds no labels for camera {camera!r}")
     return TruthLabels(truth) if truth else None
 
 
-def _training_days(found: Survey, name: str, method: Trainable) -> list[str]:
+def _training_days(found: ResolvedJob, name: str, method: Trainable) -> list[str]:
     days = [
         day
-        for day in found.cameras[name].days
+        for day in found.listed[name].days
         if day == UNDATED or found.periods[name].overlaps(day_start(day), day_start(day) + DAY)
     ]
     return days[:1] if method.consecutive_training else days[:: -(-len(days) // MOST_DAYS) or 1]
 
 
 def _training_frames(
-    crew: Crew, found: Survey, name: str, days: list[str], labels: Labels | None
+    tasks: TaskGroup, found: ResolvedJob, name: str, days: list[str], labels: Labels | None
 ) -> tuple[Timeline, np.ndarray]:
     """The frames to choose from: those of the commonest format that have labels, if labels are used."""
-    source, settings, period = found.cameras[name], found.settings[name], found.periods[name]
-    probe = partial(probe_on, crew, source, settings)
-    recordings = [recording for day in days for recording in source.recordings(day, [], probe, period.stop)]
+    source, settings, period = found.listed[name], found.settings[name], found.periods[name]
+    recordings: list[Recording] = []
+    for day in days:
+        listed = [recording for recording in source.listed(day) if (recording.named_start or 0) < period.stop]
+        if not source.tiles:
+            batches = index_batches(tasks, source.root, settings.source_fps, listed)
+            listed = place([recording for batch in tasks.block(tasks.gather(batches)) for recording in batch])
+        recordings += listed
     timeline = Timeline(source.root, recordings, settings.fps)
     frames = timeline.frames(period.start, period.stop)
     if len(frames) and labels:
@@ -171,26 +189,31 @@ def _training_frames(
     return timeline, frames[frames["format"] == np.bincount(frames["format"]).argmax()]
 
 
-def _train(cluster: Cluster, found: Survey, name: str, method: Trainable, labels: Labels | None) -> int:
-    source, settings, days = found.cameras[name], found.settings[name], _training_days(found, name, method)
+def _train(found: ResolvedJob, name: str, method: Trainable, labels: Labels | None, tasks: TaskGroup) -> int:
+    source, settings, days = found.listed[name], found.settings[name], _training_days(found, name, method)
     stage = found.out / store_root.folder_name(name) / "stage"
-    with cluster.crew("train") as crew:
-        timeline, candidates = _training_frames(crew, found, name, days, labels)
-        frames = training_positions(method, candidates)
-        clip = clip_of(timeline, frames, settings, source.tiles(days))
-        needed = method.training_bytes_per_pixel(method.channels_for(clip.space)) * prod(clip.shape)
-        remedy = "train on fewer frames or lower --height"
-        require_memory(cluster, needed, f"training {settings.name}", remedy)
-        truth = None
-        if labels:
-            truth = _stage_labels(
-                crew, labels, frames, Tiles(stage / "labels", len(clip), clip.shape, "grey")
-            )
-        with staged(crew, clip, stage / "frames") as tiled:
-            good = np.flatnonzero([entry is None for entry in tile_damage(tiled)])
-            if not len(good):
-                raise BgsError(f"none of the training frames of camera {name!r} can be decoded")
-            model = train(method, load_blocks(crew, method, tiled, good, truth), clip.shape, clip.space)
+    timeline, candidates = _training_frames(tasks, found, name, days, labels)
+    frames = training_positions(method, candidates)
+    form, tiles = timeline.formats[frames["format"][0]], source.tiles
+    stored = (
+        [segment for day in source.days if day >= days[0] for segment in tiles.day(day).segments()]
+        if tiles
+        else None
+    )
+    clip = clip_of(timeline, frames, form, settings.shape_for(form[:2]), stored)
+    needed = method.training_bytes_per_pixel(method.channels_for(clip.space)) * prod(clip.shape)
+    tasks.block(tasks.await_workers())
+    require_memory(
+        tasks.cluster, needed, f"training {settings.name}", "train on fewer frames or lower --height"
+    )
+    truth = None
+    if labels:
+        truth = _stage_labels(tasks, labels, frames, Tiles(stage / "labels", len(clip), clip.shape, "grey"))
+    with staged(tasks, clip, stage / "frames") as tiled:
+        good = np.flatnonzero([entry is None for entry in tile_damage(tiled)])
+        if not len(good):
+            raise BgsError(f"none of the training frames of camera {name!r} can be decoded")
+        model = train(method, load_blocks(tasks, method, tiled, good, truth), clip.shape, clip.space)
     stage.remove()
     StoredModel.write(found.out, name, model, frames=len(good))
     return len(good)
@@ -200,9 +223,10 @@ def _store_labels(tiles: Tiles, labels: Labels, frames: np.ndarray, first: int) 
     store_pictures(tiles, first, map(Picture.from_array, labels.read(frames, tiles.shape)))
 
 
-def _stage_labels(crew: Crew, labels: Labels, frames: np.ndarray, tiles: Tiles) -> Tiles:
-    runs = chunk_runs(tiles, crew.cluster.cores)
-    crew.wait(
-        *[crew.submit("stage", _store_labels, tiles, labels, frames[r.start : r.stop], r.start) for r in runs]
-    )
+def _stage_labels(tasks: TaskGroup, labels: Labels, frames: np.ndarray, tiles: Tiles) -> Tiles:
+    runs = chunk_runs(tiles, tasks.cluster.cores)
+    parts = [
+        tasks.submit("stage", _store_labels, tiles, labels, frames[r.start : r.stop], r.start) for r in runs
+    ]
+    tasks.block(tasks.wait(*parts))
     return tiles

@@ -1,0 +1,67 @@
+"""Events' lasting ids. A track has an identity, which passes to the track that replaces it."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis.geometry import corners
+from bgs.analysis.schemas import TRACKS, column, table
+from bgs.analysis.tracks import is_flicker
+
+LEAST_OVERLAP = 0.1  # of the smaller of two boxes, for them to show the same object
+
+
+def camera_salt(folder: str) -> int:
+    """What sets one camera's ids apart from another's, even where their footage is the same."""
+    return int.from_bytes(hashlib.blake2b(folder.encode(), digest_size=7).digest())
+
+
+def event_ids(identities: np.ndarray, salt: int) -> list[str]:
+    """The ids that users see. They begin with a letter, so that no spreadsheet takes one for a number."""
+    digests = (hashlib.blake2b(b"%d" % value, digest_size=10).digest() for value in identities ^ salt)
+    return ["e" + base64.b32encode(digest)[:13].decode().lower() for digest in digests]
+
+
+def identified(
+    tracks: pa.Table, boxes: pa.Table, checksums: np.ndarray, generation: int, earlier: pa.Table
+) -> pa.Table:
+    """A segment's `tracks` with their identities: those of the `earlier` tracks of the same objects, or new.
+
+    A new one comes from the track's start and the `checksums` of its first frame, so any run gives the same.
+    """
+    pieces = column(tracks, "pieces")
+    identities, generations = pieces ^ (checksums << 24), np.full(len(pieces), generation)
+    old_identities, old_generations = column(earlier, "identity"), column(earlier, "generation")
+    _, new, old = np.intersect1d(identities, old_identities, return_indices=True)
+    heirs = dict(zip(new.tolist(), old.tolist(), strict=True))
+    flicker = is_flicker(column(earlier, "seen"), column(earlier, "peak_area"))
+    times, places = column(boxes, "time"), corners(column(boxes, "box"))
+    owners = np.searchsorted(pieces, column(boxes, "piece"))
+    sightings = [
+        (column(earlier, time), corners(column(earlier, box)))
+        for time, box in (("peak_time", "peak_box"), ("start", "first_box"), ("last_time", "last_box"))
+    ]
+    seniority = np.lexsort((column(earlier, "start"), old_generations, flicker))
+    for row in seniority[~np.isin(seniority, old)].tolist():
+        for when, where in sightings:
+            near = np.arange(*np.searchsorted(times, when[row] + np.array([-2000, 2000])))
+            near = near[[owner not in heirs for owner in owners[near].tolist()]] if len(near) else near
+            if len(near) and (best := _best(where[row], places[near])) is not None:
+                heirs[int(owners[near[best]])] = row
+                break
+    for heir, row in heirs.items():
+        identities[heir], generations[heir] = old_identities[row], min(generation, old_generations[row])
+    columns = {name: tracks[name] for name in TRACKS.names}
+    return table(TRACKS, columns | {"identity": identities, "generation": generations})
+
+
+def _best(box: np.ndarray, others: np.ndarray) -> int | None:
+    """Which of the other boxes is most like this one, if any overlaps it enough. All are corners."""
+    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(axis=1)
+    area, areas = (box[2:] - box[:2]).prod(), (others[:, 2:] - others[:, :2]).prod(axis=1)
+    best = int(np.argmax(shared / (area + areas - shared)))
+    return best if shared[best] >= LEAST_OVERLAP * min(area, areas[best]) else None

@@ -1,0 +1,231 @@
+"""The end of every graph: masks are encoded and their objects detected, and those become a segment."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis.geometry import boxes_from, corners, region_mask, rescaled
+from bgs.analysis.identities import identified
+from bgs.analysis.objects import Observer, Sightings
+from bgs.analysis.schemas import SUPPRESSED, TRACKS, column, concatenate, table, take
+from bgs.analysis.tables import segment_tables
+from bgs.engine.clip import Clip
+from bgs.engine.planning.work import Donor, PlannedSegment
+from bgs.engine.settings import CameraSettings
+from bgs.footage.index import DELETED, Damaged
+from bgs.methods.bands import finish
+from bgs.methods.base import Output, Suppressed
+from bgs.numerics.labels import BACKGROUND, NOT_ANALYSED
+from bgs.store.arrays import DamagedStore, encode, encode_uniform
+from bgs.store.records import DamageRun
+from bgs.store.segment import Extra, Segment
+
+SAME_FRAME = 2000  # microseconds by which two indexes may differ on a frame's time
+
+
+@dataclass(frozen=True)
+class Sink:
+    """All that tasks need to write one segment."""
+
+    segment: Segment
+    settings: CameraSettings
+    times: np.ndarray
+    numbers: np.ndarray
+    checksums: np.ndarray
+    versions: str
+    generation: int
+    donors: Sequence[Donor]
+
+    @property
+    def extras(self) -> list[Extra]:
+        """The arrays that are saved beside the masks."""
+        names: tuple[Extra, ...] = ("score", "background")
+        return [name for name in names if getattr(self.settings.save, name)]
+
+    @cached_property
+    def inherited(self) -> dict[int, tuple[Segment, int]]:
+        """For each frame that a donor holds intact: that segment, and its position there."""
+        found: dict[int, tuple[Segment, int]] = {}
+        for old, interval, lag, _ in reversed(self.donors):
+            with suppress(DamagedStore):
+                times, lost = old.times(), old.damage()
+                there = np.searchsorted(times, self.times - lag)
+                inexact = times[there.clip(max=len(times) - 1)] != self.times - lag
+                there[inexact] = np.searchsorted(times, self.times[inexact] - lag - SAME_FRAME)
+                near = times[there.clip(max=len(times) - 1)]
+                same = (
+                    (abs(near + lag - self.times) <= SAME_FRAME)
+                    & (near >= interval.start)
+                    & (near < interval.stop)
+                )
+                here = np.flatnonzero(same & (old.shape == self.segment.shape)).tolist()
+                found |= {frame: (old, int(there[frame])) for frame in here if there[frame] not in lost}
+        return found
+
+    def complete(self, tables: dict[str, pa.Table], damage: dict[int, Damaged], revision: int) -> None:
+        """Write the tables and the completion record."""
+        edges, runs = [*self.times.tolist(), self.segment.stop], []
+        for (_, why), members in groupby(enumerate(sorted(damage)), lambda p: (p[1] - p[0], damage[p[1]])):
+            frames = [frame for _, frame in members]
+            first, stop = frames[0], frames[-1] + 1
+            runs.append(
+                DamageRun(
+                    frames=[first, stop],
+                    start=edges[first],
+                    stop=edges[stop],
+                    cause=why.cause,
+                    transient=why.transient,
+                )
+            )
+        facts = {"damage": runs, "versions": self.versions, "revision": revision}
+        self.segment.complete(self.times, self.numbers, tables, **facts)
+
+
+class Opened(NamedTuple):
+    """A planned segment on a worker."""
+
+    sink: Sink
+    clip: Clip
+    own: range  # the segment's frames in the clip
+
+
+def open_segment(planned: PlannedSegment, settings: CameraSettings) -> Opened:
+    """Read the index of a planned segment's frames."""
+    timeline, frames, clip = planned.context.load()
+    own = range(*np.searchsorted(clip.times, planned.own).tolist())
+    frames = frames[own.start : own.stop]
+    columns = frames["time"].copy(), frames["number"].copy(), timeline.checksums(frames)
+    return Opened(
+        Sink(planned.segment, settings, *columns, planned.versions, planned.generation, planned.donors),
+        clip,
+        own,
+    )
+
+
+class Part(NamedTuple):
+    """Consecutive frames of a segment: their encoded masks, and the objects in them."""
+
+    chunks: list[bytes]
+    sightings: Sightings
+    damage: dict[int, Damaged]
+    revision: int  # the oldest among them
+
+
+def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged]) -> Part:
+    """The part that these finished single frames make, from position `first` in the segment."""
+    segment, revision = sink.segment, sink.segment.revision
+    observer, chunks, damage = Observer(segment.shape), [], {}
+    ignored, empty = None, encode_uniform(segment.shape, BACKGROUND)
+    if sink.settings.ignore:
+        ignored = region_mask(sink.settings.ignore, segment.source_shape, segment.shape) * np.uint8(
+            NOT_ANALYSED
+        )
+        watched, empty = ~ignored, encode(ignored)
+    stored = _StoredOutputs(sink.extras)
+    for frame, output in enumerate(outputs, first):
+        if isinstance(output, Damaged) and frame in sink.inherited:
+            with suppress(DamagedStore):
+                output = stored.read(*sink.inherited[frame])
+                revision = min(revision, sink.inherited[frame][0].revision)
+        if isinstance(output, Damaged):
+            damage[frame] = output
+            chunks.append(encode_uniform(segment.shape, NOT_ANALYSED))
+            continue
+        mask = output.mask[0] if ignored is None else output.mask[0] & watched
+        if observer.add(mask, int(sink.times[frame]), [note for _, note in output.suppressed]):
+            chunks.append(empty)
+        else:
+            chunks.append(encode(mask if ignored is None else mask | ignored))
+        for name in sink.extras:
+            values = getattr(output, name)
+            segment.extra(name).write(values if name == "score" else np.moveaxis(values, 1, -1), frame)
+    return Part(chunks, observer.sightings(), damage, revision)
+
+
+def encode_bands(sink: Sink, first: int, damage: Sequence[Damaged | None], bands: Sequence[Output]) -> Part:
+    """The same from bands, which hold only the frames that have None in `damage`."""
+    assert sink.settings.method
+    good: Iterator[Output] = finish(sink.settings.method, bands)
+    return encode_and_detect(sink, first, (entry or next(good) for entry in damage))
+
+
+def write_segment(sink: Sink, *parts: Part) -> None:
+    """Store a segment's parts, with the tracks that run through them."""
+    segment = sink.segment
+    segment.write_masks([chunk for part in parts for chunk in part.chunks], sink.extras)
+    sightings = [part.sightings for part in parts]
+    tables = segment_tables(
+        sightings, stop=segment.stop, shape=segment.shape, source_shape=segment.source_shape
+    )
+    if len(tracks := tables["tracks"]):
+        checksums = sink.checksums[np.searchsorted(sink.times, column(tracks, "start"))]
+        earlier = concatenate(TRACKS, map(_tracks_of, sink.donors))
+        tables["tracks"] = identified(tracks, tables["boxes"], checksums, sink.generation, earlier)
+    damage = {frame: why for part in parts for frame, why in part.damage.items()}
+    sink.complete(tables, damage, min(part.revision for part in parts))
+
+
+def copy_segment(sink: Sink) -> None:
+    """Make a segment from its donors alone."""
+    write_segment(sink, encode_and_detect(sink, 0, [Damaged(DELETED.cause)] * len(sink.times)))
+
+
+def _stored_table(segment: Segment, name: str, schema: pa.Schema) -> pa.Table:
+    with suppress(DamagedStore):
+        if name in (segment.record() or {"tables": ()})["tables"]:
+            return concatenate(schema, [segment.table(name)])
+    return concatenate(schema, ())
+
+
+def _tracks_of(donor: Donor) -> pa.Table:
+    """A donor's tracks, at their new times."""
+    tracks = _stored_table(donor.segment, "tracks", TRACKS)
+    inside = (column(tracks, "start") < donor.interval.stop) & (column(tracks, "end") > donor.interval.start)
+    tracks = take(tracks, np.flatnonzero(inside))
+    changed = {name: column(tracks, name) + donor.lag for name in ("start", "peak_time", "last_time")}
+    changed["identity"] = column(tracks, "identity") ^ donor.salt
+    return table(TRACKS, {name: tracks[name] for name in TRACKS.names} | changed)
+
+
+class _StoredOutputs:
+    """Reads donors' frames back as a method gave them, each donor's masks in one pass where it can."""
+
+    def __init__(self, extras: Sequence[Extra]) -> None:
+        self._extras = extras
+        self._next: tuple[Segment, int] | None = None
+        self._facts = cache(self._read_facts)
+
+    @staticmethod
+    def _read_facts(segment: Segment) -> tuple[np.ndarray, list[tuple[int, int, Suppressed]]]:
+        spells = _stored_table(segment, "suppressed", SUPPRESSED)
+        sizes = np.array(segment.source_shape[::-1]), np.array(segment.shape[::-1])
+        boxes = boxes_from(rescaled(corners(column(spells, "box")), *sizes)).tolist()
+        rows: list[dict[str, Any]] = spells.to_pylist()
+        notes = [
+            (r["start"], r["end"], Suppressed(r["cause"], tuple(box)))
+            for r, box in zip(rows, boxes, strict=True)
+        ]
+        return segment.times(), notes
+
+    def read(self, segment: Segment, frame: int) -> Output:
+        if self._next != (segment, frame):
+            self._masks = segment.masks(range(frame, segment.frames))
+        self._next = None
+        output = Output(next(self._masks)[None])
+        self._next = segment, frame + 1
+        if "score" in self._extras:
+            output.score = segment.extra("score").read(frame)
+        if "background" in self._extras:
+            output.background = np.moveaxis(segment.extra("background").read(frame), -1, 1)
+        times, notes = self._facts(segment)
+        return replace(
+            output, suppressed=[(0, note) for start, end, note in notes if start <= times[frame] < end]
+        )
