@@ -18,7 +18,7 @@ import bgs
 from benchmarks.commands import fresh
 from benchmarks.common import SIZES, arguments, cpu_seconds, mog2, print_table, real_frames, use_one_core
 from benchmarks.footage import Footage
-from bgs.analysis.objects import Observer, Sightings
+from bgs.analysis.objects import BlobExtractor, Detections
 from bgs.analysis.tables import day_tables, segment_tables
 from bgs.time import SECOND
 
@@ -27,31 +27,31 @@ SETTLING = 100  # frames that MOG2 sees first
 PART = 50
 PERIOD = SECOND // 25
 ANALYSIS = (
-    "bgs.analysis.objects.Observer.add",
-    "bgs.analysis.objects.Observer.sightings",
+    "bgs.analysis.objects.BlobExtractor.add",
+    "bgs.analysis.objects.BlobExtractor.detections",
     "bgs.engine.graphs.segments.segment_tables",
     "bgs.engine.summary.day_tables",
     "bgs.store.segment.write_table",
 )
 
 
-def observe(masks: np.ndarray) -> list[Sightings]:
+def extract(masks: np.ndarray) -> list[Detections]:
     parts = []
     for first in range(0, len(masks), PART):
-        observer = Observer(masks.shape[1:])
+        extractor = BlobExtractor(masks.shape[1:])
         for frame in range(first, first + PART):
-            observer.add(masks[frame], frame * PERIOD)
-        parts.append(observer.sightings())
+            extractor.add(masks[frame], frame * PERIOD)
+        parts.append(extractor.detections())
     return parts
 
 
 def frame_costs(name: str, masks: np.ndarray) -> list[object]:
-    parts, shape = observe(masks), masks.shape[1:]
+    parts, shape = extract(masks), masks.shape[1:]
 
     def tabulate() -> None:
         day_tables([segment_tables(parts, stop=len(masks) * PERIOD, shape=shape, source_shape=shape)])
 
-    costs = [cpu_seconds(work, 3) * 1000 / len(masks) for work in (partial(observe, masks), tabulate)]
+    costs = [cpu_seconds(work, 3) * 1000 / len(masks) for work in (partial(extract, masks), tabulate)]
     return [name, *costs, sum(costs), len(pickle.dumps(parts)) // len(masks)]
 
 
@@ -92,7 +92,7 @@ def main() -> None:
     data = arguments(__doc__).parse_args().data
     use_one_core()
     print_table(
-        ["masks", "observing, ms a frame", "tables, ms a frame", "both", "bytes of sightings a frame"],
+        ["masks", "extracting, ms a frame", "tables, ms a frame", "both", "bytes of detections a frame"],
         [frame_costs(name, masks) for name, masks in scenes(data)],
     )
     footage, methods = Footage(data), ("hindsight", "zivkovic")

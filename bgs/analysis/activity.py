@@ -19,7 +19,7 @@ SUPPRESSION_GAP = 2 * SECOND  # a cause that returns within this time continues 
 def segment_activity(
     frames: np.ndarray, ends: np.ndarray, heat: np.ndarray, shape: tuple[int, int]
 ) -> pa.Table:
-    """A segment's `activity`, from the `frames` and `heat` of its sightings."""
+    """A segment's `activity`, from the `frames` and `heat` of its detections."""
     times, areas, objects, _ = frames.T
     seconds = _by_second(times, np.ones(len(times)), areas / (shape[0] * shape[1]), objects)
     for axis, (pixels, cells) in enumerate(zip(shape, HEAT_SHAPE, strict=True)):

@@ -22,7 +22,7 @@ from bgs.analysis.geometry import (
     region_mask,
     rescaled,
 )
-from bgs.analysis.linking import PATIENCE, dashed
+from bgs.analysis.linking import MAX_GAP, crossed_far
 from bgs.analysis.schemas import (
     BOXES,
     TRACKS,
@@ -53,7 +53,7 @@ EVENTS = pa.schema(
 )
 EVENT_BOXES = BOXES.set(1, pa.field("event", pa.int64()))  # an event is its row in the table of events
 
-MIN_SEEN = SECOND // 2  # by default, anything briefer has to dash across the picture
+MIN_SEEN = SECOND // 2  # by default, anything briefer has to cross far over the picture
 SMALL = 3e-4  # of the picture; by default, anything smaller has to travel
 TRAVEL = 3  # times its own size
 TRAVEL_FRAMES = 4  # fewer can line up by chance
@@ -98,14 +98,14 @@ def find_events(days: Iterable[pa.Table | None], query: EventQuery) -> pa.Table:
         if not len(events):
             continue
         start, end = column(events, "start"), column(events, "end")
-        late = end >= end.max() - PATIENCE
+        late = end >= end.max() - MAX_GAP
         early = np.zeros(len(events), bool)
         if len(waiting):
-            early = start <= column(waiting, "end").max() + PATIENCE
+            early = start <= column(waiting, "end").max() + MAX_GAP
         found.append(_matching(events, ~early & ~late, query, region))
         if early.any():
             waiting = tracks.join(concatenate(TRACKS, [waiting, take(events, np.flatnonzero(early))]))
-        still_open = column(waiting, "end") >= end.max() - PATIENCE
+        still_open = column(waiting, "end") >= end.max() - MAX_GAP
         found.append(_matching(waiting, ~still_open, query, region))
         waiting = concatenate(
             TRACKS, [take(waiting, np.flatnonzero(still_open)), take(events, np.flatnonzero(late & ~early))]
@@ -146,7 +146,7 @@ def _matching(
     seen, peak_area = column(events, "seen"), column(events, "peak_area")
     chosen = candidates & ~tracks.is_flicker(seen, peak_area)
     if query.min_duration is None:
-        chosen &= (seen >= MIN_SEEN) | _dashed(events)
+        chosen &= (seen >= MIN_SEEN) | _crossed_far(events)
     else:
         chosen &= end - start >= np.rint(query.min_duration * SECOND)
     if query.min_area is None:
@@ -163,9 +163,11 @@ def _matching(
     return take(events.select(EVENTS.names), rows)
 
 
-def _dashed(events: pa.Table) -> np.ndarray:
+def _crossed_far(events: pa.Table) -> np.ndarray:
     first, last = (corners(column(events, name)) for name in ("first_box", "last_box"))
-    return dashed(first, last, column(events, "source_size")) & (column(events, "frames") >= TRAVEL_FRAMES)
+    return crossed_far(first, last, column(events, "source_size")) & (
+        column(events, "frames") >= TRAVEL_FRAMES
+    )
 
 
 def _travelled(events: pa.Table) -> np.ndarray:

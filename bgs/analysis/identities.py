@@ -37,24 +37,27 @@ def identified(
     identities, generations = pieces ^ (checksums << 24), np.full(len(pieces), generation)
     old_identities, old_generations = column(earlier, "identity"), column(earlier, "generation")
     _, new, old = np.intersect1d(identities, old_identities, return_indices=True)
-    heirs = dict(zip(new.tolist(), old.tolist(), strict=True))
+    successors = dict(zip(new.tolist(), old.tolist(), strict=True))
     flicker = is_flicker(column(earlier, "seen"), column(earlier, "peak_area"))
     times, places = column(boxes, "time"), corners(column(boxes, "box"))
     owners = np.searchsorted(pieces, column(boxes, "piece"))
-    sightings = [
+    detections = [
         (column(earlier, time), corners(column(earlier, box)))
         for time, box in (("peak_time", "peak_box"), ("start", "first_box"), ("last_time", "last_box"))
     ]
-    seniority = np.lexsort((column(earlier, "start"), old_generations, flicker))
-    for row in seniority[~np.isin(seniority, old)].tolist():
-        for when, where in sightings:
+    oldest_first = np.lexsort((column(earlier, "start"), old_generations, flicker))
+    for row in oldest_first[~np.isin(oldest_first, old)].tolist():
+        for when, where in detections:
             near = np.arange(*np.searchsorted(times, when[row] + np.array([-2000, 2000])))
-            near = near[[owner not in heirs for owner in owners[near].tolist()]] if len(near) else near
+            near = near[[owner not in successors for owner in owners[near].tolist()]] if len(near) else near
             if len(near) and (best := _best(where[row], places[near])) is not None:
-                heirs[int(owners[near[best]])] = row
+                successors[int(owners[near[best]])] = row
                 break
-    for heir, row in heirs.items():
-        identities[heir], generations[heir] = old_identities[row], min(generation, old_generations[row])
+    for successor, row in successors.items():
+        identities[successor], generations[successor] = (
+            old_identities[row],
+            min(generation, old_generations[row]),
+        )
     columns = {name: tracks[name] for name in TRACKS.names}
     return table(TRACKS, columns | {"identity": identities, "generation": generations})
 

@@ -1,9 +1,9 @@
-"""Deciding which sightings are one object.
+"""Deciding which detections are one object.
 
 `link` follows objects through time. Its items are the objects of single frames, the pieces of a day's
 segments or the events either side of midnight, so one rule holds at every scale. Fragments are reunited by
-`fold` where one frame is evidence enough, by `gather` where it takes their whole tracks, and by `adopt` where
-the evidence is on both sides of a segment's border.
+`merge_blobs` where one frame is evidence enough, by `merge_tracks` where it takes their whole tracks, and by
+`merge_at_borders` where the evidence is on both sides of a segment's border.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import numpy as np
 from bgs.numerics.jit import kernel
 from bgs.time import SECOND
 
-PATIENCE = 2 * SECOND  # the longest that a lost object is awaited
+MAX_GAP = 2 * SECOND  # the longest that a lost object is awaited
 MAX_SPEED = 0.5  # pictures a second, for an object whose speed is not yet known
 MAX_JUMP = 0.5  # pictures
 SLACK = 0.015  # pictures, by which any object may miss its predicted place
@@ -24,14 +24,14 @@ SMOOTHING = 0.3  # seconds over which velocity is averaged
 SIZE_MEMORY = 3.0  # seconds
 NEAR = 0.25  # the widest gap between fragments, over the side of a square as large as the larger one's box
 BRIEF = SECOND
-DASH = 0.25  # of the picture; what crosses this much is an object of its own, however brief
+FAR = 0.25  # of the picture; what crosses this much is an object of its own, however brief
 MOMENT = SECOND // 4
-CHIP = 0.1  # of a near neighbour's area; anything smaller is a part of it
+FRAGMENT = 0.1  # of a near neighbour's area; anything smaller is a part of it
 
 # Columns of an item. Times are microseconds; boxes are corners, as fractions of the picture.
 START, END, LAST_TIME, CREDIT, FRAMES, VX, VY, FIRST_BOX, LAST_BOX, SIZE = 0, 1, 2, 3, 4, 5, 6, 7, 11, 15
 # For the last item of an open track: how far it should have come by now, and by how much it may miss.
-STEP_X, STEP_Y, REACH, BEST_OFFER = range(16, 20)
+STEP_X, STEP_Y, REACH, BEST_BID = range(16, 20)
 
 
 def link(
@@ -49,7 +49,7 @@ def link(
     # A lost object is awaited for twice its credit: the time it was seen, less the time it was missing.
     credit = np.maximum(2 * seen - (end - start), end - last_time)
     size = np.sqrt((last_corners[:, 2:] - last_corners[:, :2]).prod(axis=1))
-    items = np.zeros((len(start), BEST_OFFER + 1))
+    items = np.zeros((len(start), BEST_BID + 1))
     columns = [start, end, last_time, credit, frames, *velocity.T, *first_corners.T, *last_corners.T, size]
     np.stack(columns, axis=1, out=items[:, :STEP_X])
     tracks = np.arange(len(items))
@@ -62,13 +62,13 @@ def _link(
     items: np.ndarray,
     tracks: np.ndarray,
     tails: np.ndarray,
-    suitors: np.ndarray,
+    bidders: np.ndarray,
     choices: np.ndarray,
     continued: np.ndarray,
 ) -> None:
     """Matches the items of each instant, one to one, with the last items (`tails`) of the open tracks.
 
-    Each item asks for its best track, which takes its best suitor. The others ask again.
+    Each item bids for its best track, which takes its best bidder. The others bid again.
     """
     first = tail_count = 0
     while first < len(items):
@@ -80,7 +80,7 @@ def _link(
         for slot in range(tail_count):
             old = tails[slot]
             lost = now - items[old, END]
-            if not continued[old] and lost <= PATIENCE and lost <= 2 * items[old, CREDIT]:
+            if not continued[old] and lost <= MAX_GAP and lost <= 2 * items[old, CREDIT]:
                 _predict(items, old, now)
                 tails[still_open] = old
                 still_open += 1
@@ -100,11 +100,11 @@ def _link(
                         if affinity > best:
                             best, choice = affinity, old
                 choices[new] = choice
-                if best > 0 and best > items[choice, BEST_OFFER]:
-                    items[choice, BEST_OFFER], suitors[choice] = best, new
+                if best > 0 and best > items[choice, BEST_BID]:
+                    items[choice, BEST_BID], bidders[choice] = best, new
             for new in range(first, stop):
                 old = choices[new]
-                if old >= 0 and suitors[old] != new:
+                if old >= 0 and bidders[old] != new:
                     contested = True
                 elif old >= 0:
                     tracks[new], continued[old], choices[new] = tracks[old], 1, -1
@@ -167,54 +167,58 @@ def _inherit(items: np.ndarray, old: int, new: int) -> None:
     items[new, FRAMES] += items[old, FRAMES]
 
 
-def fold(frames: np.ndarray, corners: np.ndarray, areas: np.ndarray) -> np.ndarray:
-    """The row that each row is a part of: itself, or an object in its frame that it is a chip of or lies in.
+def merge_blobs(frames: np.ndarray, corners: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """The row that each row is a part of: itself, or a far larger neighbour in its frame, or one around it.
 
     Rows are in order of frames, and can only be part of an earlier row.
     """
-    hosts = np.arange(len(frames))
-    _fold(np.searchsorted(frames, frames), corners.astype(np.float64, "C"), areas.astype(np.float64), hosts)
-    return hosts
+    parents = np.arange(len(frames))
+    _merge_blobs(
+        np.searchsorted(frames, frames), corners.astype(np.float64, "C"), areas.astype(np.float64), parents
+    )
+    return parents
 
 
 @kernel
-def _fold(frame_starts: np.ndarray, corners: np.ndarray, areas: np.ndarray, hosts: np.ndarray) -> None:
-    for row in range(len(hosts)):
-        for host in range(frame_starts[row], row):
-            if hosts[host] != host:
+def _merge_blobs(
+    frame_starts: np.ndarray, corners: np.ndarray, areas: np.ndarray, parents: np.ndarray
+) -> None:
+    for row in range(len(parents)):
+        for parent in range(frame_starts[row], row):
+            if parents[parent] != parent:
                 continue
-            inside = _lies_in(corners, row, corners, host)
-            if inside or (areas[row] < CHIP * areas[host] and _closeness(corners, row, host) > 0):
-                hosts[row] = host
+            inside = _lies_in(corners, row, corners, parent)
+            if inside or (areas[row] < FRAGMENT * areas[parent] and _closeness(corners, row, parent) > 0):
+                parents[row] = parent
                 break
 
 
-def gather(
+def merge_tracks(
     tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: np.ndarray, size: np.ndarray
 ) -> np.ndarray:
     """Joins tracks that are fragments of one object. Each row is an object in a frame, in order of frames.
 
     A track joins an older one that is beside it both when their time together begins and when it ends.
     Vehicles that touch only at one end of their journey therefore stay apart. A brief track need only end
-    or begin beside another. Each track picks one host at most, so a fragment cannot tie two objects together.
+    or begin beside another. Each track has one parent at most, so no fragment ties two objects together.
     """
     rows = np.arange(len(tracks))
     lasts = np.zeros(len(tracks), np.int64)
     np.maximum.at(lasts, tracks, rows)
-    brief = (np.bincount(tracks, spans, len(tracks)) < BRIEF) & ~dashed(corners, corners[lasts], size)
-    hosts = rows.copy()
+    brief = (np.bincount(tracks, spans, len(tracks)) < BRIEF) & ~crossed_far(corners, corners[lasts], size)
+    parents = rows.copy()
     frame_rows = np.column_stack([np.searchsorted(frames, frames, side) for side in ("left", "right")])
     corners = corners.astype(np.float64, "C")
-    _find_hosts(tracks, lasts, brief, frame_rows, corners, _swept(tracks, frames, corners, spans), hosts)
-    while (hosts[hosts] != hosts).any():
-        hosts = hosts[hosts]
-    return hosts[tracks]
+    _find_parents(tracks, lasts, brief, frame_rows, corners, _swept(tracks, frames, corners, spans), parents)
+    while (parents[parents] != parents).any():
+        parents = parents[parents]
+    return parents[tracks]
 
 
-def dashed(first: np.ndarray, last: np.ndarray, size: np.ndarray) -> np.ndarray:
+def crossed_far(first: np.ndarray, last: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Whether boxes came a long way between these corners. Both opposite sides must, or they only grew."""
     shift = abs(last - first)
-    return (np.minimum(shift[:, :2], shift[:, 2:]) >= DASH * size).any(axis=1)
+    return (np.minimum(shift[:, :2], shift[:, 2:]) >= FAR * size).any(axis=1)
 
 
 def _swept(tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: np.ndarray) -> np.ndarray:
@@ -229,7 +233,9 @@ def _swept(tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: n
     return swept
 
 
-def adopt(tracks: np.ndarray, seen: np.ndarray, times: np.ndarray, corners: np.ndarray) -> np.ndarray:
+def merge_at_borders(
+    tracks: np.ndarray, seen: np.ndarray, times: np.ndarray, corners: np.ndarray
+) -> np.ndarray:
     """Gives a brief track to a longer one that it breaks from, or runs into, at the border of a segment.
 
     `seen` is for each item, and `times` and `corners` are for all the items' starts, then all their ends.
@@ -239,10 +245,10 @@ def adopt(tracks: np.ndarray, seen: np.ndarray, times: np.ndarray, corners: np.n
     owners = np.tile(tracks, 2)
     order = np.lexsort((-areas, brief[owners], times))
     owners = owners[order]
-    hosts = owners[fold(times[order], corners[order], areas[order])]
-    adopted = brief[owners] & ~brief[hosts]
+    wholes = owners[merge_blobs(times[order], corners[order], areas[order])]
+    merged = brief[owners] & ~brief[wholes]
     parents = np.arange(len(brief))
-    parents[owners[adopted]] = hosts[adopted]
+    parents[owners[merged]] = wholes[merged]
     return parents[tracks]
 
 
@@ -268,14 +274,14 @@ def _closeness(corners: np.ndarray, one: int, other: int) -> float:
 
 
 @kernel
-def _find_hosts(
+def _find_parents(
     tracks: np.ndarray,
     lasts: np.ndarray,
     brief: np.ndarray,
     frame_rows: np.ndarray,
     corners: np.ndarray,
     swept: np.ndarray,
-    hosts: np.ndarray,
+    parents: np.ndarray,
 ) -> None:
     for track in range(len(tracks)):
         if tracks[track] != track:
@@ -284,20 +290,20 @@ def _find_hosts(
         for ending in range(2 if brief[track] else 1):
             own = lasts[track] if ending else track
             for row in range(frame_rows[own, 0], frame_rows[own, 1]):
-                host = tracks[row]
-                if host >= track:
+                parent = tracks[row]
+                if parent >= track:
                     continue
                 broke_off = _lies_in(corners, own, swept, row)
                 closeness = math.inf if broke_off else _closeness(corners, own, row)
                 if closeness <= best:
                     continue
-                together = brief[track] and (broke_off or not brief[host])
-                parting = min(lasts[track], lasts[host])
-                survivor = host if parting == lasts[track] else track
+                together = brief[track] and (broke_off or not brief[parent])
+                parting = min(lasts[track], lasts[parent])
+                survivor = parent if parting == lasts[track] else track
                 for other in range(frame_rows[parting, 0], frame_rows[parting, 1]):
                     if tracks[other] == survivor:
                         together |= _closeness(corners, parting, other) > 0 or _lies_in(
                             corners, parting, swept, other
                         )
                 if together:
-                    best, hosts[track] = closeness, host
+                    best, parents[track] = closeness, parent

@@ -26,8 +26,8 @@ RUN = np.dtype([("start", np.int32), ("length", np.uint16), ("region", np.uint16
 Box = tuple[int, int, int, int]
 
 
-class Sightings(NamedTuple):
-    """What an `Observer` saw in consecutive frames, in the pixels of the masks."""
+class Detections(NamedTuple):
+    """What a `BlobExtractor` saw in consecutive frames, in the pixels of the masks."""
 
     frames: np.ndarray  # (frame, 4): time, pixels in regions, number of regions, number of runs
     regions: np.ndarray  # (region, 5), frame after frame
@@ -36,7 +36,7 @@ class Sightings(NamedTuple):
     suppressed: list[tuple[int, str, Box | None]]  # with the frame's time
 
 
-class Observer:
+class BlobExtractor:
     """Finds the 8-connected regions of foreground in each mask, leaving out speckle."""
 
     def __init__(self, shape: tuple[int, int]) -> None:
@@ -79,8 +79,8 @@ class Observer:
         self._frames.append((time, area, len(kept), len(runs)))
         return False
 
-    def sightings(self) -> Sightings:
-        return Sightings(
+    def detections(self) -> Detections:
+        return Detections(
             np.array(self._frames, np.int64).reshape(-1, 4),
             np.frombuffer(bytes(self._found_regions), np.int32).reshape(-1, 5),
             np.frombuffer(bytes(self._found_runs), RUN),

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from bgs.analysis import activity, tracks
 from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.geometry import boxes_from, corners, rescaled
-from bgs.analysis.objects import RUN, Sightings
+from bgs.analysis.objects import RUN, Detections
 from bgs.analysis.schemas import (
     ACTIVITY,
     BOXES,
@@ -34,34 +34,34 @@ NEIGHBOURS = 16  # on each side, since network cameras stamp frames in bursts
 
 
 def segment_tables(
-    parts: Sequence[Sightings], *, stop: int, shape: tuple[int, int], source_shape: tuple[int, int]
+    parts: Sequence[Detections], *, stop: int, shape: tuple[int, int], source_shape: tuple[int, int]
 ) -> dict[str, pa.Table]:
-    """The `SEGMENT_TABLES`, from the sightings in a segment's parts. Its last frame ends at `stop`."""
+    """The `SEGMENT_TABLES`, from the detections in a segment's parts. Its last frame ends at `stop`."""
     tables = {name: concatenate(schema, ()) for name, schema in SEGMENT_TABLES.items()}
     if not any(len(part.frames) for part in parts):
         return tables
     heat = sum(
         (part.heat for part in parts if part.heat is not None), np.zeros(activity.HEAT_SHAPE, np.int64)
     )
-    seen = Sightings(
+    detections = Detections(
         np.concatenate([part.frames for part in parts]),
         np.concatenate([part.regions for part in parts]),
         np.concatenate([part.runs.view(np.int64) for part in parts]).view(RUN),
         heat,
         [entry for part in parts for entry in part.suppressed],
     )
-    seen.frames[:, 0] = increasing(seen.frames[:, 0])
-    ends = _frame_ends(seen.frames[:, 0], stop)
+    detections.frames[:, 0] = increasing(detections.frames[:, 0])
+    ends = _frame_ends(detections.frames[:, 0], stop)
     mask_size, source_size = np.array(shape[::-1]), np.array(source_shape[::-1])
-    tables["activity"] = activity.segment_activity(seen.frames, ends, heat, shape)
-    if len(seen.regions):
-        tables["boxes"], tables["tracks"] = tracks.follow(seen, ends, mask_size, source_size)
-    if seen.suppressed:
-        times, causes, boxes = zip(*seen.suppressed, strict=True)
+    tables["activity"] = activity.segment_activity(detections.frames, ends, heat, shape)
+    if len(detections.regions):
+        tables["boxes"], tables["tracks"] = tracks.track_blobs(detections, ends, mask_size, source_size)
+    if detections.suppressed:
+        times, causes, boxes = zip(*detections.suppressed, strict=True)
         places = corners(np.array([(0, 0, *mask_size) if box is None else box for box in boxes]))
         tables["suppressed"] = activity.suppressed_intervals(
             np.array(times),
-            ends[np.searchsorted(seen.frames[:, 0], times, "right") - 1],
+            ends[np.searchsorted(detections.frames[:, 0], times, "right") - 1],
             np.array(causes),
             boxes_from(rescaled(places, mask_size, source_size)),
         )

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from bgs.analysis import footprints, linking
 from bgs.analysis.geometry import boxes_from, corners, enclosing, rescaled
-from bgs.analysis.objects import Sightings
+from bgs.analysis.objects import Detections
 from bgs.analysis.schemas import (
     BOXES,
     TRACKS,
@@ -48,19 +48,19 @@ class _Rows(NamedTuple):
         return _Rows(self.frames[order[firsts]], places, areas), new_rows, order[firsts]
 
 
-def follow(
-    seen: Sightings, ends: np.ndarray, mask_size: np.ndarray, source_size: np.ndarray
+def track_blobs(
+    detections: Detections, ends: np.ndarray, mask_size: np.ndarray, source_size: np.ndarray
 ) -> tuple[pa.Table, pa.Table]:
     """A segment's `boxes` and `tracks`, given when each of its frames ends."""
-    times, _, region_counts, _ = seen.frames.T
+    times, _, region_counts, _ = detections.frames.T
     spans = ends - times
     frames = np.repeat(np.arange(len(times)), region_counts)
-    order = np.argsort((frames << 32) - seen.regions[:, AREA], kind="stable")
-    found = seen.regions[order]
+    order = np.argsort((frames << 32) - detections.regions[:, AREA], kind="stable")
+    found = detections.regions[order]
     regions = _Rows(frames, rescaled(found[:, :AREA], mask_size, source_size), found[:, AREA])
-    wholes, whole_of_region, _ = regions.merged(linking.fold(*regions))
+    blobs, blob_of_region, _ = regions.merged(linking.merge_blobs(*regions))
 
-    frames, fractions = wholes.frames, wholes.places / np.tile(source_size, 2)
+    frames, fractions = blobs.frames, blobs.places / np.tile(source_size, 2)
     tracks, velocity = linking.link(
         (times[frames], ends[frames], times[frames], spans[frames]),
         np.ones(len(frames)),
@@ -68,10 +68,10 @@ def follow(
         fractions,
         np.zeros((len(frames), 2)),
     )
-    tracks = linking.gather(tracks, frames, wholes.places, spans[frames], source_size)
+    tracks = linking.merge_tracks(tracks, frames, blobs.places, spans[frames], source_size)
 
     # From here on a row is a track in a frame: its fragments together, moving as the largest does.
-    (frames, places, pixels), row_of_whole, largest = wholes.merged(tracks * len(times) + frames)
+    (frames, places, pixels), row_of_blob, largest = blobs.merged(tracks * len(times) + frames)
     areas, velocity = pixels / mask_size.prod(), velocity[largest]
     firsts = group_starts(tracks[largest])
     counts = np.diff(firsts, append=len(frames))
@@ -84,7 +84,7 @@ def follow(
     numbers[kept] = np.arange(len(kept))
     row_numbers = np.repeat(numbers, counts)
     region_numbers = np.empty_like(order)
-    region_numbers[order] = row_numbers[row_of_whole[whole_of_region]]
+    region_numbers[order] = row_numbers[row_of_blob[blob_of_region]]
 
     boxes = boxes_from(places)
     shown = np.flatnonzero(row_numbers >= 0)
@@ -107,7 +107,7 @@ def follow(
         "mask_size": np.tile(mask_size, (len(firsts), 1)),
     }
     lists = {
-        "footprint": _footprints(seen, region_numbers),
+        "footprint": _footprints(detections, region_numbers),
         "pieces": (np.arange(len(kept) + 1), pieces),
         "identity": pieces,
         "generation": np.zeros_like(pieces),
@@ -124,7 +124,7 @@ def is_flicker(seen: np.ndarray, peak_area: np.ndarray) -> np.ndarray:
 
 def at_border(start: np.ndarray, end: np.ndarray, first: int, stop: int) -> np.ndarray:
     """Whether a track may be the tip of one that lies before `first` or after `stop`."""
-    return (start - first <= linking.PATIENCE) | (stop - end <= 2 * (end - start))
+    return (start - first <= linking.MAX_GAP) | (stop - end <= 2 * (end - start))
 
 
 def join(tracks: pa.Table) -> pa.Table:
@@ -142,8 +142,8 @@ def join(tracks: pa.Table) -> pa.Table:
         last,
         column(tracks, "velocity"),
     )
-    chains = linking.adopt(linked, seen, np.append(start, end), np.vstack([first, last]))
-    counted = chains == linked  # an adopted fragment's frames are its host's too
+    chains = linking.merge_at_borders(linked, seen, np.append(start, end), np.vstack([first, last]))
+    counted = chains == linked  # a merged fragment's frames are its parent's too
     _, earliest, chains = np.unique(chains, return_index=True, return_inverse=True)
     order = np.argsort(earliest[chains], kind="stable")
     tracks, firsts = take(tracks, order), group_starts(chains[order])
@@ -155,9 +155,9 @@ def join(tracks: pa.Table) -> pa.Table:
     def in_first_size(name: str) -> np.ndarray:
         return rescaled(corners(column(tracks, name)), sizes, sizes[firsts[chains]])
 
-    eldest = _peaks(-column(tracks, "generation"), firsts)  # so that later footage changes no event's id
+    oldest = _peaks(-column(tracks, "generation"), firsts)  # so that later footage changes no event's id
     joined = {
-        **{name: column(tracks, name)[eldest] for name in ("identity", "generation")},
+        **{name: column(tracks, name)[oldest] for name in ("identity", "generation")},
         **{name: column(tracks, name)[firsts] for name in ("start", "first_box", "source_size", "mask_size")},
         **{name: column(tracks, name)[lasts] for name in ("end", "last_time")},
         **{name: column(tracks, name)[peaks] for name in ("peak_area", "peak_time", "peak_box")},
@@ -181,15 +181,15 @@ def _peaks(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
     return rows[np.searchsorted(rows, firsts)]
 
 
-def _footprints(seen: Sightings, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _footprints(detections: Detections, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The coded footprints, given the number of each region's track, or -1."""
-    _, _, region_counts, run_counts = seen.frames.T
+    _, _, region_counts, run_counts = detections.frames.T
     first_regions, first_runs = offsets(region_counts), offsets(run_counts)
     bases = numbers << footprints.SHIFT
     cuts = group_starts(first_runs[:-1] // RUNS_AT_ONCE)
     unions = []
     for first, stop in zip(cuts, [*cuts[1:], len(run_counts)], strict=True):
-        runs = seen.runs[first_runs[first] : first_runs[stop]]
+        runs = detections.runs[first_runs[first] : first_runs[stop]]
         owners = np.repeat(first_regions[first:stop], run_counts[first:stop]) + runs["region"]
         starts = bases[owners] + runs["start"]
         unions.append(footprints.union(starts, starts + runs["length"]))

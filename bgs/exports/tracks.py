@@ -28,7 +28,7 @@ CATEGORY = {"id": 1, "name": "foreground"}
 Record = dict[str, Any]
 
 
-class Sighting(NamedTuple):
+class TrackedBox(NamedTuple):
     """An event's box in one frame."""
 
     event: int  # its place in the list that `bgs events` gives for the camera, from 1
@@ -39,7 +39,7 @@ class Tracked(NamedTuple):
     """Consecutive frames with their boxes."""
 
     run: Run
-    sightings: list[list[Sighting]]  # for each frame
+    tracked_boxes: list[list[TrackedBox]]  # for each frame
 
 
 def _tracked(request: Request, camera: CameraResults) -> Iterator[Tracked]:
@@ -47,12 +47,12 @@ def _tracked(request: Request, camera: CameraResults) -> Iterator[Tracked]:
     starts, ends = column(events, "start"), column(events, "end")
 
     @lru_cache(maxsize=1)
-    def by_time(segment: Segment) -> dict[int, list[Sighting]]:
+    def by_time(segment: Segment) -> dict[int, list[TrackedBox]]:
         found = defaultdict(list)
         near = np.flatnonzero((starts < segment.stop) & (ends > segment.start))
         if len(near) and "boxes" in (segment.record() or {})["tables"]:
             for row in event_boxes(take(events, near), [segment.table("boxes")]).to_pylist():
-                found[row["time"]].append(Sighting(1 + int(near[row["event"]]), row["box"]))
+                found[row["time"]].append(TrackedBox(1 + int(near[row["event"]]), row["box"]))
         return found
 
     for run in runs(camera, request.cameras[camera]):
@@ -65,10 +65,10 @@ def mot(request: Request) -> int:
         first = next(runs(camera), None)
         shift = int(first is not None and first.numbers[0] == 0)  # MOT counts from 1: frames and pixels too
         with request.dest.draft(request.file(camera, ".txt", ".csv")) as draft, draft.open("w") as text:
-            for run, sightings in _tracked(request, camera):
+            for run, tracked_boxes in _tracked(request, camera):
                 text.writelines(
                     f"{number + shift},{event},{x + 1},{y + 1},{width},{height},1,-1,-1,-1\n"
-                    for number, seen in zip(run.numbers, sightings, strict=True)
+                    for number, seen in zip(run.numbers, tracked_boxes, strict=True)
                     for event, (x, y, width, height) in seen
                 )
     return len(request.cameras)
@@ -127,26 +127,26 @@ def _images(camera: CameraResults, run: Run) -> list[Record]:
 
 def _outline(tracked: Tracked) -> tuple[Run, dict[int, list[Record]]]:
     """The objects of each analysed frame, by its place in the run."""
-    run, sightings = tracked
+    run, tracked_boxes = tracked
     return run, {
-        place: list(_objects(foreground(mask, run.segment.source_shape), sightings[place]))
-        if sightings[place]
+        place: list(_objects(foreground(mask, run.segment.source_shape), tracked_boxes[place]))
+        if tracked_boxes[place]
         else []
         for place, mask in run.masks()
     }
 
 
-def _objects(mask: np.ndarray, sightings: list[Sighting]) -> Iterator[Record]:
+def _objects(mask: np.ndarray, tracked_boxes: list[TrackedBox]) -> Iterator[Record]:
     """Each region goes to the smallest box that holds all of it, so none takes pixels from a neighbour."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=8)
-    boxes = np.array([sighting.box for sighting in sightings])
+    boxes = np.array([found.box for found in tracked_boxes])
     regions, outer = corners(stats[:, :4])[:, None], corners(boxes)
     within = (regions[..., :2] >= outer[:, :2]) & (regions[..., 2:] <= outer[:, 2:])
     holds = within[..., 0] & within[..., 1]
     holds[0] = False  # the background
     smallest = np.where(holds, boxes[:, 2] * boxes[:, 3], np.inf).argmin(axis=1)
     owners = np.where(holds.any(axis=1), smallest, -1)
-    for number, (event, (x, y, width, height)) in enumerate(sightings):
+    for number, (event, (x, y, width, height)) in enumerate(tracked_boxes):
         columns, rows = np.nonzero((owners == number)[labels[y : y + height, x : x + width].T])
         if len(rows):
             counts = run_lengths((x + columns) * len(mask) + y + rows, mask.size)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from bgs.analysis.events import EventQuery, find_events
-from bgs.analysis.objects import Observer
+from bgs.analysis.objects import BlobExtractor
 from bgs.analysis.tables import day_tables, segment_tables
 from bgs.time import SECOND
 
@@ -39,11 +39,11 @@ def segment(masks, fps=10, start=0, part=10**6, source_shape=None):
     shape = next(mask.shape for mask in masks if mask is not None)
     parts = []
     for first in range(0, len(masks), part):
-        observer = Observer(shape)
+        extractor = BlobExtractor(shape)
         for frame, mask in enumerate(masks[first : first + part], first):
             if mask is not None:
-                observer.add(mask, start + round(frame * SECOND / fps))
-        parts.append(pickle.loads(pickle.dumps(observer.sightings())))
+                extractor.add(mask, start + round(frame * SECOND / fps))
+        parts.append(pickle.loads(pickle.dumps(extractor.detections())))
     stop = start + round(len(masks) * SECOND / fps)
     return stored(segment_tables(parts, stop=stop, shape=shape, source_shape=source_shape or shape))
 

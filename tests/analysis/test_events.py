@@ -5,7 +5,7 @@ from benchmarks.generated_index import DAY, generated_day
 from bgs.analysis import footprints
 from bgs.analysis.events import EventQuery, event_boxes
 from bgs.analysis.geometry import parse_region, region_mask
-from bgs.analysis.objects import Observer
+from bgs.analysis.objects import BlobExtractor
 from bgs.analysis.schemas import column_bytes
 from bgs.analysis.tables import segment_tables
 from bgs.errors import UsageError
@@ -63,10 +63,10 @@ def test_a_dash_through_the_picture_counts_though_it_is_brief():
 
 @pytest.mark.parametrize("burst", [0, 1000])
 def test_frames_stamped_in_bursts_make_one_event(burst):
-    observer = Observer(SHAPE)
+    extractor = BlobExtractor(SHAPE)
     for frame, mask in enumerate(film(lambda t: [(70 * t, 60, 40, 40)], 3, 25)):
-        observer.add(mask, frame // 5 * 200_000 + frame % 5 * burst)
-    tables = segment_tables([observer.sightings()], stop=3 * SECOND, shape=SHAPE, source_shape=SHAPE)
+        extractor.add(mask, frame // 5 * 200_000 + frame % 5 * burst)
+    tables = segment_tables([extractor.detections()], stop=3 * SECOND, shape=SHAPE, source_shape=SHAPE)
     assert spans(search([day([tables])], EventQuery()).to_pylist()) == [(0, 3)]
 
 

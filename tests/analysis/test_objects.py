@@ -2,14 +2,14 @@ import cv2
 import numpy as np
 import pytest
 
-from bgs.analysis.objects import MAX_REGIONS, MAX_RUNS, MIN_PIXELS, Observer
+from bgs.analysis.objects import MAX_REGIONS, MAX_RUNS, MIN_PIXELS, BlobExtractor
 from bgs.errors import UsageError
 from tests.analysis.scenes import draw
 
 
-def observe(mask):
-    observer = Observer(mask.shape)
-    return observer.add(mask, 0), observer.sightings()
+def extract(mask):
+    extractor = BlobExtractor(mask.shape)
+    return extractor.add(mask, 0), extractor.detections()
 
 
 def painted(seen, shape):
@@ -36,7 +36,7 @@ def test_regions_are_the_connected_components_that_are_not_speckle(shape, densit
     for stretch in (1, 2, 5):
         foreground = np.repeat(random.random(shape) < density, stretch, axis=1)[:, : shape[1]]
         mask = np.where(foreground, 1, random.choice([0, 2, 255], shape)).astype(np.uint8)
-        _, seen = observe(mask)
+        _, seen = extract(mask)
         expected = list(reference_regions(mask))
         found = painted(seen, shape)
         assert len(seen.regions) == len(expected)
@@ -53,23 +53,23 @@ def test_regions_are_the_connected_components_that_are_not_speckle(shape, densit
 @pytest.mark.parametrize("shape", [(8, 16), (9, 15)])
 def test_only_a_mask_of_zeros_is_blank(shape, value):
     mask = np.zeros(shape, np.uint8)
-    assert observe(mask)[0]
+    assert extract(mask)[0]
     for pixel in range(mask.size):
         mask = np.zeros(shape, np.uint8)
         mask.flat[pixel] = value
-        assert not observe(mask)[0]
+        assert not extract(mask)[0]
 
 
 def test_masks_may_be_read_only_strided_or_unaligned():
     mask = draw((10, 20, 30, 40))
     unaligned = np.frombuffer(b"x" + mask.tobytes(), np.uint8, offset=1).reshape(mask.shape)
     for variant in (unaligned, np.asfortranarray(mask), np.repeat(mask, 2, axis=1)[:, ::2]):
-        assert observe(variant)[1].regions.tolist() == [[10, 20, 40, 60, 1200]]
+        assert extract(variant)[1].regions.tolist() == [[10, 20, 40, 60, 1200]]
 
 
 def test_a_crowded_frame_keeps_its_largest_regions():
     small = [(x, y, 3, 3) for x in range(0, 320, 5) for y in range(0, 150, 5)]
-    _, seen = observe(draw(*small, (100, 180, 20, 30)))
+    _, seen = extract(draw(*small, (100, 180, 20, 30)))
     assert len(seen.regions) == MAX_REGIONS
     assert seen.regions[0].tolist() == [100, 180, 120, 210, 600]
     assert np.bincount(painted(seen, (240, 320)).ravel())[1:].tolist() == seen.regions[:, 4].tolist()
@@ -77,7 +77,7 @@ def test_a_crowded_frame_keeps_its_largest_regions():
 
 def test_a_ragged_frame_is_covered_by_a_bounded_number_of_runs():
     mask = (np.random.default_rng(0).random((240, 320)) < 0.7).astype(np.uint8)
-    _, seen = observe(mask)
+    _, seen = extract(mask)
     assert len(seen.runs) <= MAX_RUNS
     for pixels in reference_regions(mask):
         assert painted(seen, mask.shape)[pixels].all()
@@ -85,6 +85,6 @@ def test_a_ragged_frame_is_covered_by_a_bounded_number_of_runs():
 
 def test_wrong_masks_and_huge_pictures_are_refused():
     with pytest.raises(ValueError, match="expected a uint8 mask"):
-        Observer((4, 4)).add(np.zeros((40, 40), np.uint8), 0)
+        BlobExtractor((4, 4)).add(np.zeros((40, 40), np.uint8), 0)
     with pytest.raises(UsageError, match="too large"):
-        Observer((10, 70_000))
+        BlobExtractor((10, 70_000))

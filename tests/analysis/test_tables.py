@@ -6,7 +6,7 @@ import pytest
 from bgs.analysis import footprints
 from bgs.analysis.activity import heat_map
 from bgs.analysis.events import EventQuery, event_boxes
-from bgs.analysis.objects import Observer
+from bgs.analysis.objects import BlobExtractor
 from bgs.analysis.schemas import column_bytes
 from bgs.analysis.tables import day_tables, overview, segment_tables
 from bgs.time import SECOND
@@ -73,10 +73,10 @@ def test_suppressed_changes_become_intervals_by_cause():
 
     day_segments = []
     for first in (0, 4, 8):
-        observer = Observer((20, 40))
+        extractor = BlobExtractor((20, 40))
         for second in range(first, first + 4):
-            observer.add(np.zeros((20, 40), np.uint8), second * SECOND, causes(second))
-        parts, stop = [observer.sightings()], (first + 4) * SECOND
+            extractor.add(np.zeros((20, 40), np.uint8), second * SECOND, causes(second))
+        parts, stop = [extractor.detections()], (first + 4) * SECOND
         day_segments.append(stored(segment_tables(parts, stop=stop, shape=(20, 40), source_shape=(40, 80))))
     assert [tuple(row.values()) for row in day(day_segments)["suppressed"].to_pylist()] == [
         (0, 6 * SECOND, "clock", [0, 8, 30, 4]),
@@ -93,6 +93,6 @@ def test_overview_has_no_level_where_nothing_was_analysed():
 
 
 def test_a_segment_without_a_good_frame_has_empty_tables():
-    tables = segment_tables([Observer(SHAPE).sightings()], stop=SECOND, shape=SHAPE, source_shape=SHAPE)
+    tables = segment_tables([BlobExtractor(SHAPE).detections()], stop=SECOND, shape=SHAPE, source_shape=SHAPE)
     assert stored(tables) == stored(day_tables([{}, tables])) == {}
     assert overview({})["activity"] == []

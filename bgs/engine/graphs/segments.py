@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from bgs.analysis.geometry import boxes_from, corners, region_mask, rescaled
 from bgs.analysis.identities import identified
-from bgs.analysis.objects import Observer, Sightings
+from bgs.analysis.objects import BlobExtractor, Detections
 from bgs.analysis.schemas import SUPPRESSED, TRACKS, column, concatenate, table, take
 from bgs.analysis.tables import segment_tables
 from bgs.engine.clip import Clip
@@ -114,7 +114,7 @@ class Part(NamedTuple):
     """Consecutive frames of a segment: their encoded masks, and the objects in them."""
 
     chunks: list[bytes]
-    sightings: Sightings
+    detections: Detections
     damage: dict[int, Damaged]
     revision: int  # the oldest among them
 
@@ -122,7 +122,7 @@ class Part(NamedTuple):
 def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged]) -> Part:
     """The part that these finished single frames make, from position `first` in the segment."""
     segment, revision = sink.segment, sink.segment.revision
-    observer, chunks, damage = Observer(segment.shape), [], {}
+    extractor, chunks, damage = BlobExtractor(segment.shape), [], {}
     ignored, empty = None, encode_uniform(segment.shape, BACKGROUND)
     if sink.settings.ignore:
         ignored = region_mask(sink.settings.ignore, segment.source_shape, segment.shape) * np.uint8(
@@ -140,14 +140,14 @@ def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged
             chunks.append(encode_uniform(segment.shape, NOT_ANALYSED))
             continue
         mask = output.mask[0] if ignored is None else output.mask[0] & watched
-        if observer.add(mask, int(sink.times[frame]), [note for _, note in output.suppressed]):
+        if extractor.add(mask, int(sink.times[frame]), [note for _, note in output.suppressed]):
             chunks.append(empty)
         else:
             chunks.append(encode(mask if ignored is None else mask | ignored))
         for name in sink.extras:
             values = getattr(output, name)
             segment.extra(name).write(values if name == "score" else np.moveaxis(values, 1, -1), frame)
-    return Part(chunks, observer.sightings(), damage, revision)
+    return Part(chunks, extractor.detections(), damage, revision)
 
 
 def encode_bands(sink: Sink, first: int, damage: Sequence[Damaged | None], bands: Sequence[Output]) -> Part:
@@ -161,9 +161,9 @@ def write_segment(sink: Sink, *parts: Part) -> None:
     """Store a segment's parts, with the tracks that run through them."""
     segment = sink.segment
     segment.write_masks([chunk for part in parts for chunk in part.chunks], sink.extras)
-    sightings = [part.sightings for part in parts]
+    detections = [part.detections for part in parts]
     tables = segment_tables(
-        sightings, stop=segment.stop, shape=segment.shape, source_shape=segment.source_shape
+        detections, stop=segment.stop, shape=segment.shape, source_shape=segment.source_shape
     )
     if len(tracks := tables["tracks"]):
         checksums = sink.checksums[np.searchsorted(sink.times, column(tracks, "start"))]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bgs.analysis.objects import Observer
+from bgs.analysis.objects import BlobExtractor
 from bgs.analysis.tables import segment_tables
 from bgs.engine.clip import Clip, tile_slices
 from bgs.engine.cluster.failures import run_task
@@ -65,9 +65,9 @@ def _rehearse(settings: CameraSettings, segment: Segment) -> None:
 
 def _rehearse_tracking() -> None:
     shape = (32, 32 + FRAMES)
-    observer = Observer(shape)
+    extractor = BlobExtractor(shape)
     for frame in range(FRAMES):
         mask = np.zeros(shape, np.uint8)
         mask[8:24, frame : frame + 16] = 1
-        observer.add(mask, frame * SECOND // 10)
-    segment_tables([observer.sightings()], stop=FRAMES * SECOND // 10, shape=shape, source_shape=shape)
+        extractor.add(mask, frame * SECOND // 10)
+    segment_tables([extractor.detections()], stop=FRAMES * SECOND // 10, shape=shape, source_shape=shape)
