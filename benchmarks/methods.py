@@ -38,7 +38,7 @@ from bgs.analysis.metrics import Confusion
 from bgs.arrays.subtract import fit
 from bgs.methods import registry
 from bgs.methods.bands import Band, finish, step_frames
-from bgs.methods.base import OnlineMethod, Save, State, Trainable
+from bgs.methods.base import OnlineMethod, Place, Save, State
 from bgs.methods.in_process import ArrayClip, label_frames
 from bgs.methods.mixture.method import Mixture
 from bgs.numerics.labels import FOREGROUND, NOT_ANALYSED
@@ -57,7 +57,7 @@ class Entry:
         self.parameters = dict(pair.split("=", 1) for pair in pairs)
         self.method = registry.create(self.base, self.parameters)
         self.fps = float(fps or 25)
-        self.supervised = isinstance(self.method, Trainable) and self.method.needs_labels
+        self.supervised = self.method.needs_labels
         self.name = f"{text} (*)" if self.supervised else text
 
     def train(self, frames: np.ndarray, labels: np.ndarray) -> State:
@@ -99,7 +99,7 @@ def accuracy_rows(entries: list[Entry], folders: list[Path]) -> list[list[float]
 
 def speed(entry: Entry, frames: np.ndarray) -> float:
     method = entry.method
-    if isinstance(method, OnlineMethod):
+    if method.kind == "online":
         return online_speed(
             method, frames, entry.fps, rough_model(entry, frames) if entry.supervised else None
         )
@@ -114,12 +114,13 @@ def speed(entry: Entry, frames: np.ndarray) -> float:
 def online_speed(method: OnlineMethod, frames: np.ndarray, fps: float, model: State | None) -> float:
     clip, numbers = ArrayClip(frames), range(len(frames))
     band, length = Band(method, range(clip.shape[0]), clip.shape, fps, model), step_frames(clip.shape)
-    band.start(clip.tile(method, numbers[: 1 if model else method.training_frames]))
+    band.start(clip.read(numbers[: 1 if model else method.training_frames]))
     counts, seconds = [], []
     for first in numbers[::length]:
         tile = clip.tile(method, numbers[first : first + length])
         began = time.process_time()
-        deque(finish(method, [band.step(tile, Save())]), maxlen=0)
+        place = Place(first, band.rows, clip.shape[0], fps)
+        deque(finish(method, [method.step(band.state, tile, place, Save())]), maxlen=0)
         counts.append(len(tile))
         seconds.append(time.process_time() - began)
         if sum(seconds[1:]) > ENOUGH_SECONDS:

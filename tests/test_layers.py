@@ -1,6 +1,7 @@
 """The package's layers, as docs/architecture.md draws them."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -74,3 +75,15 @@ def test_methods_and_analysis_touch_no_files():
     assert [
         str(module) for module in pure if ["bgs", "location"] in (name[:2] for name in imports(module))
     ] == []
+
+
+def test_no_modules_import_each_other():
+    """Imports inside functions and under TYPE_CHECKING count."""
+    paths = {("bgs", *module.with_suffix("").parts): module for module in MODULES}
+    paths = {name[:-1] if name[-1] == "__init__" else name: module for name, module in paths.items()}
+    graph = {
+        module: {paths.get(tuple(name)) or paths.get(tuple(name[:-1])) for name in imports(module)} - {None}
+        for module in MODULES
+    }
+    assert any(graph.values())
+    TopologicalSorter(graph).prepare()  # raises CycleError, which lists the modules

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from dask import delayed
 
 from bgs.errors import UsageError
 from bgs.methods import registry
-from bgs.methods.bands import Band, band_rows, finish, step_frames
-from bgs.methods.base import Method, OnlineMethod, Output, Save, State
-from bgs.methods.in_process import ArrayClip, label_window
+from bgs.methods.bands import Band, step_frames
+from bgs.methods.base import Save, State
+from bgs.methods.in_process import ArrayClip, ArrayRun, Part, feed
 from bgs.methods.training import check_model, train, trainable, training_positions
 from bgs.numerics.blocked import LocalBlocked
 from bgs.numerics.threads import core_count, single_threaded
@@ -45,12 +48,8 @@ def subtract(
         raise UsageError(f"fps must be above 0, not {fps}")
     clip = ArrayClip(_checked(frames), fps)
     check_model(method, chosen, model, clip.shape, clip.space)
-    if hasattr(frames, "dask"):
-        from bgs.arrays.lazy import subtract_lazily
-
-        result = subtract_lazily(chosen, clip, wanted, model)
-    else:
-        result = _subtract_now(chosen, clip, wanted, model)
+    run = _LazyRun if hasattr(frames, "dask") else _ThreadedRun
+    result = run(chosen, clip, wanted, model, core_count()).result()
     return result if any(wanted) else result.mask
 
 
@@ -79,18 +78,74 @@ def _checked(frames: Any) -> Any:
     return frames
 
 
-def empty_result(method: Method, clip: ArrayClip, save: Save, frames: int) -> Subtraction:
-    shape = (frames, *clip.shape)
-    channels = (3,) if method.colour_for(clip.space) == "rgb" else ()
+class _ThreadedRun(ArrayRun):
+    def result(self) -> Subtraction:
+        result = _empty_result(self, len(self.clip.frames))
+        with single_threaded(), ThreadPoolExecutor(self.cores) as pool:
+            self.mapper = pool.map
+            list(pool.map(lambda part: _fill(result, part), self.parts()))
+        return result
+
+
+class _LazyRun(ArrayRun):
+    """A run whose frames, bands and outputs are all delayed."""
+
+    def result(self) -> Subtraction:
+        """Dask arrays with one chunk for each part."""
+        import dask.array as da
+
+        like = _empty_result(self, 0)
+        parts = [
+            (len(p.frames), delayed(_filled)(like, len(p.frames), p.function, *p.args)) for p in self.parts()
+        ]
+
+        def joined(field: int) -> da.Array:
+            shape, dtype = like[field].shape[1:], like[field].dtype
+            return da.concatenate([da.from_delayed(part[field], (n, *shape), dtype) for n, part in parts])
+
+        return Subtraction(*(None if array is None else joined(field) for field, array in enumerate(like)))
+
+    def read(self, frames: range) -> Any:
+        return self._chunks[frames.start // step_frames(self.clip.shape)]
+
+    def apply(self, action: Callable[..., Any], frames: Any, *args: Any) -> list[Any]:
+        bands = (delayed(band, traverse=False) for band in self.bands)
+        pairs = [delayed(_feed_copy, nout=2)(band, action, frames, *args) for band in bands]
+        self.bands = [pair[0] for pair in pairs]
+        return [pair[1] for pair in pairs]
+
+    @cached_property
+    def _chunks(self) -> np.ndarray:
+        """Cut once: slicing for each step would optimise the array's whole graph each time."""
+        frames = self.clip.frames
+        return frames.rechunk((step_frames(self.clip.shape), *frames.shape[1:])).to_delayed().ravel()
+
+
+@single_threaded()
+def _feed_copy(band: Band, *args: Any) -> tuple[Band, Any]:
+    band = deepcopy(band)  # Dask may run a task twice on the same input
+    return band, feed(band, *args)
+
+
+@single_threaded()
+def _filled(like: Subtraction, count: int, function: Callable[..., Any], *args: Any) -> Subtraction:
+    result = Subtraction(*(None if a is None else np.empty((count, *a.shape[1:]), a.dtype) for a in like))
+    return _fill(result, Part(range(count), function, args))
+
+
+def _empty_result(run: ArrayRun, frames: int) -> Subtraction:
+    shape = (frames, *run.clip.shape)
+    channels = (3,) if run.method.colour_for(run.clip.space) == "rgb" else ()
     return Subtraction(
         np.empty(shape, np.uint8),
-        np.empty(shape, np.float32) if save.score else None,
-        np.empty(shape + channels, np.uint8) if save.background else None,
+        np.empty(shape, np.float32) if run.save.score else None,
+        np.empty(shape + channels, np.uint8) if run.save.background else None,
     )
 
 
-def fill(result: Subtraction, first: int, outputs: Iterable[Output]) -> Subtraction:
-    for frame, output in enumerate(outputs, first):
+def _fill(result: Subtraction, part: Part) -> Subtraction:
+    """Compute a part into its frames of `result`."""
+    for frame, output in zip(part.frames, part.function(*part.args), strict=True):
         result.mask[frame] = output.mask[0]
         if result.score is not None and output.score is not None:
             result.score[frame] = output.score[0]
@@ -99,36 +154,4 @@ def fill(result: Subtraction, first: int, outputs: Iterable[Output]) -> Subtract
             result.background[frame] = (
                 planes[0] if result.background.ndim == 3 else np.moveaxis(planes, 0, -1)
             )
-    return result
-
-
-def band_tile(band: Band, frames: np.ndarray) -> np.ndarray:
-    clip = ArrayClip(frames[:, band.rows.start : band.rows.stop])
-    return clip.tile(band.method, range(len(frames)))
-
-
-def _subtract_now(method: Method, clip: ArrayClip, save: Save, model: State | None) -> Subtraction:
-    result = empty_result(method, clip, save, len(clip.frames))
-    cores = core_count()
-    with single_threaded(), ThreadPoolExecutor(cores) as pool:
-        if not isinstance(method, OnlineMethod):
-            labelled = (
-                pool.submit(
-                    fill, result, w.own.start, label_window(method, clip.part(w.context), w.inside, save)
-                )
-                for w in clip.windows(method)
-            )
-            for window in list(labelled):
-                window.result()
-            return result
-        bands = [
-            Band(method, own, clip.shape, clip.fps, model) for own in band_rows(method, clip.shape, cores)
-        ]
-        training = clip.frames[: 1 if model else method.training_frames]
-        list(pool.map(lambda band: band.start(band_tile(band, training)), bands))
-        step = step_frames(clip.shape)
-        for first in range(0, len(clip.frames), step):
-            frames = [clip.frames[first : first + step]] * len(bands)
-            outputs = pool.map(lambda band, part: band.step(band_tile(band, part), save), bands, frames)
-            fill(result, first, finish(method, list(outputs)))
     return result

@@ -15,7 +15,6 @@ from bgs.cli.tables import format_option, show
 def methods(name: str | None, style: str) -> None:
     """List the methods, or describe one and its parameters."""
     from bgs.methods import registry
-    from bgs.methods.base import Trainable
 
     if name:
         kind = registry.method_class(name)
@@ -33,7 +32,7 @@ def methods(name: str | None, style: str) -> None:
         {
             "name": name,
             "family": registry.family(name),
-            "trainable": issubclass(kind, Trainable),
+            "trainable": kind.can_train,
             "summary": (inspect.getdoc(kind) or "").partition("\n")[0],
         }
         for name, kind in kinds.items()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Place, S
 from bgs.numerics.blocked import Block, split_rows, with_halo
 from bgs.numerics.labels import NOT_ANALYSED, SHADOW
 from bgs.numerics.morphology import clean
+from bgs.numerics.picture import Picture, to_tile
 
 STEP_PIXELS = 1 << 25
 LEAST_BAND_PIXELS = 1 << 15
@@ -32,9 +34,19 @@ def band_rows(
     return split_rows(shape[0], -(-shape[0] // tile_rows) if tile_rows else worthwhile)
 
 
+class Stepped(NamedTuple):
+    """What a band made of one step."""
+
+    damage: list[Any]  # for each frame, None or what stood in for its picture
+    output: Output | None  # for the frames that had a picture
+
+
 @dataclass
 class Band:
-    """An online method's progress over the rows `own` of frames of this `shape`."""
+    """An online method's progress over the rows `own` of frames of this `shape`.
+
+    It is fed pictures of its `rows`. Anything else among them stands for a damaged frame.
+    """
 
     method: OnlineMethod
     own: range
@@ -46,27 +58,52 @@ class Band:
 
     @property
     def rows(self) -> range:
-        """The rows that its tiles must hold."""
+        """The rows that its pictures must hold."""
         return with_halo(self.own, self.method.halo or 0, self.shape[0])
 
+    def start(self, training: Iterable[object]) -> None:
+        """Make the state from the first frames, unless all are damaged."""
+        if pictures := [item for item in training if isinstance(item, Picture)]:
+            model = self.model and model_rows(self.model, self.shape, self.rows)
+            tile = self._tile(pictures[: 1 if model else self.method.training_frames])
+            self.state, self.model = self.method.start(tile, self._place, model), None
+
+    def step(self, frames: Sequence[object], save: Save) -> Stepped:
+        """Label the next frames."""
+        damage = [None if isinstance(item, Picture) else item for item in frames]
+        if not (pictures := [item for item in frames if isinstance(item, Picture)]):
+            return Stepped(damage, None)
+        if self.state is None:
+            self.start(pictures)
+        assert self.state is not None
+        output = self.method.step(self.state, self._tile(pictures), self._place, save)
+        self.frame += len(pictures)
+        return Stepped(damage, without_halo(output, self.rows, self.own))
+
     @property
-    def place(self) -> Place:
+    def _place(self) -> Place:
         return Place(self.frame, self.rows, self.shape[0], self.fps)
 
-    def start(self, training: np.ndarray) -> None:
-        model = self.model and model_rows(self.model, self.shape, self.rows)
-        self.state = self.method.start(
-            training[: 1 if model else self.method.training_frames], self.place, model
-        )
-        self.model = None
+    def _tile(self, pictures: Sequence[Picture]) -> np.ndarray:
+        return to_tile(pictures, self.method.colour_for(pictures[0].space))
 
-    def step(self, tile: np.ndarray, save: Save) -> Output:
-        if self.state is None:  # no training frame could be read
-            self.start(tile)
-        assert self.state is not None
-        output = self.method.step(self.state, tile, self.place, save)
-        self.frame += len(tile)
-        return without_halo(output, self.rows, self.own)
+
+def step_through(
+    count: int,
+    shape: tuple[int, int],
+    read: Callable[[range], Any],
+    apply: Callable[..., list[Any]],
+    save: Save,
+) -> Iterator[tuple[range, list[Any]]]:
+    """The loop over frames for online methods: each step's frames, with each band's `Stepped`.
+
+    `read` fetches a step's frames. `apply(action, fetched, *args)` calls `action(band, pictures, *args)` for
+    every band, wherever that is kept, and gives the results or promises of them.
+    """
+    size = step_frames(shape)
+    for first in range(0, count, size):
+        frames = range(first, min(count, first + size))
+        yield frames, apply(Band.step, read(frames), save)
 
 
 def model_rows(model: State, shape: tuple[int, int], rows: range) -> State:
@@ -76,6 +113,7 @@ def model_rows(model: State, shape: tuple[int, int], rows: range) -> State:
 
 
 def label_block(block: Block, method: BatchMethod, solution: State, frames: range, save: Save) -> Output:
+    """A batch method's output for these frames, in the rows that the block owns."""
     return without_halo(method.label(block, solution, frames, save), block.rows, block.own)
 
 

@@ -47,6 +47,8 @@ class Suppressed(NamedTuple):
 
 @dataclass
 class Output:
+    """What a method makes of some frames."""
+
     mask: np.ndarray  # uint8 (time, row, column), with the values of numerics.labels
     score: np.ndarray | None = None  # float32 (time, row, column), growing with "more foreground"
     background: np.ndarray | None = None  # uint8, shaped like the tile
@@ -78,10 +80,12 @@ class Clip(Protocol):
         """Pixels decoded for each that is delivered: above 1 where the size or the rate is lowered."""
 
     @property
-    def shape(self) -> tuple[int, int]: ...
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns of a picture."""
 
     @property
-    def space(self) -> Space: ...
+    def space(self) -> Space:
+        """The pictures' colour space."""
 
     def read(self, frames: Sequence[int] | np.ndarray) -> Iterator[Picture | None]:
         """The pictures at these increasing positions; None for one that is damaged."""
@@ -93,6 +97,8 @@ class Method(BaseModel, ABC):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     kind: ClassVar[Kind]  # set by the base class of each kind
+    can_train: ClassVar[bool] = False  # whether it is `Trainable`
+    needs_labels: ClassVar[bool] = False  # it cannot train without labels, nor start without a model
     revision: ClassVar[int] = 1  # raise it when the masks change; `bgs run --redo` then recomputes older ones
 
     colour: Colour = Field("rgb", description="rgb or grey; grey footage is always analysed as grey")
@@ -106,6 +112,7 @@ class Method(BaseModel, ABC):
         return "grey" if space == "grey" else self.colour
 
     def channels_for(self, space: Space) -> int:
+        """The number of channels in its tiles."""
         return 1 if self.colour_for(space) == "grey" else 3
 
     @property
@@ -130,6 +137,7 @@ class OnlineMethod(Method):
 
     @property
     def training_frames(self) -> int:
+        """How many frames `start` or `train` learns from."""
         return 1
 
     @abstractmethod
@@ -148,8 +156,8 @@ class OnlineMethod(Method):
 class Trainable(OnlineMethod):
     """An online method whose starting point `bgs train` can fit on a cluster and store."""
 
+    can_train = True
     uses_labels: ClassVar[bool] = False  # `train` is given `Block.labels` where there are some
-    needs_labels: ClassVar[bool] = False  # and cannot work without: `start` then needs a model
     consecutive_training: ClassVar[bool] = False  # else `train` is given frames spread over the footage
 
     def training_bytes_per_pixel(self, channels: int) -> int:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bgs.methods.bands import Band, finish, label_block, step_frames
+from bgs.methods.bands import Band, Stepped, band_rows, finish, label_block, step_through
 from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Save, State, WindowMethod
-from bgs.methods.windows import Window, windows
+from bgs.methods.windows import windows
 from bgs.numerics.blocked import LocalBlocked
 from bgs.numerics.picture import Picture, Space, to_tile
 from bgs.time import SECOND
@@ -45,37 +45,86 @@ class ArrayClip:
         return (Picture.from_array(self.frames[frame]) for frame in frames)
 
     def tile(self, method: Method, frames: range) -> np.ndarray:
+        """These frames as the tile that the method wants."""
         return to_tile(list(self.read(frames)), method.colour_for(self.space))
 
     def part(self, frames: range) -> ArrayClip:
+        """These frames as a clip of their own."""
         return ArrayClip(self.frames[frames.start : frames.stop], self.fps)
 
-    def windows(self, method: Method) -> Iterator[Window]:
-        times = np.rint(self.seconds * SECOND).astype(np.int64)
-        return windows(method, times, self.keyframes, range(len(times)))
+
+class Part(NamedTuple):
+    """Consecutive frames, and the call that yields a finished output for each."""
+
+    frames: range
+    function: Callable[..., Iterator[Output]]
+    args: tuple[Any, ...]
+
+
+@dataclass
+class ArrayRun:
+    """A method on a clip. An online method gets up to `cores` bands, which `mapper` may run in threads."""
+
+    method: Any
+    clip: ArrayClip
+    save: Save
+    model: State | None = None
+    cores: int = 1
+    mapper: Callable[..., Any] = map
+
+    def parts(self) -> Iterator[Part]:
+        """The clip's parts in order. Their calls may be made in any order, or at the same time."""
+        label = _LABEL_WINDOW.get(self.method.kind)
+        return self._windows(label) if label else self._steps()
+
+    def read(self, frames: range) -> Any:
+        """The frames of one step, as an array."""
+        return self.clip.part(frames).frames
+
+    def apply(self, action: Callable[..., Any], frames: Any, *args: Any) -> list[Any]:
+        """What `action` gives for each band and its rows of these frames."""
+        return list(self.mapper(lambda band: feed(band, action, frames, *args), self.bands))
+
+    def _steps(self) -> Iterator[Part]:
+        method, clip = self.method, self.clip
+        rows = band_rows(method, clip.shape, self.cores)
+        self.bands: list[Any] = [Band(method, own, clip.shape, clip.fps, self.model) for own in rows]
+        self.apply(Band.start, clip.frames[: 1 if self.model else method.training_frames])
+        for frames, bands in step_through(len(clip.frames), clip.shape, self.read, self.apply, self.save):
+            yield Part(frames, _finish_step, (method, bands))
+
+    def _windows(self, label: Callable[..., Iterator[Output]]) -> Iterator[Part]:
+        times = np.rint(self.clip.seconds * SECOND).astype(np.int64)
+        for window in windows(self.method, times, self.clip.keyframes, range(len(times))):
+            yield Part(
+                window.own, label, (self.method, self.clip.part(window.context), window.inside, self.save)
+            )
 
 
 def label_frames(method: Method, clip: ArrayClip, save: Save, model: State | None = None) -> Iterator[Output]:
     """One finished output for each frame."""
-    if not isinstance(method, OnlineMethod):
-        for window in clip.windows(method):
-            yield from label_window(method, clip.part(window.context), window.inside, save)
-        return
-    frames, rows = range(len(clip.frames)), range(clip.shape[0])
-    training = clip.tile(method, frames[: 1 if model else method.training_frames])
-    band = Band(method, rows, clip.shape, clip.fps, model)
-    band.start(training)
-    step = step_frames(clip.shape)
-    for first in frames[::step]:
-        yield from finish(method, [band.step(clip.tile(method, frames[first : first + step]), save)])
+    for part in ArrayRun(method, clip, save, model).parts():
+        yield from part.function(*part.args)
 
 
-def label_window(method: Method, clip: ArrayClip, frames: range, save: Save) -> Iterator[Output]:
-    if isinstance(method, WindowMethod):
-        for output in method.label(method.fit(clip, frames), clip, frames, save):
-            yield from finish(method, [output])
-        return
-    assert isinstance(method, BatchMethod)
+def feed(band: Band, action: Callable[..., Any], frames: np.ndarray, *args: Any) -> Any:
+    """What `action` gives for a band and its rows of these frames."""
+    rows = frames[:, band.rows.start : band.rows.stop]
+    return action(band, [Picture.from_array(frame) for frame in rows], *args)
+
+
+def _finish_step(method: OnlineMethod, bands: list[Stepped]) -> Iterator[Output]:
+    return finish(method, [band.output for band in bands if band.output])
+
+
+def _fit_and_label(method: WindowMethod, clip: ArrayClip, own: range, save: Save) -> Iterator[Output]:
+    for output in method.label(method.fit(clip, own), clip, own, save):
+        yield from finish(method, [output])
+
+
+def _solve_and_label(method: BatchMethod, clip: ArrayClip, own: range, save: Save) -> Iterator[Output]:
     matrix = LocalBlocked.from_tile(clip.tile(method, range(len(clip.frames))), method.halo or 0)
-    solution = method.solve(matrix)
-    yield from finish(method, matrix.map(label_block, method, solution, frames, save))
+    yield from finish(method, matrix.map(label_block, method, method.solve(matrix), own, save))
+
+
+_LABEL_WINDOW: dict[str, Any] = {"window": _fit_and_label, "batch": _solve_and_label}

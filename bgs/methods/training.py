@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 
@@ -16,27 +17,31 @@ TILE_SHAPE = "tile_shape"  # every model records the (channels, height, width) t
 
 
 def trainable(name: str, method: Method, *, labelled: bool) -> Trainable:
-    if not isinstance(method, Trainable):
+    """The method, if it can be trained with or without labels, as the case is."""
+    if not method.can_train:
         raise UsageError(f"{name} has no model to train: it learns from the footage as it runs")
     if method.needs_labels and not labelled:
         raise UsageError(f"{name} trains on labels: it needs a groundtruth folder or an earlier run's masks")
-    return method
+    return cast(Trainable, method)
 
 
 def training_positions(method: Trainable, candidates: np.ndarray) -> np.ndarray:
+    """Which of the candidate frames the method trains on."""
     if method.consecutive_training:
         return candidates[: method.training_frames]
     return candidates[spread(len(candidates), method.training_frames)]
 
 
 def train(method: Trainable, frames: Blocked, shape: tuple[int, int], space: Space) -> State:
+    """The method's model, with the size and colour of the frames that it was fitted on."""
     return method.train(frames) | {TILE_SHAPE: np.array([method.channels_for(space), *shape])}
 
 
 def require_model(name: str, method: Method, *, given: bool) -> None:
+    """Refuse a model for a method that takes none, and the lack of one for a method that needs it."""
     if given:
         trainable(name, method, labelled=True)
-    elif isinstance(method, Trainable) and method.needs_labels:
+    elif method.needs_labels:
         raise UsageError(f"{name} needs a model trained on labels: make one with `bgs train`, then pass it")
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count, islice
+from typing import Any, cast
 
 from distributed import Future
 
@@ -19,9 +20,9 @@ from bgs.engine.graphs.unit import Graph, Run, method_memory
 from bgs.engine.planning.work import FrameRange, PlannedSegment, Unit
 from bgs.engine.settings import CameraSettings
 from bgs.footage.index import Damaged
-from bgs.methods.bands import Band, band_rows, step_frames
-from bgs.methods.base import OnlineMethod, Output, Save
-from bgs.numerics.picture import Picture, to_tile
+from bgs.methods.bands import Band, Stepped, band_rows, step_frames, step_through
+from bgs.methods.base import OnlineMethod, Save
+from bgs.numerics.picture import Picture
 from bgs.store.arrays import DamagedStore
 from bgs.store.checkpoints import Checkpoint
 
@@ -31,20 +32,13 @@ CHECKPOINT_BYTES_PER_S = 10e6  # of work between checkpoints, so that they cost 
 Items = Sequence[Picture | Damaged]
 
 
-class Stepped(NamedTuple):
-    """A band's output for the frames of one step that were not damaged."""
-
-    damage: list[Damaged | None]
-    output: Output | None
-
-
 def _open(frames: FrameRange, rows: range | None) -> Iterator[Picture | Damaged]:
     """As pinned state, this keeps the decoder open from step to step."""
     return frames.clip().pictures(range(frames.count), rows)
 
 
-def _take(pictures: Iterator[Picture | Damaged], count: int) -> Items:
-    return list(islice(pictures, count))
+def _take(pictures: Iterator[Picture | Damaged], frames: int) -> Items:
+    return list(islice(pictures, frames))
 
 
 def _cut(items: Items, rows: range) -> Items:
@@ -52,27 +46,19 @@ def _cut(items: Items, rows: range) -> Items:
     return [i.rows(rows) if isinstance(i, Picture) and i.shape[0] != len(rows) else i for i in items]
 
 
-def _tile(band: Band, items: Items) -> Any:
-    pictures = [item for item in _cut(items, band.rows) if isinstance(item, Picture)]
-    return to_tile(pictures, band.method.colour_for(pictures[0].space)) if pictures else None
+def _feed(band: Band, action: Callable[..., Any], items: Items, *args: Any) -> Any:
+    return action(band, _cut(items, band.rows), *args)
 
 
 def _new_band(band: Band, settings: CameraSettings, training: Items) -> Band:
     band.model = settings.model.read() if settings.model else None
-    if (tile := _tile(band, training)) is not None:
-        band.start(tile)
+    _feed(band, Band.start, training)
     return band
 
 
 def _restored_band(band: Band, checkpoint: Checkpoint) -> Band:
     band.frame, band.state = checkpoint.read(band.own)
     return band
-
-
-def _step(band: Band, items: Items, save: Save) -> Stepped:
-    tile = _tile(band, items)
-    damage = [item if isinstance(item, Damaged) else None for item in items]
-    return Stepped(damage, None if tile is None else band.step(tile, save))
 
 
 def _save(band: Band, checkpoint: Checkpoint) -> bool:
@@ -89,6 +75,23 @@ def _encode(sink: Sink, first: int, *bands: Stepped) -> Part:
     return encode_bands(sink, first, bands[0].damage, [band.output for band in bands if band.output])
 
 
+class _Pinned:
+    """The driver's handle on state that stays on one worker. Its changes run in the order submitted."""
+
+    def __init__(
+        self, tasks: TaskGroup, worker: str, verb: str, make: Callable[..., Any], *args: Any
+    ) -> None:
+        self._submit, self._versions = partial(tasks.submit, on=worker), count()
+        self.created = self._submit(verb, create, make, *args)
+        self.last: Future | None = None
+
+    def change(self, verb: str, action: Callable[..., Any], *args: Any) -> Future:
+        self.last = self._submit(
+            verb, change, self.created, next(self._versions), action, *args, after=self.last
+        )
+        return self.last
+
+
 class _Chain:
     """One attempt at a unit, from its last checkpoint."""
 
@@ -96,7 +99,6 @@ class _Chain:
         self.run, self.tasks, self.unit, self.segments = run, tasks, run.unit, run.unit.segments
         self.method = cast(OnlineMethod, run.unit.settings.method)
         self.shape = self.segments[0].segment.shape
-        self.version = 0
         self.writing: tuple[PlannedSegment, Future] | None = None
 
     async def complete(self) -> None:
@@ -138,11 +140,11 @@ class _Chain:
             if rows := await asyncio.to_thread(checkpoint.bands):
                 await self._deploy(rows)
                 self.states = [
-                    self.tasks.submit("thaw", create, _restored_band, band, checkpoint, on=worker)
+                    _Pinned(self.tasks, worker, "thaw", _restored_band, band, checkpoint)
                     for band, worker in zip(self.bands, self.workers, strict=True)
                 ]
                 try:
-                    await self.tasks.wait(*self.states)
+                    await self.tasks.wait(*(state.created for state in self.states))
                 except DamagedStore as error:
                     await asyncio.to_thread(checkpoint.folder.remove)
                     raise Interrupted(str(error)) from None
@@ -153,69 +155,59 @@ class _Chain:
         training, cores = self.unit.training, self.run.share(self.tasks.cluster.cores)
         assert training
         await self._deploy(band_rows(self.method, self.shape, cores, self.run.tile_rows))
-        (feeds,) = self._feeds(training, [training.count])
+        feeds = self._reader(training)(range(training.count))
         self.states = [
-            self.tasks.submit("train", create, _new_band, band, self.unit.settings, feed, on=worker)
+            _Pinned(self.tasks, worker, "train", _new_band, band, self.unit.settings, feed)
             for band, feed, worker in zip(self.bands, feeds, self.workers, strict=True)
         ]
         if self.unit.warm_up:
             await self._play(self.unit.warm_up)
         return 0
 
-    def _feeds(self, frames: FrameRange, counts: Sequence[int]) -> Iterator[list[Future]]:
-        """For each step, each band's pictures. Bands read their own tiles, but share one decoder."""
-        submit, home, tiled = self.tasks.submit, self.workers[0], frames.tiled
+    def _reader(self, frames: FrameRange) -> Callable[[range], list[Future]]:
+        """What gives each band its next pictures. Bands read their own tiles, but share one decoder."""
+        tasks, home = self.tasks, self.workers[0]
         places = list(zip(self.workers, (band.rows for band in self.bands), strict=True))
-        sources: Sequence[tuple[str, range | None]] = places if tiled else [(home, None)]
-        readers = [submit("view", create, _open, frames, rows, on=worker) for worker, rows in sources]
-        taken: list[Any] = [None] * len(readers)
-        for version, count in enumerate(counts):
-            taken = [
-                submit(
-                    "unpack",
-                    change,
-                    reader,
-                    version,
-                    _take,
-                    count,
-                    on=worker,
-                    after=last,
-                )
-                for reader, (worker, _), last in zip(readers, sources, taken, strict=True)
+        if frames.tiled:
+            readers = [_Pinned(tasks, worker, "view", _open, frames, rows) for worker, rows in places]
+            return lambda step: [reader.change("unpack", _take, len(step)) for reader in readers]
+        decoder = _Pinned(tasks, home, "view", _open, frames, None)
+
+        def read(step: range) -> list[Future]:
+            whole = decoder.change("unpack", _take, len(step))
+            return [
+                whole if w == home else tasks.submit("trim", _cut, whole, rows, on=home) for w, rows in places
             ]
-            if tiled:
-                yield taken
-            else:
-                yield [
-                    taken[0] if w == home else submit("trim", _cut, taken[0], rows, on=home)
-                    for w, rows in places
-                ]
+
+        return read
+
+    def _apply(self, action: Callable[..., Any], feeds: list[Future], *args: Any) -> list[Future]:
+        pairs = zip(self.states, feeds, strict=True)
+        return [state.change("subtract", _feed, action, feed, *args) for state, feed in pairs]
+
+    async def _drain(self) -> None:
+        """Wait for the bands' changes and let go of them, so that no graph outlives a segment."""
+        await self.tasks.wait(*(state.last for state in self.states if state.last))
+        for state in self.states:
+            state.last = None
 
     async def _play(self, frames: FrameRange, sink: Future | None = None, name: str = "") -> list[Future]:
-        """Step through some frames. It ends with every step done, so no graph outlives a segment."""
-        steps = range(0, frames.count, step_frames(self.shape))
-        counts = [min(steps.step, frames.count - first) for first in steps]
+        """Step through some frames, and give the parts of the segment that `sink` writes, if any."""
         save = self.unit.settings.save if sink else Save()
-        stepped: list[Any] = [None] * len(self.bands)
         parts: list[Future] = []
         in_flight: deque[tuple[int, list[Future]]] = deque()
-        for first, feeds in zip(steps, self._feeds(frames, counts), strict=True):
-            stepped = [
-                self.tasks.submit(
-                    "subtract", change, state, self.version, _step, feed, save, on=worker, after=last
-                )
-                for state, feed, worker, last in zip(self.states, feeds, self.workers, stepped, strict=True)
-            ]
-            self.version += 1
+        for step, bands in step_through(frames.count, self.shape, self._reader(frames), self._apply, save):
             if sink:
-                parts.append(self.tasks.submit("detect", _encode, sink, first, *stepped, on=self.workers[-1]))
-            in_flight.append((first, parts[-1:] or stepped))
+                parts.append(
+                    self.tasks.submit("detect", _encode, sink, step.start, *bands, on=self.workers[-1])
+                )
+            in_flight.append((step.stop, parts[-1:] or bands))
             if len(in_flight) >= STEPS_IN_FLIGHT:
-                oldest, futures = in_flight.popleft()
+                reached, futures = in_flight.popleft()
                 await self.tasks.wait(*futures)
                 if sink:
-                    self.run.progress.reach(name, oldest + steps.step)
-        await self.tasks.wait(*stepped)
+                    self.run.progress.reach(name, reached)
+        await self._drain()
         return parts
 
     async def _finish_writing(self) -> None:
@@ -226,12 +218,9 @@ class _Chain:
 
     async def _save(self, number: int) -> None:
         checkpoint = self._checkpoint(number)
-        saves = [
-            self.tasks.submit("checkpoint", change, state, self.version, _save, checkpoint, on=worker)
-            for state, worker in zip(self.states, self.workers, strict=True)
-        ]
-        self.version += 1
+        saves = [state.change("checkpoint", _save, checkpoint) for state in self.states]
         await self._finish_writing()
+        await self._drain()
         if all(await self.tasks.gather(saves)):
             await asyncio.to_thread(self._replace_checkpoints, number)
 

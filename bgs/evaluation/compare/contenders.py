@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from bgs.errors import UsageError
 from bgs.exports.destination import file_name
 from bgs.methods import registry
-from bgs.methods.base import Trainable
 
 # Values may hold colons and commas, as in s3://bucket/model, so a mark counts only before a name.
 _NEXT_METHOD = re.compile(r",(?=\s*(?:[A-Za-z][\w.-]*\s*)?(?:[:,]|$))")
@@ -56,7 +55,6 @@ def _contender(label: str) -> Contender:
     if not all(equals for _, equals, _ in pairs):
         raise UsageError(f"cannot read {label!r}: write NAME, or NAME:KEY=VALUE:KEY=VALUE")
     name, parameters = name.strip(), {key.strip(): value.strip() for key, _, value in pairs}
-    kind = registry.method_class(name)
-    if issubclass(kind, Trainable) and kind.needs_labels and "model" not in parameters:
+    if registry.method_class(name).needs_labels and "model" not in parameters:
         raise UsageError(f"{name} needs a model: make one with `bgs train`, then write {name}:model=PATH")
     return Contender(label, name, parameters)
