@@ -1,7 +1,7 @@
 """How the driver and the scheduler scale.
 
-python -m benchmarks.scale memory [--files 2000 100000]    peak memory of real jobs on many small files
-python -m benchmarks.scale feeding [--days 30]             a SIMULATION of 1,000 cores (see waiting_workers.py)
+python -m benchmarks.scale memory [--files 2000 100000]  peak memory of real jobs on many small files
+python -m benchmarks.scale feeding [--days 30]           a SIMULATION of 1,000 cores (see waiting_workers.py)
 """
 
 from __future__ import annotations
@@ -60,7 +60,13 @@ def feeding(footage: Footage, options: argparse.Namespace) -> Iterator[tuple[str
     folder.mkdir()
     here = {"PYTHONPATH": str(Path(__file__).parents[1])}
     cluster = DaskProcesses(folder, workers=0)
-    command = [sys.executable, "-m", "benchmarks.waiting_workers", cluster.address, footage.ten_seconds_720p()]
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.waiting_workers",
+        cluster.address,
+        footage.ten_seconds_720p(),
+    ]
     workers = Process(command, folder / "workers.log", here)
     try:
         with Client(cluster.address) as client:

@@ -2,8 +2,8 @@
 
 python -m benchmarks.waiting_workers SCHEDULER VIDEO
 
-They are real workers, all in this process. Each task waits as long as it would work on busy 720p, and gives a
-result of the real size: one day of copies of VIDEO is placed and planned in earnest, and stands for every day.
+They are real workers, all in this process. Each task waits as long as it would work on busy 720p, and gives
+a result of the real size: one day of copies of VIDEO is placed and planned in earnest, and stands for all.
 """
 
 from __future__ import annotations
@@ -45,16 +45,34 @@ class Simulation:
         listed = Recording(video.name, 1, "v", False, start, None)
         probe(footage, listed, None, None)
         one, self.index_s = _timed(probe, footage, listed, None, None)
-        day = [replace(one, name=f"{t}.mp4", named_start=t) for t in range(start, start + DAY, FILE_S * SECOND)]
+        day = [
+            replace(one, name=f"{t}.mp4", named_start=t) for t in range(start, start + DAY, FILE_S * SECOND)
+        ]
         ledger = CameraLedger(Location(scratch), "camera")
         files = inventory.DayFiles(ledger, FIRST_DAY, [], [], footage, None)
         self.inventory, self.arrange_s = _timed(inventory.update, files, day, True)
         settings, owned = resolve_settings(make_job("in", "out", {}), None), Interval(start, start + DAY)
         request = DayRequest(
-            ledger, FIRST_DAY, [FIRST_DAY], owned, 1, True, False, 1, footage, None, settings, Period(), False, Draft()
+            ledger,
+            FIRST_DAY,
+            [FIRST_DAY],
+            owned,
+            1,
+            True,
+            False,
+            1,
+            footage,
+            None,
+            settings,
+            Period(),
+            False,
+            Draft(),
         )
         self.plan, self.plan_s = _timed(plan_day, request)
-        print(f"index {self.index_s:.3f} s, arrange {self.arrange_s:.1f} s, plan {self.plan_s:.1f} s", flush=True)
+        print(
+            f"index {self.index_s:.3f} s, arrange {self.arrange_s:.1f} s, plan {self.plan_s:.1f} s",
+            flush=True,
+        )
         self.tally = {"waited": 0.0, "tasks": 0}
         self._lock = threading.Lock()
 
@@ -77,13 +95,16 @@ class Simulation:
     def plan_day(self, request: DayRequest) -> tuple[float, DayPlan]:
         ledger = request.ledger.day(request.day)
         units = [
-            replace(unit, segments=[replace(p, segment=ledger.segment(p.segment.describe())) for p in unit.segments])
+            replace(
+                unit,
+                segments=[replace(p, segment=ledger.segment(p.segment.describe())) for p in unit.segments],
+            )
             for unit in self.plan.units
         ]
         return self.plan_s, replace(self.plan, units=units)
 
-    def analyse_window(self, planned, settings):
-        return FRAME_S * planned.segment.frames, None
+    def analyse_windows(self, planned, settings):
+        return FRAME_S * sum(window.segment.frames for window in planned), None
 
     def fit_window(self, planned, settings):
         return FIT_S, None
@@ -96,7 +117,13 @@ class Simulation:
 
     def close_day(self, *arguments):
         overview = {"events": 5000, "start": 0, "step": 600, "activity": [50] * 144}
-        return SUMMARISE_S, {"complete": True, "retry": False, "unreadable": 0, "coverage": [], "overview": overview}
+        return SUMMARISE_S, {
+            "complete": True,
+            "retry": False,
+            "unreadable": 0,
+            "coverage": [],
+            "overview": overview,
+        }
 
 
 def _timed(function, *args):
@@ -106,7 +133,12 @@ def _timed(function, *args):
 
 async def serve(scheduler: str, simulation: Simulation) -> None:
     Worker.tally = simulation.tally
-    options = {"nthreads": THREADS, "memory_limit": "10GB", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options = {
+        "nthreads": THREADS,
+        "memory_limit": "10GB",
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     workers = [await Worker(scheduler, **options, dashboard=False) for _ in range(WORKERS)]
     await workers[0].finished()
 

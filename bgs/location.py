@@ -190,6 +190,9 @@ class Location:
 def _write_disk(target: Path, data: bytes, exclusive: bool, durable: bool, parents: bool) -> None:
     if parents:
         target.parent.mkdir(parents=True, exist_ok=True)
+    if target.is_char_device() or target.is_fifo():
+        target.write_bytes(data)  # such as /dev/stdout, which a rename would replace
+        return
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         partial.write_bytes(data)

@@ -68,7 +68,6 @@ def invoke(arguments: list[str] | None = None) -> int:
 def main() -> NoReturn:
     """Run the command line, and exit with its status."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine shares out the cores
-    gc.set_threshold(400_000)  # above what the libraries make as they load, which collecting would slow
     status = invoke()
     gc.freeze()  # spares a last search of every module's objects
     sys.exit(status)

@@ -16,11 +16,14 @@ LOG_EVERY_S = 10  # where standard error is a file
 
 
 def pace(progress: dict[str, Any]) -> str:
+    """A job's recent rate and the time left, in words."""
     left = "?" if progress["seconds_left"] is None else tqdm.format_interval(max(0, progress["seconds_left"]))
     return f"{progress['fps']:,.0f} frames/s, {left} left"
 
 
 class Console(Watcher):
+    """Shows a job on standard error."""
+
     def __init__(self) -> None:
         self._bar: tqdm | None = None
         self._logged = 0.0

@@ -6,6 +6,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import zip_longest
 
 from bgs.engine.cluster.tasks import Cluster, TaskGroup
@@ -67,11 +68,12 @@ class Loop:
                 camera, day, planning = plans.popleft()
                 ahead -= _guessed_units(camera, day)
                 plan, units = await planning, []
-                for number, unit in enumerate(plan.units):
-                    load = await self._room_for(unit)
-                    waiting = len(plan.units) - number + len(plans) + len(days)
+                queue, plan.units = deque(plan.units), []
+                while queue:
+                    load = await self._room_for(queue[0])
+                    waiting = len(queue) + len(plans) + len(days)
+                    unit = _next_unit(queue, (waiting + ahead) // self._cluster.cores)
                     units.append(group.create_task(self._run(camera, unit, load, waiting)))
-                plan.units = []
                 if plan.whole:
                     group.create_task(self._finish(camera, day, plan, units))
 
@@ -141,6 +143,16 @@ class Loop:
             await units.pop()
         await self._days.finish(camera, day, plan)
         self._progress.cameras[camera.name].unreadable[day] = camera.unreadable(day)
+
+
+def _next_unit(queue: deque[Unit], most: int) -> Unit:
+    """The first unit, joined by up to `most` - 1 of the next where that saves requests to S3."""
+    unit = queue.popleft()
+    frames = unit.segments[0].context
+    if frames.footage.remote and frames.tiles is None:
+        for _ in range(min(most - 1, GRAPHS[unit.settings.kind].remote_batch - 1, len(queue))):
+            unit = replace(unit, segments=[*unit.segments, *queue.popleft().segments])
+    return unit
 
 
 def _guessed_units(camera: CameraJob, day: str) -> int:

@@ -62,7 +62,6 @@ class Cluster:
         self._places, self._own_cores = places, own_cores
         self._groups: set[TaskGroup] = set()
         self._retrying = ""
-        self._next_look = 0.0
         self.look()
 
     @property
@@ -73,10 +72,9 @@ class Cluster:
     @property
     def trouble(self) -> str:
         """What the job is waiting for, if anything."""
-        now = time.monotonic()
         for name, worker in self.workers.items():
-            if self._next_look - worker.heard > SILENT_S:
-                return f"worker {name} has not answered for {now - worker.heard:.0f} s"
+            if (silence := self._looked - worker.heard) > SILENT_S:
+                return f"worker {name} has not answered for {silence:.0f} s"
         return self._retrying if self.workers else WAITING
 
     def fail(self, error: BaseException) -> None:
@@ -111,7 +109,7 @@ class Cluster:
     def _check(self) -> None:
         if self.client.status != "running":
             self.fail(BgsError("lost the connection to the scheduler: the same command resumes the job"))
-        if self.failure is None and time.monotonic() > self._next_look:
+        if self.failure is None and time.monotonic() > self._looked + 1 + len(self.workers) / 100:
             try:
                 self.look()
             except BgsError as error:
@@ -123,8 +121,7 @@ class Cluster:
 
     def look(self) -> None:
         """See who is there now: check the workers that have joined, and interrupt work on those that left."""
-        now = time.monotonic()
-        self._next_look = now + 1 + len(self.workers) / 100
+        now = self._looked = time.monotonic()
         present = self.client.scheduler_info(n_workers=-1)["workers"]
         if not self._own_cores:
             check_workers(self.client, [name for name in present if name not in self.workers], self._places)

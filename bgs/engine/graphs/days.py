@@ -18,6 +18,7 @@ from bgs.footage.recording import Recording
 from bgs.location import Location
 from bgs.store.records import DayRecord
 
+MOST_INDEXERS = 16  # for a day of few files; a large cluster has other days to index
 BATCH_FILES = 200
 BATCH_BYTES = 1 << 30
 
@@ -26,7 +27,7 @@ def index_batches(
     tasks: TaskGroup, footage: Location, source_fps: float | None, listed: Sequence[Recording]
 ) -> list[Future]:
     """Tasks that index these files, in batches that are worth one."""
-    most = min(BATCH_FILES, -(-len(listed) // tasks.cluster.cores))
+    most = min(BATCH_FILES, -(-len(listed) // min(tasks.cluster.cores, MOST_INDEXERS)))
     batches: list[list[Recording]] = []
     size = 0
     for recording in listed:

@@ -40,6 +40,7 @@ class Graph(NamedTuple):
     pinned: bool  # it holds that memory from start to end, and not only while one of its tasks runs
     per_core: int  # how many units are worth having under way
     processes: bool = False  # its tasks pass little between them, and their threads would queue for the lock
+    remote_batch: int = 1  # consecutive units that may run as one, so that S3 sends their shared context once
     remedy: str = "lower --height"  # where the memory is too much
 
 

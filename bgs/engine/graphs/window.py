@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import pairwise
@@ -36,10 +36,10 @@ def part_edges(segment: Segment, cores: int) -> list[int]:
     return edges
 
 
-def _prefetched(opened: Opened, frames: range) -> AbstractContextManager[None]:
+def _prefetched(*wanted: tuple[Opened, range]) -> AbstractContextManager[None]:
     from bgs.footage.video import prefetched
 
-    return prefetched(opened.clip.reads(frames))
+    return prefetched(read for opened, frames in wanted for read in opened.clip.reads(frames))
 
 
 def _fit(opened: Opened) -> Fitted:
@@ -62,12 +62,12 @@ def _label(fitted: Fitted, frames: range) -> Part:
     return encode_and_detect(sink, frames.start - own.start, outputs())
 
 
-def analyse_window(planned: PlannedSegment, settings: CameraSettings) -> None:
-    """Make a segment from start to end, fetching its footage once."""
-    opened = open_segment(planned, settings)
-    with _prefetched(opened, opened.own):
-        part = _label(_fit(opened), opened.own)
-    write_segment(opened.sink, part)
+def analyse_windows(planned: Sequence[PlannedSegment], settings: CameraSettings) -> None:
+    """Make these segments from start to end, fetching their footage once."""
+    windows = [open_segment(window, settings) for window in planned]
+    with _prefetched(*((opened, opened.own) for opened in windows)):
+        for opened in windows:
+            write_segment(opened.sink, _label(_fit(opened), opened.own))
 
 
 def _fit_window(planned: PlannedSegment, settings: CameraSettings) -> Fitted:
@@ -79,7 +79,7 @@ def _label_part(fitted: Fitted, first: int, stop: int) -> Part:
     _, clip, own = fitted[0]
     keys = np.r_[0, np.flatnonzero(clip.keyframes[own.start : own.stop]), len(own)]
     frames = range(*(own.start + keys[np.searchsorted(keys, [first, stop])]).tolist())
-    with _prefetched(fitted[0], frames):
+    with _prefetched((fitted[0], frames)):
         return _label(fitted, frames)
 
 
@@ -88,13 +88,14 @@ def _write(fitted: Fitted, *parts: Part) -> None:
 
 
 async def _run(run: Run, tasks: TaskGroup) -> None:
-    (planned,), settings, cores = run.to_do, run.unit.settings, tasks.cluster.cores
+    planned, settings, cores = run.to_do[0], run.unit.settings, tasks.cluster.cores
     segment = planned.segment
     at_once = min(cores, max(1, tasks.cluster.memory // method_memory(run.unit)))
-    split = cores > 1 and (run.waiting <= cores or at_once < cores)
+    split = cores > 1 and len(run.to_do) == 1 and (run.waiting <= cores or at_once < cores)
     edges = part_edges(segment, max(2, cores // min(at_once, run.waiting))) if split else []
     if len(edges) < 3:
-        await tasks.wait(tasks.submit("analyse", analyse_window, planned, settings, inputs=inputs(segment)))
+        key = inputs(segment, [window.segment.id for window in run.to_do])
+        await tasks.wait(tasks.submit("analyse", analyse_windows, list(run.to_do), settings, inputs=key))
     else:
         fitted = tasks.submit("fit", _fit_window, planned, settings, inputs=inputs(segment))
         parts = [
@@ -107,7 +108,8 @@ async def _run(run: Run, tasks: TaskGroup) -> None:
             await tasks.wait(part)
             run.progress.reach(segment.id, done)
         await tasks.wait(written)
-    run.finished(planned)
+    for planned in list(run.to_do):
+        run.finished(planned)
 
 
-GRAPH = Graph(_run, method_memory, pinned=False, per_core=2, processes=True)
+GRAPH = Graph(_run, method_memory, pinned=False, per_core=2, processes=True, remote_batch=6)

@@ -93,7 +93,7 @@ class PlannedSegment:
 
 @dataclass(frozen=True)
 class Unit:
-    """Segments that run in order, as one piece of work. Only an online method's has more than one."""
+    """Segments that run in order, as one piece of work: a window, or an online method's chain."""
 
     settings: CameraSettings
     ledger: DayLedger
