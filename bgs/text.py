@@ -51,12 +51,14 @@ def spreadsheet_cell(value: object) -> object:
 
 
 def csv_bytes(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """A table as CSV, with no cell that a spreadsheet would take for a formula."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([columns, *(map(spreadsheet_cell, row) for row in rows)])
     return text.getvalue().encode(errors="backslashreplace")
 
 
 def duration(seconds: float) -> str:
+    """A duration for people: seconds if under a minute, else hours:minutes:seconds."""
     if seconds < 59.95:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
@@ -71,6 +73,7 @@ def total_duration(lengths: Sequence[float]) -> str:
 
 
 def size(count: float) -> str:
+    """A number of bytes for people, such as 1.5 GB."""
     for unit in ("B", "kB", "MB", "GB", "TB"):
         if count < 999.5:
             return f"{count:.3g} {unit}"

@@ -11,6 +11,8 @@ ANALYSED, NOT_RECORDED, UNREADABLE, PENDING = "analysed", "not recorded", "unrea
 
 
 class Stretch(NamedTuple):
+    """A period of time in one state, with the file and the cause if it is unreadable."""
+
     start: int
     stop: int
     state: str
@@ -75,6 +77,7 @@ def worst(layers: Sequence[Sequence[Stretch]]) -> list[Stretch]:
 
 
 def merged(rows: Iterable[Stretch], instants: Sequence[Stretch]) -> list[Stretch]:
+    """The stretches in order, with neighbours that are alike joined into one."""
     joined: list[Stretch] = []
     for row in rows:
         if joined and joined[-1].stop == row.start and joined[-1][2:] == row[2:]:

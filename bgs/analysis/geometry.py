@@ -18,10 +18,12 @@ Polygon = Sequence[Sequence[float]]
 
 
 def corners(boxes: np.ndarray) -> np.ndarray:
+    """The corners of boxes."""
     return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
 
 
 def boxes_from(corners: np.ndarray) -> np.ndarray:
+    """The boxes that have these corners."""
     return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
 
 
@@ -57,6 +59,7 @@ def parse_region(text: str) -> tuple[tuple[float, float], ...]:
 
 
 def checked_polygon(polygon: Polygon) -> tuple[tuple[float, float], ...]:
+    """A user's polygon as pairs of floats, refused unless it encloses something."""
     if not 3 <= len(polygon) <= MAX_CORNERS:
         raise UsageError(f'region: needs 3 to {MAX_CORNERS} points, as in "x,y x,y x,y", not {len(polygon)}')
     try:

@@ -82,6 +82,7 @@ def mean_metrics(scores: Iterable[Metrics]) -> Metrics:
 
 
 def defined_mean(values: Iterable[float | None]) -> float | None:
+    """The mean of the values that are not None, if there are any."""
     defined = [value for value in values if value is not None]
     return fmean(defined) if defined else None
 

@@ -80,6 +80,7 @@ class BlobExtractor:
         return False
 
     def detections(self) -> Detections:
+        """What it has found in the frames so far."""
         return Detections(
             np.array(self._frames, np.int64).reshape(-1, 4),
             np.frombuffer(bytes(self._found_regions), np.int32).reshape(-1, 5),

@@ -49,6 +49,7 @@ def table(schema: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:
 
 
 def array(values: Any, kind: pa.DataType) -> pa.Array:
+    """One column of `table`."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     if kind == pa.binary():
@@ -88,6 +89,7 @@ def _whole(values: pa.ChunkedArray) -> pa.Array:
 
 
 def take(source: pa.Table, rows: np.ndarray) -> pa.Table:
+    """These rows of a table."""
     return source.take(array(rows, pa.int64()))
 
 
@@ -107,6 +109,7 @@ def _current(source: pa.Table) -> pa.Table:
 
 
 def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Where each of lists of these lengths starts when they are run together, and where the last ends."""
     return np.append(0, np.cumsum(lengths, dtype=np.int64))
 
 

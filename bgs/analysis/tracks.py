@@ -119,6 +119,7 @@ def track_blobs(
 
 
 def is_flicker(seen: np.ndarray, peak_area: np.ndarray) -> np.ndarray:
+    """Whether tracks are too brief and too small to be objects."""
     return (seen <= FLICKER_TIME) & (peak_area < FLICKER_AREA)
 
 

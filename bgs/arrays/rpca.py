@@ -24,6 +24,8 @@ MOST_SHORT_SIDE = 20_000  # its square, in float64, is 3.2 GB
 
 
 class Decomposition(NamedTuple):
+    """The two parts of a matrix, which add up to it."""
+
     low_rank: Any
     sparse: Any
 

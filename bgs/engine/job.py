@@ -56,6 +56,8 @@ class CameraOptions(BaseModel):
 
 
 class Job(CameraOptions):
+    """Everything that a user asks of one run, checked but not yet compared with SOURCE or OUT."""
+
     kind: Literal["results", "tiles", "model"] = "results"
     source: Text
     out: Text
@@ -78,6 +80,7 @@ class Job(CameraOptions):
 
     @property
     def cores(self) -> int:
+        """How many cores the embedded cluster uses."""
         return self.workers or core_count()
 
     def options_for(self, camera: str | None) -> CameraOptions:

@@ -64,7 +64,7 @@ def index_images(folder: Location, source_fps: float | None, known: FrameIndex |
         fps, numbers = source_fps or DEFAULT_FPS, np.array(list(members))
         slots = _slots(numbers)
         check_length(round((slots[-1] + 1) * (SECOND / fps)), len(numbers))
-        survey = _Survey(folder, list(members.values()))
+        images = _ImageFormats(folder, list(members.values()))
     except Unreadable as error:
         return FrameIndex.unreadable(error.cause, error.transient)
     offsets, ends = (((slots + end) * (SECOND / fps)).round().astype(np.int64) for end in (0, 1))
@@ -81,11 +81,11 @@ def index_images(folder: Location, source_fps: float | None, known: FrameIndex |
         "stamp": checksums,
         "crc": checksums,
         "seen": np.array([seen[name] for name in members.values()]),
-        "format": survey.column,
+        "format": images.column,
         "pattern": np.array([patterns.setdefault(name_pattern(n), len(patterns)) for n in members.values()]),
     }
-    details = {"patterns": [list(pattern) for pattern in patterns], "quarter_turns": survey.quarter_turns}
-    return FrameIndex(frames, tuple(survey.formats), int(ends[-1]), losses, fps, details)
+    details = {"patterns": [list(pattern) for pattern in patterns], "quarter_turns": images.quarter_turns}
+    return FrameIndex(frames, tuple(images.formats), int(ends[-1]), losses, fps, details)
 
 
 def read_images(
@@ -137,7 +137,7 @@ def _slots(numbers: np.ndarray) -> np.ndarray:
     return np.r_[0, (steps / usual).round().clip(1).astype(np.int64).cumsum()]
 
 
-class _Survey:
+class _ImageFormats:
     """Every image's format, from a sample of the images and a bisection wherever two differ."""
 
     def __init__(self, folder: Location, names: list[str]) -> None:

@@ -27,21 +27,26 @@ class ArrayClip:
 
     @cached_property
     def seconds(self) -> np.ndarray:
+        """Each frame's time, at a steady rate."""
         return np.rint(np.arange(len(self.frames)) * SECOND / self.fps) / SECOND
 
     @cached_property
     def keyframes(self) -> np.ndarray:
+        """Every frame can be read alone."""
         return np.ones(len(self.frames), bool)
 
     @property
     def shape(self) -> tuple[int, int]:
+        """Rows and columns of a picture."""
         return self.frames.shape[1:3]
 
     @property
     def space(self) -> Space:
+        """The pictures' colour space."""
         return "grey" if self.frames.ndim == 3 else "rgb"
 
     def read(self, frames: Sequence[int] | np.ndarray) -> Iterator[Picture]:
+        """The pictures at these positions."""
         return (Picture.from_array(self.frames[frame]) for frame in frames)
 
     def tile(self, method: Method, frames: range) -> np.ndarray:

@@ -78,14 +78,17 @@ def _entries() -> dict[str, EntryPoint]:
 
 
 def names() -> list[str]:
+    """The names of the built-in methods, then of the plug-ins."""
     return list(_entries())
 
 
 def family(name: str) -> str:
+    """The group that a method is listed under."""
     return next((family for family, members in FAMILIES.items() if name in members), "plug-in")
 
 
 def method_class(name: str) -> type[Method]:
+    """The class of the named method, imported now."""
     entry = BUILT_IN.get(name) or _entries().get(name)
     if entry is None:
         raise UsageError(f"unknown method {name!r}{suggestion(name, names())}; `bgs methods` lists them")
@@ -109,6 +112,7 @@ def create(name: str, parameters: Mapping[str, Any] | None = None) -> Method:
 
 
 def suggestion(word: str, known: list[str]) -> str:
+    """A hint for an error message, naming the known word most like this one; empty if none is."""
     close = get_close_matches(word.lower(), known, n=1)
     return f" (did you mean {close[0]!r}?)" if close else ""
 

@@ -17,6 +17,8 @@ MOST_FRAMES = 4096
 
 
 class Window(NamedTuple):
+    """Frames that are computed and stored as one."""
+
     own: range  # the frames that it labels
     context: range  # those and the others that it looks at
 

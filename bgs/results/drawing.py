@@ -17,10 +17,12 @@ _FONT, _SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.45
 
 
 def paper(height: int, width: int) -> np.ndarray:
+    """An empty RGB sheet to draw on."""
     return np.full((height, width, 3), PAPER, np.uint8)
 
 
 def text_width(text: str) -> int:
+    """The width of text when drawn, in pixels."""
     return cv2.getTextSize(printable(text), _FONT, _SCALE, 1)[0][0]
 
 

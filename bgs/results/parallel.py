@@ -11,5 +11,6 @@ MOST_THREADS = 8
 
 
 def in_parallel(work: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+    """The results of `work` on each item, in order, computed ahead on a few threads."""
     with single_threaded():
         yield from map_ahead(work, items, min(MOST_THREADS, core_count()))

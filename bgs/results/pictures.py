@@ -30,6 +30,8 @@ HEAT_RANGE = 100  # the hottest cell, over the faintest that stands out
 
 
 class Frame(NamedTuple):
+    """A stored mask with its picture from the footage."""
+
     time: int
     mask: np.ndarray  # as analysed, so perhaps smaller than the picture
     picture: np.ndarray  # blank if `lost`
@@ -65,6 +67,7 @@ def source_index(camera: CameraResults, segment: Segment) -> FrameIndex:
 
 
 def frame_of(camera: CameraResults, segment: Segment, position: int) -> Frame:
+    """One frame of a segment."""
     [only] = frames(camera, segment, range(position, position + 1))
     return only
 
@@ -84,6 +87,7 @@ def _decoded(
 
 
 def blank(shape: Shape) -> np.ndarray:
+    """The plain RGB picture that stands in for lost footage."""
     return np.full((*shape, 3), BLANK, np.uint8)
 
 
@@ -106,6 +110,7 @@ def mask_layer(mask: np.ndarray, shape: Shape) -> np.ndarray:
 
 
 def overlay(frame: Frame) -> np.ndarray:
+    """A frame's picture with its mask painted on."""
     if not frame.mask.any():
         return frame.picture
     return blend(frame.picture, mask_layer(frame.mask, frame.picture.shape[:2]))
@@ -131,6 +136,8 @@ def thumbnail(frame: Frame, box: Sequence[int], shape: Shape = (135, 240)) -> np
 
 
 class Background(NamedTuple):
+    """A picture of a camera's empty scene."""
+
     picture: np.ndarray  # blank if `lost`
     source_shape: Shape
     lost: str | None
@@ -195,6 +202,7 @@ def heat_layer(seconds: np.ndarray, shape: Shape) -> np.ndarray:
 
 
 def heat_over(picture: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """A picture with a heat map painted on."""
     return blend(picture, heat_layer(seconds, picture.shape[:2]))
 
 

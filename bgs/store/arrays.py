@@ -51,15 +51,18 @@ def intact(location: Location) -> Iterator[None]:
 
 
 def encode(chunk: np.ndarray) -> bytes:
+    """A chunk, compressed as it is stored."""
     return _ZSTD.encode(np.ascontiguousarray(chunk))
 
 
 @lru_cache(maxsize=16)
 def encode_uniform(shape: tuple[int, ...], value: int) -> bytes:
+    """A compressed uint8 chunk that has one value throughout."""
     return encode(np.full(shape, value, np.uint8))
 
 
 def write_json(location: Location, value: Any, **how: bool) -> None:
+    """Store a value as JSON. `how` is passed to `Location.write`."""
     location.write(json.dumps(value).encode(), **how)
 
 
@@ -74,12 +77,15 @@ def read_json(location: Location) -> Any:
 
 
 def write_group(location: Location, attributes: dict[str, Any], **how: bool) -> None:
+    """Store a Zarr group's metadata."""
     metadata = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
     write_json(location / METADATA, metadata, **how)
 
 
 @dataclass(frozen=True)
 class Array:
+    """A Zarr v3 array, whose chunks are read and written directly."""
+
     location: Location
     shape: tuple[int, ...]
     chunk: tuple[int, ...]
@@ -88,6 +94,7 @@ class Array:
     fill: int | str = 0
 
     def create(self, **attributes: Any) -> None:
+        """Store its metadata."""
         self._write_metadata(self.chunk, _CODECS, attributes)
 
     def key(self, *index: int) -> Location:
@@ -95,6 +102,7 @@ class Array:
         return self.location / "/".join(map(str, ["c", *index, *[0] * (len(self.shape) - len(index))]))
 
     def write(self, values: np.ndarray, *index: int) -> None:
+        """Store the chunk at this index."""
         if values.shape != self.chunk:  # Zarr stores edge chunks whole
             values = np.pad(
                 values, [(0, full - size) for full, size in zip(self.chunk, values.shape, strict=True)]
@@ -102,6 +110,7 @@ class Array:
         self.key(*index).write(encode(values.astype(self.dtype, copy=False)))
 
     def read(self, *index: int) -> np.ndarray:
+        """The chunk at this index."""
         with intact(self.key(*index)):
             return self._decode(self.key(*index).read())
 
@@ -134,6 +143,7 @@ class Array:
                 self.read(*index)
 
     def check_shard(self) -> None:
+        """Raise DamagedStore unless the metadata is intact and every chunk of the shard decodes."""
         self._check_metadata()
         with intact(self.key()):
             for chunk in set(self._encoded(range(self.shape[0]))):

@@ -20,6 +20,8 @@ CHUNK_BYTES = 2 << 20
 
 @dataclass(frozen=True)
 class Tiles:
+    """Decoded frames, stored as one array for each plane and chunked in time and in bands of rows."""
+
     group: Location
     frames: int
     shape: tuple[int, int]
@@ -27,14 +29,17 @@ class Tiles:
 
     @property
     def chunk_rows(self) -> int:
+        """Rows of the picture in a chunk."""
         return max(len(rows) for rows in block_rows(*self.shape))
 
     @property
     def chunk_frames(self) -> int:
+        """Frames in a chunk."""
         return min(self.frames, int(np.clip(CHUNK_BYTES // (self.chunk_rows * self.shape[1]), 1, 64)))
 
     @property
     def arrays(self) -> list[Array]:
+        """The array of each plane."""
         bands = plane_rows(self.space, range(self.chunk_rows))
         arrays = []
         for name, (height, width), band in zip(
@@ -46,6 +51,7 @@ class Tiles:
         return arrays
 
     def create(self) -> None:
+        """Store the arrays' metadata."""
         for array in self.arrays:
             array.create()
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import prod
-from typing import Protocol
 
 import cv2
 import numpy as np
@@ -43,18 +43,20 @@ from bgs.time import DAY, UNDATED, day_start
 MOST_DAYS = 4  # training frames come from this many days at most, so that months need not be indexed
 
 
-class Labels(Protocol):
+class Labels(ABC):
     """What is known to be foreground in some frames."""
 
+    @abstractmethod
     def cover(self, frames: np.ndarray) -> np.ndarray:
         """Which of these timeline frames have a label."""
 
+    @abstractmethod
     def read(self, frames: np.ndarray, shape: tuple[int, int]) -> Iterator[np.ndarray]:
         """The labels of these frames, at this size."""
 
 
 @dataclass(frozen=True)
-class TruthLabels:
+class TruthLabels(Labels):
     """Ground truth, matched by frame number."""
 
     truth: Truth
@@ -67,7 +69,7 @@ class TruthLabels:
 
 
 @dataclass(frozen=True)
-class MaskLabels:
+class MaskLabels(Labels):
     """An earlier run's masks, matched by time."""
 
     segments: Sequence[Segment]

@@ -88,20 +88,20 @@ def comparison(
     root, watcher = Location.parse(out), _Console() if progress else Watcher()
     with blaming(root):
         workspace = Workspace(root)
-        surveys = {
+        jobs = {
             entry.label: resolve_job(make_job(source, (root / entry.folder).url, options | entry.options))
             for entry in contenders.parse(methods)
         }
-        first = next(iter(surveys.values()))
+        first = next(iter(jobs.values()))
         cameras, place = list(first.settings), _truth_place(first, truth)
         workspace.claim()
         with ExitStack() as stack:
             bench = Bench(workspace, first.request, client, watcher, stack)
-            stores = {label: bench.run(label, found) for label, found in surveys.items()}
+            stores = {label: bench.run(label, job) for label, job in jobs.items()}
             any_store = next(iter(stores.values()))
             truths = evaluate.require_truths(any_store, place, cameras) if place else {}
             scores = {
-                label: _score(bench if roc else None, label, surveys[label], results, truths)
+                label: _score(bench if roc else None, label, jobs[label], results, truths)
                 for label, results in stores.items()
             }
         workspace.scratch.remove()
@@ -114,31 +114,31 @@ def comparison(
     return Comparison(rows, bool(gaps))
 
 
-def _truth_place(found: ResolvedJob, given: Place | None) -> Location | None:
+def _truth_place(job: ResolvedJob, given: Place | None) -> Location | None:
     """Truth that was asked for must be there, before any work is done."""
     if given is None:
-        tiles = store_root.describe(found.source)
-        place = Location(tiles["source"]) if tiles else found.source
+        tiles = store_root.describe(job.source)
+        place = Location(tiles["source"]) if tiles else job.source
         place = place.parent if place.name.lower() == "input" else place
         if not place.children():
             return None
     else:
         place = Location.parse(given)
-    if any(find_truth(place, name, cameras=found.listed) for name in found.settings):
+    if any(find_truth(place, name, cameras=job.listed) for name in job.settings):
         return place
     if given is not None:
-        raise BgsError(f"{place} holds no truth for the cameras of {found.source}")
+        raise BgsError(f"{place} holds no truth for the cameras of {job.source}")
     return None
 
 
 def _score(
-    bench: Bench | None, label: str, found: ResolvedJob, results: Results, truths: Mapping[str, Truth]
+    bench: Bench | None, label: str, job: ResolvedJob, results: Results, truths: Mapping[str, Truth]
 ) -> dict[str, Scored]:
     scored = {name: evaluate.score(results.camera(name), truth) for name, truth in truths.items()}
-    if bench is None or found.request.save.score:
+    if bench is None or job.request.save.score:
         return scored
     return {
-        name: replace(scored[name], roc=bench.curve(label, found.request, results, name, truth))
+        name: replace(scored[name], roc=bench.curve(label, job.request, results, name, truth))
         for name, truth in truths.items()
     }
 

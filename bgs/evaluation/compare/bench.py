@@ -46,6 +46,8 @@ class Stopwatch(Watcher):
 
 
 class Bench:
+    """Runs a comparison's methods, one after another."""
+
     def __init__(
         self, workspace: Workspace, job: Job, client: Client | None, watcher: Watcher, stack: ExitStack
     ) -> None:
@@ -55,6 +57,7 @@ class Bench:
 
     @cached_property
     def client(self) -> Client:
+        """The client that was given, or else one that lasts until the comparison ends."""
         from bgs.engine.cluster.connection import dial
         from bgs.engine.cluster.embedded import embedded
 
@@ -65,6 +68,7 @@ class Bench:
 
     @cached_property
     def tiles(self) -> str:
+        """The URL of the footage as a tile store, decoded now unless the source is one."""
         if store_root.describe(Location.parse(self._job.source)):
             return self._job.source
         self._watcher.note("decoding")
@@ -72,17 +76,19 @@ class Bench:
         job = Job(kind="tiles", out=(self._workspace.scratch / "tiles").url, **decoding)
         return execute(job, self.client, self._watcher).out.url
 
-    def run(self, label: str, found: ResolvedJob) -> Results:
-        """Bring a method's store up to date. `found` is the survey of its job on the user's source."""
-        if found.is_new:
-            self._workspace.set_timing(found.out.name, Timing())
-        if any(CameraJob(found, name).days_to_do() for name in found.settings):
-            job = found.request.model_copy(update={"source": self.tiles})
+    def run(self, label: str, resolved: ResolvedJob) -> Results:
+        """Bring a method's store up to date. `resolved` is its job on the user's source."""
+        if resolved.is_new:
+            self._workspace.set_timing(resolved.out.name, Timing())
+        if any(CameraJob(resolved, name).days_to_do() for name in resolved.settings):
+            job = resolved.request.model_copy(update={"source": self.tiles})
             self._watcher.note(f"running {label}")
             warm_up(self.client, resolve_job(job))
-            execute(job, self.client, Watchers([Stopwatch(self._workspace, found.out.name), self._watcher]))
-        store_root.amend(found.out, {"source": found.about["source"]})  # the tiles will be gone
-        return Results(found.out.url)
+            execute(
+                job, self.client, Watchers([Stopwatch(self._workspace, resolved.out.name), self._watcher])
+            )
+        store_root.amend(resolved.out, {"source": resolved.about["source"]})  # the tiles will be gone
+        return Results(resolved.out.url)
 
     def curve(self, label: str, job: Job, results: Results, camera: str, truth: Truth) -> Roc | None:
         """From a second, untimed run. Scores are 4 bytes a pixel: slow to write, and too large to keep."""

@@ -1,4 +1,4 @@
-"""A short rehearsal on every worker, so that no method is timed while its kernels compile or load."""
+"""A short warm-up run on every worker, so that no method is timed while its kernels compile or load."""
 
 from __future__ import annotations
 
@@ -27,19 +27,25 @@ FRAMES = 40
 LONGEST_SIDE = 160
 
 
-def warm_up(client: Client, found: ResolvedJob) -> None:
-    """`found` is of a job on a tile store. Kernels differ by colour space, so each is rehearsed."""
+def warm_up(client: Client, job: ResolvedJob) -> None:
+    """`job` is one on a tile store. Kernels differ by colour space, so each is run."""
     samples = {
         segment.space: (settings, segment)
-        for name, settings in found.settings.items()
-        if (tiles := found.listed[name].tiles)
-        for day in found.listed[name].days
+        for name, settings in job.settings.items()
+        if (tiles := job.listed[name].tiles)
+        for day in job.listed[name].days
         for segment in tiles.day(day).segments()
     }
     client.gather(
         [
             client.submit(
-                run_task, None, _rehearse, *sample, workers=[worker], allow_other_workers=True, pure=False
+                run_task,
+                None,
+                _warm_up_method,
+                *sample,
+                workers=[worker],
+                allow_other_workers=True,
+                pure=False,
             )
             for worker in client.nthreads()
             for sample in samples.values()
@@ -47,7 +53,7 @@ def warm_up(client: Client, found: ResolvedJob) -> None:
     )
 
 
-def _rehearse(settings: CameraSettings, segment: Segment) -> None:
+def _warm_up_method(settings: CameraSettings, segment: Segment) -> None:
     assert settings.method and settings.name
     method, model = settings.method, settings.model.read() if settings.model else None
     shape = settings.shape_for(segment.source_shape)
@@ -60,10 +66,10 @@ def _rehearse(settings: CameraSettings, segment: Segment) -> None:
         frames = frames[..., 0] if frames.shape[-1] == 1 else frames
         for _ in label_frames(method, ArrayClip(frames), settings.save, model):
             pass
-    _rehearse_tracking()
+    _warm_up_tracking()
 
 
-def _rehearse_tracking() -> None:
+def _warm_up_tracking() -> None:
     shape = (32, 32 + FRAMES)
     extractor = BlobExtractor(shape)
     for frame in range(FRAMES):

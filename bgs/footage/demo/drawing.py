@@ -24,18 +24,23 @@ class Canvas:
         self._pixels = np.zeros((height * _FINE, width * _FINE, 4), np.uint8)
 
     def polygon(self, points: Sequence[Point], colour: Colour) -> None:
+        """Draw a filled polygon."""
         cv2.fillPoly(self._pixels, [np.array([_fine(point) for point in points])], (*colour, 255))
 
     def box(self, x: float, y: float, width: float, height: float, colour: Colour) -> None:
+        """Draw a filled rectangle."""
         cv2.rectangle(self._pixels, _fine((x, y)), _fine((x + width, y + height)), (*colour, 255), -1)
 
     def line(self, start: Point, end: Point, width: float, colour: Colour) -> None:
+        """Draw a line."""
         cv2.line(self._pixels, _fine(start), _fine(end), (*colour, 255), max(1, round(width * _FINE)))
 
     def disc(self, centre: Point, radius: float, colour: Colour) -> None:
+        """Draw a filled circle."""
         cv2.circle(self._pixels, _fine(centre), round(radius * _FINE), (*colour, 255), -1)
 
     def finish(self, scale: float = 1) -> np.ndarray:
+        """The drawing, anti-aliased, at `scale` times its size."""
         factor = scale / _FINE
         return cv2.resize(self._pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
 
@@ -101,6 +106,7 @@ def person(coat: Colour, stride: float, scale: float = 1) -> np.ndarray:
 
 
 def street(random: np.random.Generator) -> np.ndarray:
+    """The empty scene of a street."""
     canvas = _sky()
     walls = [(176, 112, 90), (214, 198, 168), (132, 150, 162), (196, 150, 108), (160, 104, 92)]
     for x, wall in zip(range(0, WIDTH, 96), walls, strict=True):
@@ -125,6 +131,7 @@ def street(random: np.random.Generator) -> np.ndarray:
 
 
 def car_park(random: np.random.Generator) -> np.ndarray:
+    """The empty scene of a car park."""
     canvas = _sky()
     canvas.box(0, 74, WIDTH, 50, (104, 138, 78))
     for x in range(10, WIDTH, 52):
@@ -148,6 +155,7 @@ def car_park(random: np.random.Generator) -> np.ndarray:
 
 
 def entrance(random: np.random.Generator) -> np.ndarray:
+    """The empty scene of a building's entrance."""
     canvas = Canvas(WIDTH, HEIGHT)
     canvas.box(0, 0, WIDTH, 150, (188, 172, 156))
     for row, y in enumerate(range(0, 150, 7)):

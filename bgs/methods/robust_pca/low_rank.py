@@ -26,8 +26,8 @@ CALM_RATIO, CALM_MARGIN = 1.25, 0.25
 REGION_SHARE = 0.1  # side of the region in which motion is averaged, as a share of the frame's
 FLICKER_STEPS = 8  # histogram bins in one level
 SENSOR_FACTOR = 2  # of the noise, in the limit on a pixel's difference
-# For each pixel: of a sample in the survey, of the images beside each channel, and of the panels in progress.
-SURVEY_BYTES, IMAGE_BYTES, PANEL_BYTES = 10, 32, 64
+# For each pixel: of a sample frame, of the images beside each channel, and of the panels in progress.
+SAMPLE_BYTES, IMAGE_BYTES, PANEL_BYTES = 10, 32, 64
 LUMA, LUMA_BITS = (9798, 19235, 3735), 15  # BT.601 in fixed point, as OpenCV has it
 DARK = 32  # added to both sides of a colour ratio, so that noise in dark pixels does not tint them
 
@@ -52,8 +52,8 @@ class LowRankMethod(BatchMethod):
 
     def window_bytes(self, channels: int, solving: float) -> int:
         """The peak for a pixel, given the solver's bytes for each matrix entry."""
-        surveying = min(self.window, SAMPLES) * SURVEY_BYTES
-        working = max(surveying, self.window * self.planes(channels) * solving)
+        sampling = min(self.window, SAMPLES) * SAMPLE_BYTES
+        working = max(sampling, self.window * self.planes(channels) * solving)
         return int((self.window + IMAGE_BYTES) * channels + PANEL_BYTES + working)
 
     def solve(self, frames: Blocked) -> State:
