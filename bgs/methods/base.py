@@ -121,6 +121,11 @@ class Method(BaseModel, ABC):
         return 0
 
     @property
+    def context_s(self) -> float:
+        """Seconds of other footage that can bear on a frame's mask: for an online method, its warm-up."""
+        return 60
+
+    @property
     def memory_s(self) -> float:
         """How far, across gaps, a window's clip may reach for other footage where little is near."""
         return 0

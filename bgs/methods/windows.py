@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ class Window(NamedTuple):
 
 def context_s(method: Method) -> float:
     """How far from a window, in seconds, footage can bear on its masks."""
-    return max(method.context_s, method.memory_s) if isinstance(method, WindowMethod) else ONLINE_CELL_S
+    return max(method.context_s, method.memory_s)
 
 
 def windows(method: Method, times: np.ndarray, keyframes: np.ndarray, own: range) -> Iterator[Window]:
@@ -38,22 +38,37 @@ def windows(method: Method, times: np.ndarray, keyframes: np.ndarray, own: range
 
     Cuts follow the clock, not the frame count, so that a late file moves no cut but its neighbours'.
     """
-    if isinstance(method, WindowMethod):
-        reach = round(method.context_s * SECOND)
-        for frames in cells(times, keyframes, own, method.window_s, MOST_FRAMES):
-            first = np.searchsorted(times, times[frames[0]] - reach)
-            stop = np.searchsorted(times, times[frames[-1]] + reach, side="right")
-            yield Window(frames, range(first, stop))
-    elif isinstance(method, BatchMethod):
-        interval = np.median(np.diff(times[own.start : own.stop][:100])) if len(own) > 1 else 0
-        cell_s = BATCH_CELL_S * max(1, int(np.ceil(method.window * interval / SECOND / BATCH_CELL_S)))
-        for frames in cells(times, keyframes, own, cell_s, method.window):
-            # A few frames alone are all low rank, so a short window borrows from its neighbours.
-            first = max(0, frames.stop - method.window)
-            yield Window(frames, range(first, min(len(times), first + method.window)))
-    else:
-        for frames in cells(times, keyframes, own, ONLINE_CELL_S, MOST_FRAMES):
-            yield Window(frames, frames)
+    return _CUT[method.kind](method, times, keyframes, own)
+
+
+def _by_time(method: WindowMethod, times: np.ndarray, keyframes: np.ndarray, own: range) -> Iterator[Window]:
+    reach = round(method.context_s * SECOND)
+    for frames in cells(times, keyframes, own, method.window_s, MOST_FRAMES):
+        first = np.searchsorted(times, times[frames[0]] - reach)
+        stop = np.searchsorted(times, times[frames[-1]] + reach, side="right")
+        yield Window(frames, range(first, stop))
+
+
+def _by_count(method: BatchMethod, times: np.ndarray, keyframes: np.ndarray, own: range) -> Iterator[Window]:
+    interval = np.median(np.diff(times[own.start : own.stop][:100])) if len(own) > 1 else 0
+    cell_s = BATCH_CELL_S * max(1, int(np.ceil(method.window * interval / SECOND / BATCH_CELL_S)))
+    for frames in cells(times, keyframes, own, cell_s, method.window):
+        # A few frames alone are all low rank, so a short window borrows from its neighbours.
+        first = max(0, frames.stop - method.window)
+        yield Window(frames, range(first, min(len(times), first + method.window)))
+
+
+def _without_context(
+    method: Method, times: np.ndarray, keyframes: np.ndarray, own: range
+) -> Iterator[Window]:
+    return (Window(frames, frames) for frames in cells(times, keyframes, own, ONLINE_CELL_S, MOST_FRAMES))
+
+
+_CUT: dict[str, Callable[..., Iterator[Window]]] = {
+    "window": _by_time,
+    "batch": _by_count,
+    "online": _without_context,
+}
 
 
 def cells(times: np.ndarray, keyframes: np.ndarray, own: range, cell_s: float, most: int) -> Iterator[range]:
