@@ -11,7 +11,7 @@ import numpy as np
 from bgs.errors import BgsError
 from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Place, Save, State
 from bgs.numerics.blocked import Block, split_rows, with_halo
-from bgs.numerics.labels import NOT_ANALYSED, SHADOW
+from bgs.numerics.labels import SHADOW
 from bgs.numerics.morphology import clean
 from bgs.numerics.picture import Picture, to_tile
 
@@ -142,7 +142,7 @@ def finish(method: Method, bands: Sequence[Output]) -> Iterator[Output]:
     for frame in range(len(bands[0].mask)):
         mask = join("mask", frame)
         assert mask is not None
-        if mask.max() > SHADOW and mask.min() != NOT_ANALYSED:
+        if mask.max() > SHADOW:
             raise BgsError(
                 f"the method {type(method).__name__} gave a mask with the value {mask.max()}:"
                 " it must give 0 for background, 1 for foreground and 2 for shadow"

@@ -13,6 +13,7 @@ from bgs.methods.bands import Band, Stepped, band_rows, finish, label_block, ste
 from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Save, State, WindowMethod
 from bgs.methods.windows import windows
 from bgs.numerics.blocked import LocalBlocked
+from bgs.numerics.labels import NOT_ANALYSED
 from bgs.numerics.picture import Picture, Space, to_tile
 from bgs.time import SECOND
 
@@ -124,7 +125,7 @@ def _finish_step(method: OnlineMethod, bands: list[Stepped]) -> Iterator[Output]
 
 def _fit_and_label(method: WindowMethod, clip: ArrayClip, own: range, save: Save) -> Iterator[Output]:
     for output in method.label(method.fit(clip, own), clip, own, save):
-        yield from finish(method, [output])
+        yield from [output] if output.mask.min() == NOT_ANALYSED else finish(method, [output])
 
 
 def _solve_and_label(method: BatchMethod, clip: ArrayClip, own: range, save: Save) -> Iterator[Output]:

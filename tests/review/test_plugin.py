@@ -51,3 +51,20 @@ def test_the_example_is_listed_and_runs(installed, cli, tmp_path):
     options = ["--method", "creeping-median", "--set", "threshold=30", "--tile-rows", 16, "--save", "score"]
     assert cli("run", source, out, *options)[0] == 0
     assert np.array_equal(masks(out), direct.mask)
+
+
+@pytest.mark.parametrize("foreground", ["255 * (scores > self.threshold)", "np.full(scores.shape, 255)"])
+def test_masks_with_other_values_are_refused(foreground, installed, client, cli, tmp_path):
+    module = tmp_path / "site" / "creeping_median.py"
+    module.write_text(module.read_text().replace("(scores > self.threshold)", f"({foreground})"))
+    frames, labels = moving_square()
+    source = write_sequence(tmp_path / "square", frames, labels)
+    message = "CreepingMedian gave a mask with the value 255"
+
+    with pytest.raises(bgs.BgsError, match=message):
+        bgs.subtract(frames, method="creeping-median")
+    for verb, option in (("run", "--method"), ("compare", "--methods")):
+        cluster = "--scheduler", client.scheduler.address
+        status, _, said = cli(verb, source, tmp_path / verb, option, "creeping-median", *cluster)
+        assert status == 1 and message in said and "Traceback" not in said
+    assert not bgs.open(tmp_path / "run").event_rows()
