@@ -1,4 +1,4 @@
-"""Every use of something that another library does not document.
+"""Every use of something that another library does not document, but for numerics/numba_internals.py.
 
 tests/test_internals.py checks each, and pyproject.toml keeps those libraries to the versions checked.
 """
@@ -13,6 +13,30 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from distributed import Client, Scheduler
     from tornado import httputil, web
+
+
+def cpu_count() -> int:
+    """The cores that this process may use, container limits included."""
+    from dask.system import CPU_COUNT
+
+    return CPU_COUNT
+
+
+def memory_limit() -> int:
+    """The bytes of memory that this process may use, container limits included."""
+    from distributed.system import MEMORY_LIMIT
+
+    return MEMORY_LIMIT
+
+
+def list_s3_objects(fs: Any, **query: Any) -> dict[str, Any]:
+    """One page of S3's ListObjectsV2, with an s3fs filesystem's credentials, retries and payer."""
+    return fs.call_s3("list_objects_v2", **query, **fs.req_kw)
+
+
+def event_loop(client: Client) -> asyncio.AbstractEventLoop:
+    """The loop on which a client's coroutines run."""
+    return client.loop.asyncio_loop  # type: ignore[union-attr]
 
 
 def config_environment(config: Mapping[str, Any]) -> dict[str, str]:
@@ -66,7 +90,7 @@ def call_scheduler(client: Client, name: str, **arguments: Any) -> Future[Any]:
     async def call() -> Any:
         return await getattr(client.scheduler, name)(**arguments)
 
-    return asyncio.run_coroutine_threadsafe(call(), client.loop.asyncio_loop)  # type: ignore[union-attr]
+    return asyncio.run_coroutine_threadsafe(call(), event_loop(client))
 
 
 def local_address(request: httputil.HTTPServerRequest) -> str:

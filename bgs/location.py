@@ -15,6 +15,7 @@ from typing import IO, Any, NamedTuple
 
 import fsspec
 
+from bgs import internals
 from bgs.errors import UsageError
 
 S3 = "s3://"
@@ -108,7 +109,7 @@ class Location:
         """Raise what the storage raises, unless it can say what is in this folder, or that it will not."""
         if self.remote:
             bucket, prefix = _bucket_and_prefix(self.path)
-            self.fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1, **self.fs.req_kw)
+            internals.list_s3_objects(self.fs, Bucket=bucket, Prefix=prefix, MaxKeys=1)
             return
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(self.path) as items:
             next(items, None)
@@ -262,7 +263,7 @@ def _walk_s3(fs: Any, path: str) -> Iterator[Entry]:
     bucket, prefix = _bucket_and_prefix(path)
     resume: dict[str, str] | None = {}
     while resume is not None:
-        page = fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, **resume, **fs.req_kw)
+        page = internals.list_s3_objects(fs, Bucket=bucket, Prefix=prefix, **resume)
         for item in page.get("Contents", ()):
             if not item["Key"].endswith("/"):
                 yield Entry(item["Key"][len(prefix) :], item["Size"], item.get("ETag", ""))

@@ -4,11 +4,13 @@ import os
 import subprocess
 import sys
 
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from tornado import web
 
 from bgs import internals
+from bgs.location import Location
 from tests.review.pages import fetch
 
 
@@ -23,6 +25,20 @@ def cluster():
     options = {"dashboard": False, "http_prefix": "/at"}
     with LocalCluster(n_workers=0, processes=False, scheduler_kwargs=options, **loopback) as started:
         yield started
+
+
+def test_the_machines_limits():
+    assert 1 <= internals.cpu_count() <= os.cpu_count()
+    assert 1 << 28 < internals.memory_limit() <= psutil.virtual_memory().total
+
+
+def test_a_bucket_can_be_listed_a_page_at_a_time(s3):
+    bucket = Location.parse(s3)
+    for name in "ab":
+        (bucket / name).write(b"")
+    page = internals.list_s3_objects(bucket.fs, Bucket=bucket.path, MaxKeys=1)
+    assert [item["Key"] for item in page["Contents"]] == ["a"]
+    assert page["NextContinuationToken"]
 
 
 def test_a_new_process_inherits_the_configuration():

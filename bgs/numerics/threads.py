@@ -13,6 +13,8 @@ from typing import Any
 import cv2
 from threadpoolctl import ThreadpoolController
 
+from bgs import internals
+
 _lock = threading.Lock()
 _limits = ExitStack()
 _users = 0
@@ -63,6 +65,4 @@ def blas_threads_as_pool(tasks: int) -> Iterator[Callable[..., Any]]:
 
 def core_count() -> int:
     """The cores that this process may use, container limits included."""
-    from dask.system import CPU_COUNT
-
-    return CPU_COUNT
+    return internals.cpu_count()

@@ -9,8 +9,8 @@ from typing import Any
 
 import dask
 from distributed import Client, Scheduler, Security, SpecCluster, Worker
-from distributed.system import MEMORY_LIMIT
 
+from bgs import internals
 from bgs.engine.cluster.access import with_token
 from bgs.engine.cluster.dashboard import ROUTES, Dashboard
 from bgs.engine.cluster.logs import dask_log_if_verbose
@@ -42,7 +42,9 @@ class EmbeddedCluster(SpecCluster):
         self._dashboard = Dashboard()
         security = Security.temporary()
         shared: dict[str, Any] = LOOPBACK | {"security": security}
-        sizes = [{"nthreads": count, "memory_limit": MEMORY_LIMIT // len(threads)} for count in threads]
+        sizes = [
+            {"nthreads": count, "memory_limit": internals.memory_limit() // len(threads)} for count in threads
+        ]
         workers = [{"cls": Worker, "options": shared | sizes[0]}] + [
             {"cls": WorkerProcess, "options": shared | size | {"on_failure": failures.append}}
             for size in sizes[1:]
@@ -63,7 +65,7 @@ def embedded(cores: int, *, processes: int = 1, watcher: Watcher | None = None) 
     Threads share tiles without a copy, and more processes suit tasks with much Python. The work begins at
     once in this process, and the others take their share as they come up.
     """
-    count = max(1, min(processes, cores, core_count(), MEMORY_LIMIT // BYTES_PER_PROCESS))
+    count = max(1, min(processes, cores, core_count(), internals.memory_limit() // BYTES_PER_PROCESS))
     failures: list[str] = []
     stack = ExitStack()
 

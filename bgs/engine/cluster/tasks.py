@@ -20,8 +20,8 @@ from weakref import WeakSet
 from dask.utils import key_split
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
-from distributed.system import MEMORY_LIMIT
 
+from bgs import internals
 from bgs.engine.cluster.failures import Interrupted, is_transient, run_task
 from bgs.engine.cluster.preflight import check_workers
 from bgs.errors import BgsError
@@ -53,7 +53,7 @@ class Cluster:
     def __init__(self, client: Client, places: Sequence[Location] = (), *, own_cores: int = 0) -> None:
         """`own_cores` are the embedded cluster's, whose workers need no check and may still be starting."""
         self.client = client
-        self.loop: asyncio.AbstractEventLoop = client.loop.asyncio_loop  # type: ignore[union-attr]
+        self.loop = internals.event_loop(client)
         self.workers: dict[str, Worker] = {}
         self.cores = own_cores or 1
         self.failure: BaseException | None = None
@@ -127,7 +127,7 @@ class Cluster:
             check_workers(self.client, [name for name in present if name not in self.workers], self._places)
         workers = {}
         for name, info in present.items():
-            memory = int(USABLE_SHARE * (info["memory_limit"] or MEMORY_LIMIT)) - PROCESS_BYTES
+            memory = int(USABLE_SHARE * (info["memory_limit"] or internals.memory_limit())) - PROCESS_BYTES
             before = self.workers.get(name)
             heard = before.heard if before and before.heartbeat == info["last_seen"] else now
             workers[name] = Worker(info["nthreads"], memory, info["last_seen"], heard)
