@@ -12,7 +12,6 @@ import asyncio
 import logging
 import sys
 import tempfile
-import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -74,16 +73,15 @@ class Simulation:
             flush=True,
         )
         self.tally = {"waited": 0.0, "tasks": 0}
-        self._lock = threading.Lock()
 
-    def run_task(self, after: object, function: object, *args: object) -> object:
+    async def run_task(self, after: object, function: object, *args: object) -> object:
+        """A coroutine, since a thousand threads would spend their time queueing for the interpreter lock."""
         seconds, result = getattr(self, function.__name__.strip("_"))(*args)
         self.tally.setdefault("first", time.monotonic())
-        time.sleep(seconds)
-        with self._lock:
-            self.tally["waited"] += seconds
-            self.tally["tasks"] += 1
-            self.tally["last"] = time.monotonic()
+        await asyncio.sleep(seconds)
+        self.tally["waited"] += seconds
+        self.tally["tasks"] += 1
+        self.tally["last"] = time.monotonic()
         return result
 
     def index_files(self, footage, source_fps, listed):

@@ -58,7 +58,7 @@ class Loop:
         for camera in self._cameras:
             self._count(camera, days_of(camera))
         plans: deque[tuple[CameraJob, str, asyncio.Task[DayPlan]]] = deque()
-        ahead = 0
+        ahead, later = 0, sum(_waiting_units(*pair) for pair in days)
         async with asyncio.TaskGroup() as group:
             while days or plans:
                 while days and (len(plans) < 2 or ahead < UNITS_AHEAD * self._cluster.cores):
@@ -67,12 +67,13 @@ class Loop:
                     ahead += _guessed_units(camera, day)
                 camera, day, planning = plans.popleft()
                 ahead -= _guessed_units(camera, day)
+                later -= _waiting_units(camera, day)
                 plan, units = await planning, []
                 queue, plan.units = deque(plan.units), []
                 while queue:
                     load = await self._room_for(queue[0])
-                    waiting = len(queue) + len(plans) + len(days)
-                    unit = _next_unit(queue, (waiting + ahead) // self._cluster.cores)
+                    waiting = len(queue) + later
+                    unit = _next_unit(queue, waiting // self._cluster.cores)
                     units.append(group.create_task(self._run(camera, unit, load, waiting)))
                 if plan.whole:
                     group.create_task(self._finish(camera, day, plan, units))
@@ -157,6 +158,10 @@ def _next_unit(queue: deque[Unit], most: int) -> Unit:
 
 def _guessed_units(camera: CameraJob, day: str) -> int:
     return 1 + camera.about(day)["listing"]["size"] // UNIT_BYTES
+
+
+def _waiting_units(camera: CameraJob, day: str) -> int:
+    return 1 if GRAPHS[camera.job.settings_of(camera.name).kind].chained else _guessed_units(camera, day)
 
 
 def _copy_planned(planned: PlannedSegment, settings: CameraSettings) -> None:

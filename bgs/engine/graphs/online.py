@@ -236,4 +236,6 @@ def _memory(unit: Unit) -> int:
     return method_memory(unit) + pictures * segment.shape[0] * segment.shape[1]
 
 
-GRAPH = Graph(lambda run, tasks: _Chain(run, tasks).complete(), _memory, pinned=True, per_core=8)
+GRAPH = Graph(
+    lambda run, tasks: _Chain(run, tasks).complete(), _memory, pinned=True, per_core=8, chained=True
+)

@@ -18,7 +18,7 @@ class Run(NamedTuple):
     unit: Unit
     progress: CameraProgress
     to_do: list[PlannedSegment]  # shrinks as they are stored, so that another attempt does only the rest
-    waiting: int  # units that have yet to start, this one included; at least so many
+    waiting: int  # units that have yet to start, this one included; a guess for days not yet planned
     running: int
     tile_rows: int | None
 
@@ -39,6 +39,7 @@ class Graph(NamedTuple):
     memory: Callable[[Unit], int]  # bytes that a unit needs
     pinned: bool  # it holds that memory from start to end, and not only while one of its tasks runs
     per_core: int  # how many units are worth having under way
+    chained: bool = False  # a day is one unit, however long it is
     processes: bool = False  # its tasks pass little between them, and their threads would queue for the lock
     remote_batch: int = 1  # consecutive units that may run as one, so that S3 sends their shared context once
     remedy: str = "lower --height"  # where the memory is too much

@@ -23,6 +23,7 @@ from bgs.store.segment import Segment
 
 PART_PIXELS = 1 << 29  # about two seconds of work
 LEAST_PART_PIXELS = 1 << 25
+LAST_WINDOWS = 8  # of a job, which are split so that the cores finish together
 
 Fitted = tuple[Opened, State]
 
@@ -91,7 +92,8 @@ async def _run(run: Run, tasks: TaskGroup) -> None:
     planned, settings, cores = run.to_do[0], run.unit.settings, tasks.cluster.cores
     segment = planned.segment
     at_once = min(cores, max(1, tasks.cluster.memory // method_memory(run.unit)))
-    split = cores > 1 and len(run.to_do) == 1 and (run.waiting <= cores or at_once < cores)
+    last = run.waiting <= min(cores, LAST_WINDOWS)
+    split = cores > 1 and len(run.to_do) == 1 and (last or run.share(cores) > 1 or at_once < cores)
     edges = part_edges(segment, max(2, cores // min(at_once, run.waiting))) if split else []
     if len(edges) < 3:
         key = inputs(segment, [window.segment.id for window in run.to_do])
