@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from bgs.web.link import page
     from bgs.web.report import report
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 __all__ = [
     "BgsError",
     "ConvergenceWarning",
