@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
 from distributed import Future
@@ -11,7 +11,7 @@ from distributed import Future
 from bgs.engine.cluster.tasks import Cluster, TaskGroup
 from bgs.engine.planning import inventory
 from bgs.engine.planning.camera import CameraJob
-from bgs.engine.planning.moves import find_moves
+from bgs.engine.planning.moves import CameraDays, Draft, find_moves
 from bgs.engine.planning.plan import DayPlan, plan_day
 from bgs.engine.summary import close_day
 from bgs.footage.recording import Recording
@@ -66,39 +66,52 @@ class Days:
     async def reconcile(self, cameras: Sequence[CameraJob]) -> None:
         """Settle what has become of footage that has results, before any of it can be taken for new."""
         arrivals: dict[CameraJob, list[str]] = {camera: [] for camera in cameras}
-        examined: list[tuple[CameraJob, str]] = []
+        examined: set[tuple[CameraJob, str]] = set()
 
-        async def examine(days: list[tuple[CameraJob, str]]) -> None:
+        async def examine(days: Iterable[tuple[CameraJob, str]]) -> None:
             async def one(camera: CameraJob, day: str) -> None:
                 async with at_once:
                     if await self._update(camera, day, placing=False):
                         arrivals[camera].append(day)
 
             at_once = asyncio.Semaphore(2 * self._cluster.cores)
-            examined.extend(days)
             async with asyncio.TaskGroup() as group:
                 for camera, day in days:
-                    group.create_task(one(camera, day))
+                    if day in camera.stale and (camera, day) not in examined:
+                        examined.add((camera, day))
+                        group.create_task(one(camera, day))
 
-        await examine([(camera, day) for camera in cameras for day in camera.revised_days()])
+        await examine((camera, day) for camera in cameras for day in camera.revised_days())
+        # Planning a day gives times to its neighbours' files, which must first be searched for moves.
         if any(camera.about(day).get("gone") for camera in cameras for day in camera.days):
-            needed = {(c, near) for c in cameras for day in c.days_to_do() for near in c.around(day)}
             await examine(
-                [(camera, day) for camera, day in needed.difference(examined) if day in camera.stale]
+                (c, near) for c in cameras for day in filter(c.selects, c.days) for near in c.around(day)
             )
-        searches = [camera.move_search(sorted(arrivals[camera])) for camera in cameras]
-        if any(search.arrivals or search.overruns for search in searches):
-            drafts = await self._cluster.retry(
-                "files", lambda tasks: tasks.call("match", find_moves, searches)
+        while True:
+            drafts = await self._find_moves(
+                [camera.move_search(sorted(arrivals[camera])) for camera in cameras]
             )
-            for camera in cameras:
-                camera.begin_drafts(
-                    {day: d for (folder, day), d in drafts.items() if folder == camera.ledger.folder}
-                )
-                camera.stale.update(camera.drafts)
+            beside = ((c, near) for c in cameras for day in drafts[c.ledger.folder] for near in c.around(day))
+            if not (unsearched := {c for c, day in beside if day in c.stale and (c, day) not in examined}):
+                break
+            await examine((camera, day) for camera in unsearched for day in camera.days)
+        for camera in cameras:
+            camera.begin_drafts(drafts[camera.ledger.folder])
+            camera.stale.update(camera.drafts)
         for camera, day in sorted(examined, key=lambda pair: pair[1]):
             self._inventory(camera, day)
         await asyncio.gather(*self._latest.values())
+
+    async def _find_moves(self, searches: Sequence[CameraDays]) -> dict[str, dict[str, Draft]]:
+        """The drafts of each camera, by its folder."""
+        drafts: dict[str, dict[str, Draft]] = {search.ledger.folder: {} for search in searches}
+        if any(search.arrivals or search.overruns for search in searches):
+            found = await self._cluster.retry(
+                "files", lambda tasks: tasks.call("match", find_moves, searches)
+            )
+            for (folder, day), draft in found.items():
+                drafts[folder][day] = draft
+        return drafts
 
     def plan(self, camera: CameraJob, day: str) -> Awaitable[DayPlan]:
         """The day's plan, once its files and its neighbours' have times. Ask for days in order."""
