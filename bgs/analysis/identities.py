@@ -27,11 +27,12 @@ def event_ids(identities: np.ndarray, salt: int) -> list[str]:
 
 
 def identified(
-    tracks: pa.Table, boxes: pa.Table, checksums: np.ndarray, generation: int, earlier: pa.Table
+    tracks: pa.Table, boxes: pa.Table, checksums: np.ndarray, generation: int, earlier: pa.Table, slack: int
 ) -> pa.Table:
     """A segment's `tracks` with their identities: those of the `earlier` tracks of the same objects, or new.
 
     A new one comes from the track's start and the `checksums` of its first frame, so any run gives the same.
+    An object is looked for within `slack` microseconds of where the earlier track had it.
     """
     pieces = column(tracks, "pieces")
     identities, generations = pieces ^ (checksums << 24), np.full(len(pieces), generation)
@@ -48,7 +49,7 @@ def identified(
     oldest_first = np.lexsort((column(earlier, "start"), old_generations, flicker))
     for row in oldest_first[~np.isin(oldest_first, old)].tolist():
         for when, where in detections:
-            near = np.arange(*np.searchsorted(times, when[row] + np.array([-2000, 2000])))
+            near = np.arange(*np.searchsorted(times, when[row] + np.array([-slack, slack])))
             near = near[[owner not in successors for owner in owners[near].tolist()]] if len(near) else near
             if len(near) and (best := _best(where[row], places[near])) is not None:
                 successors[int(owners[near[best]])] = row

@@ -27,6 +27,7 @@ from bgs.numerics.labels import BACKGROUND, NOT_ANALYSED
 from bgs.store.arrays import DamagedStore, encode, encode_uniform
 from bgs.store.records import DamageRun
 from bgs.store.segment import Extra, Segment
+from bgs.time import SECOND
 
 SAME_FRAME = 2000  # microseconds by which two indexes may differ on a frame's time
 
@@ -168,7 +169,9 @@ def write_segment(sink: Sink, *parts: Part) -> None:
     if len(tracks := tables["tracks"]):
         checksums = sink.checksums[np.searchsorted(sink.times, column(tracks, "start"))]
         earlier = concatenate(TRACKS, map(_tracks_of, sink.donors))
-        tables["tracks"] = identified(tracks, tables["boxes"], checksums, sink.generation, earlier)
+        # With --fps, footage that has moved in time is sampled at other frames.
+        slack = SAME_FRAME + (round(SECOND / sink.settings.fps) if sink.settings.fps else 0)
+        tables["tracks"] = identified(tracks, tables["boxes"], checksums, sink.generation, earlier, slack)
     damage = {frame: why for part in parts for frame, why in part.damage.items()}
     sink.complete(tables, damage, min(part.revision for part in parts))
 
