@@ -116,6 +116,27 @@ class Clip:
             yield item if isinstance(item, Picture) else None
 
 
+def is_lost(timeline: Timeline, piece: int, tiles: Sequence[Segment] | None) -> bool:
+    """Whether the piece's file is gone, and no tiles hold its frames either."""
+    start, end = timeline.pieces[piece].start, timeline.pieces[piece].end
+    return timeline.recording(piece).gone and not any(s.start < end and s.stop > start for s in tiles or ())
+
+
+def _tiles_or_gone(
+    timeline: Timeline, frames: np.ndarray, tiles: Sequence[Segment]
+) -> list[FileSlice | TileSlice]:
+    """A tile store lacks the files that were deleted before it was made."""
+    gone = np.array([timeline.recording(piece).gone for piece in range(len(timeline.pieces))])[
+        frames["piece"]
+    ]
+    if gone.any():
+        gone &= ~np.isin(frames["time"], np.concatenate([frames["time"][:0], *(s.times() for s in tiles)]))
+    slices: list[FileSlice | TileSlice] = []
+    for run in np.split(np.arange(len(frames)), 1 + np.flatnonzero(np.diff(gone))):
+        slices += timeline.slices(frames[run]) if gone[run[0]] else tile_slices(tiles, frames["time"][run])
+    return slices
+
+
 def clip_of(
     timeline: Timeline,
     frames: np.ndarray,
@@ -125,7 +146,7 @@ def clip_of(
 ) -> Clip:
     """A clip at `shape` of some of a timeline's `frames`, which share a format."""
     times = np.ascontiguousarray(frames["time"])
-    slices = timeline.slices(frames, form) if tiles is None else tile_slices(tiles, times)
+    slices = timeline.slices(frames, form) if tiles is None else _tiles_or_gone(timeline, frames, tiles)
     stride = max(1.0, float(np.median(np.diff(frames["position"])))) if len(frames) > 1 else 1
     reduction = stride * form.height * form.width / (shape[0] * shape[1])
     return Clip(slices, times, np.ascontiguousarray(frames["key"]), shape, form.space, reduction)

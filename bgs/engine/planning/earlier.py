@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bgs.analysis.identities import camera_salt
-from bgs.engine.clip import is_transient
+from bgs.engine.clip import is_lost, is_transient
 from bgs.engine.planning.moves import Draft
 from bgs.engine.planning.source import fingerprint
 from bgs.engine.planning.work import Donor, Interval, PlannedSegment, Unit
@@ -112,9 +112,7 @@ class EarlierResults:
         planned, listed = [], []
         doubted = False  # and then so is the state on which the rest of a chain was built
         for new in unit.segments:
-            gone = new.context.tiles is None and any(
-                timeline.recording(p).gone for p in _pieces(timeline, new)
-            )
+            gone = any(is_lost(timeline, piece, new.context.tiles) for piece in _pieces(timeline, new))
             results = self._results_for(new, gone, redo)
             records = [self._records[segment.id] for segment in results]
             if (

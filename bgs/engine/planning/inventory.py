@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
+from bgs.errors import UsageError
 from bgs.footage import recording as files
-from bgs.footage.identity import hand_over
+from bgs.footage.identity import hand_over, match
 from bgs.footage.placement import Occupancy, place
-from bgs.footage.recording import Recording
+from bgs.footage.recording import NAME_PRECISION, Recording
 from bgs.location import Location
 from bgs.store.ledger import CameraLedger
 from bgs.store.tables import write_table
@@ -132,7 +134,29 @@ def _damage(day: DayFiles) -> list[tuple[int, int]]:
 
 
 def _with_ingested(known: list[Recording], ingested: Sequence[Recording]) -> list[Recording]:
-    """A tile store's recordings keep the times that they have there."""
-    taken = Occupancy(ingested)
-    others = (r for r in known if r.pieces and all(taken.fitted(piece, slack=1) for piece in r.pieces))
-    return [*ingested, *(replace(recording, gone=True) for recording in others)]
+    """A tile store's recordings keep the times that they have there, so those must not be other footage's.
+
+    They can be, if the store was made afresh from an archive that has changed.
+    """
+    taken, same = Occupancy(ingested), {(r.columns, r.pieces) for r in ingested}
+    gone = []
+    for old in (r for r in known if r.pieces and (r.columns, r.pieces) not in same):
+        if all(taken.fitted(piece, slack=1) for piece in old.pieces):
+            gone.append(replace(old, gone=True))
+        elif any(_displaces(new, old) for new in ingested):
+            raise UsageError(
+                f"the tile store has other footage at the time of {old.name}, which has results here:"
+                " run on the footage itself, or choose another folder"
+            )
+    return [*ingested, *gone]
+
+
+def _displaces(new: Recording, old: Recording) -> bool:
+    """Whether it holds different frames in time that the old recording owns."""
+    for theirs, ours in product(old.pieces, new.pieces):
+        shared = min(theirs.end, ours.end) - max(theirs.start, ours.start)
+        if theirs.layer == ours.layer and shared >= min(NAME_PRECISION, theirs.end - theirs.start):
+            found = match(old, new)
+            if not (found and abs(theirs.origin + found.lag - ours.origin) < NAME_PRECISION):
+                return True
+    return False

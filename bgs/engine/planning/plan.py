@@ -14,6 +14,7 @@ from typing import cast
 
 import numpy as np
 
+from bgs.engine.clip import is_lost
 from bgs.engine.planning.earlier import EarlierResults
 from bgs.engine.planning.inventory import load_recordings, store_recordings
 from bgs.engine.planning.moves import Draft
@@ -256,7 +257,7 @@ class _LayerPlanner:
         first, last = frames["piece"][[window.own[0], window.own[-1]]]
         recordings = [self.timeline.recording(piece) for piece in range(first, last + 1)]
         versions = fingerprint([(recording.version, recording.gone) for recording in recordings])
-        copied = self.tiles is None and all(recording.gone for recording in recordings)
+        copied = all(is_lost(self.timeline, piece, context.tiles) for piece in range(first, last + 1))
         return PlannedSegment(
             segment, own, context, segment.id, versions, self.request.generation, copied=copied
         )
