@@ -50,7 +50,7 @@ event_filters = combined(
     click.option("--min-duration", type=float, metavar="SECONDS"),
 )
 method = combined(
-    click.option("--method", metavar="NAME", help="See `bgs methods`.  [default: hindsight]"),
+    click.option("--method", metavar="NAME", help="See `bgs methods`.  [default: the first there]"),
     click.option(
         "--set",
         "parameters",

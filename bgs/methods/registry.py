@@ -65,6 +65,8 @@ FAMILIES = {
         "orpca": "robust_pca.orpca:OrPca",
     },
 }
+# Round figures for one core, to estimate a job's time.
+_PIXELS_PER_S = {"default": 900e6, "basic": 800e6, "mixture": 400e6, "fuzzy": 300e6, "robust PCA": 15e6}
 BUILT_IN = {
     name: EntryPoint(name, f"bgs.methods.{target}", PLUGIN_GROUP)
     for members in FAMILIES.values()
@@ -85,6 +87,11 @@ def names() -> list[str]:
 def family(name: str) -> str:
     """The group that a method is listed under."""
     return next((family for family, members in FAMILIES.items() if name in members), "plug-in")
+
+
+def pixels_per_s(name: str) -> float:
+    """Roughly how fast the method is on one core."""
+    return _PIXELS_PER_S.get(family(name), 120e6)
 
 
 def method_class(name: str) -> type[Method]:

@@ -19,15 +19,7 @@ from bgs.time import SECOND, Period, iso
 # Round figures for surveillance H.264 on one core. Real footage is within a few times of them.
 PIXELS_PER_BYTE = {"video": 150, "images": 4}
 DECODED_PIXELS_PER_S = 700e6
-PIXELS_PER_S = {
-    "default": 900e6,
-    "basic": 800e6,
-    "mixture": 400e6,
-    "fuzzy": 300e6,
-    "robust PCA": 15e6,
-    "tiles": 400e6,
-}
-OTHER_PIXELS_PER_S = 120e6
+TILED_PIXELS_PER_S = 400e6
 STORED_BYTES_PER_PIXEL = {"mask": 0.002, "score": 3.0, "background": 0.8, "tiles": 0.4}
 USUAL_HEIGHT, USUAL_FPS = 1080, 25
 ROUTES = {
@@ -100,8 +92,8 @@ def _cost(settings: CameraSettings, size: int, images: bool) -> tuple[float, flo
     frame_share = min(1, (settings.fps or inf) / (settings.source_fps or USUAL_FPS))
     analysed = pixels * frame_share * min(1, (settings.height or inf) / USUAL_HEIGHT) ** 2
     decoded = pixels * frame_share if images else pixels  # most video frames are needed by later ones
-    family = registry.family(settings.name) if settings.name else "tiles"
-    seconds = decoded / DECODED_PIXELS_PER_S + analysed / PIXELS_PER_S.get(family, OTHER_PIXELS_PER_S)
+    speed = registry.pixels_per_s(settings.name) if settings.name else TILED_PIXELS_PER_S
+    seconds = decoded / DECODED_PIXELS_PER_S + analysed / speed
     saved = ["mask", *settings.describe()["save"]] if settings.method else ["tiles"]
     return seconds, analysed * sum(STORED_BYTES_PER_PIXEL[kind] for kind in saved)
 

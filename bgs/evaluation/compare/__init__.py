@@ -88,6 +88,7 @@ def comparison(
     root, watcher = Location.parse(out), _Console() if progress else Watcher()
     with blaming(root):
         workspace = Workspace(root)
+        options |= {"redo": True}  # a comparison is of the methods as they now are
         jobs = {
             entry.label: resolve_job(make_job(source, (root / entry.folder).url, options | entry.options))
             for entry in contenders.parse(methods)
