@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bgs.analysis.coverage import ANALYSED, UNREADABLE
+from bgs.analysis.coverage import ANALYSED, BLIND, UNREADABLE
 from bgs.engine.console import Console
 from bgs.engine.job import Moment, make_job
 from bgs.engine.progress import Watcher, Watchers
@@ -16,6 +16,7 @@ from bgs.errors import BgsError, blaming
 from bgs.location import Location
 from bgs.results import results as stored
 from bgs.results.results import Place
+from bgs.results.unseen import blind_time
 from bgs.store.lease import HEARTBEAT_S, request_cancel
 from bgs.web.watcher import PageWatcher
 
@@ -68,6 +69,9 @@ def run(
     results.unreadable = [row for row in coverage if row["state"] == UNREADABLE]
     for remark in results.remarks(list(found.settings)):
         watcher.note(remark)
+    for camera, period in results.select(list(found.settings), job.start, job.end).items():
+        for remark in blind_time(camera, period) if any(row["state"] == BLIND for row in coverage) else ():
+            watcher.note(remark)
     for name, settings in found.settings.items():
         if max(results.revisions(name), default=settings.revision) < settings.revision:
             watcher.note(

@@ -1,4 +1,4 @@
-"""Accounting for every moment of a camera: analysed, not recorded, unreadable or pending."""
+"""Accounting for every moment of a camera: analysed, not recorded, unreadable, blind or pending."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 ANALYSED, NOT_RECORDED, UNREADABLE, PENDING = "analysed", "not recorded", "unreadable", "pending"
+BLIND = "blind"  # it decodes, but shows nothing usable
 
 
 class Stretch(NamedTuple):
-    """A period of time in one state, with the file and the cause if it is unreadable."""
+    """Time in one state. Unreadable and blind time has a file and a cause."""
 
     start: int
     stop: int
@@ -29,10 +30,11 @@ def uppermost(edges: np.ndarray, intervals: Iterable[Sequence]) -> list[int]:
 
 
 def account(
-    recorded: Sequence[Stretch], analysed: Sequence[tuple[int, int]], damage: Sequence[tuple[int, int, str]]
+    recorded: Sequence[Stretch], analysed: Sequence[tuple[int, int]], damage: Sequence[Stretch]
 ) -> list[Stretch]:
     """The state of recorded time. `recorded` is PENDING or UNREADABLE, later stretches over earlier ones.
 
+    `damage` is the UNREADABLE and BLIND time that analysis met.
     An unreadable file whose length is unknown, or whose time another covers, is kept as an instant.
     """
     edges = np.unique(
@@ -46,7 +48,7 @@ def account(
         if recorded[file].state == UNREADABLE:
             rows.append(recorded[file]._replace(start=start, stop=stop))
         elif lost >= 0:
-            rows.append(Stretch(start, stop, UNREADABLE, recorded[file].file, damage[lost][2]))
+            rows.append(damage[lost]._replace(start=start, stop=stop, file=recorded[file].file))
         else:
             rows.append(Stretch(start, stop, ANALYSED if done >= 0 else PENDING))
     listed = {row[2:] for row in rows}
@@ -72,12 +74,12 @@ def with_gaps(
 
 def worst(layers: Sequence[Sequence[Stretch]]) -> list[Stretch]:
     """Several layers' coverage as one. A moment is analysed only if it is in each that recorded it."""
-    order = (NOT_RECORDED, ANALYSED, PENDING, UNREADABLE)
+    order = (NOT_RECORDED, ANALYSED, BLIND, PENDING, UNREADABLE)
     return with_gaps(sorted((row for rows in layers for row in rows), key=lambda r: order.index(r.state)), ())
 
 
 def merged(rows: Iterable[Stretch], instants: Sequence[Stretch]) -> list[Stretch]:
-    """The stretches in order, with neighbours that are alike joined into one."""
+    """The rows with like neighbours joined, and the instants among them."""
     joined: list[Stretch] = []
     for row in rows:
         if joined and joined[-1].stop == row.start and joined[-1][2:] == row[2:]:

@@ -17,7 +17,7 @@ from bgs.text import printable, say, total_duration
 if TYPE_CHECKING:
     from bgs.results.results import Results
 
-STATES = ("analysed", "not recorded", "unreadable", "pending")
+STATES = ("analysed", "not recorded", "unreadable", "blind", "pending")
 STRETCHES_SHOWN = 50
 
 
@@ -31,7 +31,7 @@ STRETCHES_SHOWN = 50
 def status(out: str, verify: bool, follow: bool, style: str, **selection: Any) -> int:
     """Show a job's progress, and the state of every second.
 
-    A second is analysed, not recorded, unreadable (and why) or pending.
+    A second is analysed, not recorded, unreadable or blind (and why), or pending.
     """
     from bgs.results.rows import COVERAGE_COLUMNS
 
@@ -102,7 +102,8 @@ def _show_coverage(results: Results, rows: Rows) -> None:
     if any(span["start"] is None for span in spans.values()):
         click.echo("\nCameras with no dates are timed by offsets from their first frame.")
     others = sorted(
-        (row for row in rows if row["state"] != "analysed"), key=lambda row: row["state"] != "unreadable"
+        (row for row in rows if row["state"] != "analysed"),
+        key=lambda row: (row["state"] != "unreadable", row["state"] != "blind"),
     )
     if others:
         click.echo()
@@ -147,5 +148,7 @@ def _say_unsearched(coverage: Rows) -> None:
     if not coverage:
         say("not searched: nothing was recorded in that period")
     for state in STATES[1:]:
-        if lengths := [row["duration_s"] for row in coverage if row["state"] == state]:
-            say(f"not searched: {total_duration(lengths)} {state} (see `bgs status`)")
+        if rows := [row for row in coverage if row["state"] == state]:
+            extent = total_duration([row["duration_s"] for row in rows])
+            causes = ", ".join(dict.fromkeys(row["cause"] for row in rows)) + "; " if state == "blind" else ""
+            say(f"not searched: {extent} {state} ({causes}see `bgs status`)")

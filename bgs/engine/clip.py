@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
 
+from bgs.engine.lookout import Lookout
 from bgs.errors import BgsError
 from bgs.footage.faults import was_transient
 from bgs.footage.index import Damaged, Format, FrameIndex
@@ -68,6 +69,8 @@ class Clip:
     space: Space
     reduction: float = 1
     damage: dict[int, Damaged] = field(default_factory=dict)  # what `read` has met so far
+    lookout: Lookout | None = None  # withholds blind frames
+    lead: int = 0  # the frames that the lookout has before the first
 
     def __len__(self) -> int:
         return len(self.times)
@@ -85,8 +88,14 @@ class Clip:
     def pictures(
         self, frames: Sequence[int] | np.ndarray, rows: range | None = None
     ) -> Iterator[Picture | Damaged]:
-        """The frames at increasing positions. Only a `tiled` clip takes `rows`."""
+        """The frames at increasing positions. Only a `tiled` clip with no lookout takes `rows`."""
         frames = np.asarray(frames, np.int64)
+        if self.lookout is None:
+            return self._decoded(frames, rows)
+        assert rows is None
+        return map(self.lookout.screen, (frames + self.lead).tolist(), self._decoded(frames))
+
+    def _decoded(self, frames: np.ndarray, rows: range | None = None) -> Iterator[Picture | Damaged]:
         firsts = np.cumsum([0, *(len(part.positions) for part in self.slices)])
         owners = np.searchsorted(firsts, frames, side="right") - 1
         for number, _ in groupby(owners.tolist()):
@@ -109,11 +118,28 @@ class Clip:
                 yield part.location, part.index, positions
 
     def read(self, frames: Sequence[int] | np.ndarray) -> Iterator[Picture | None]:
-        """Like `pictures`, with None for a frame that is damaged."""
+        """Like `pictures`, with None for a frame that is damaged or blind."""
         for frame, item in zip(frames, self.pictures(frames), strict=True):
             if isinstance(item, Damaged):
                 self.damage[int(frame)] = item
             yield item if isinstance(item, Picture) else None
+
+    def faults(self, frames: range) -> dict[int, Damaged]:
+        """Those of these frames that are damaged or blind."""
+        items = zip(frames, self.pictures(frames), strict=True)
+        return {frame: item for frame, item in items if isinstance(item, Damaged)}
+
+    def with_faults(self, *found: dict[int, Damaged]) -> Clip:
+        """A `tiled` clip that needs no lookout, given all its `faults`. It can then be read in bands."""
+        faults, slices, first = {frame: why for part in found for frame, why in part.items()}, [], 0
+        for part in self.slices:
+            assert isinstance(part, TileSlice)
+            places = enumerate(part.positions.tolist(), first)
+            slices.append(
+                replace(part, damage={at: faults[frame] for frame, at in places if frame in faults})
+            )
+            first += len(part.positions)
+        return replace(self, slices=slices, lookout=None)
 
 
 def is_lost(timeline: Timeline, piece: int, tiles: Sequence[Segment] | None) -> bool:
@@ -143,10 +169,23 @@ def clip_of(
     form: Format,
     shape: tuple[int, int],
     tiles: Sequence[Segment] | None,
+    lead: int | None = 0,
 ) -> Clip:
-    """A clip at `shape` of some of a timeline's `frames`, which share a format."""
-    times = np.ascontiguousarray(frames["time"])
+    """A clip at `shape` of some of a timeline's `frames`, which share a format.
+
+    The first `lead` of them only help to tell which of the others are blind. With None, none is.
+    """
+    times, keys = np.ascontiguousarray(frames["time"]), np.ascontiguousarray(frames["key"])
     slices = timeline.slices(frames, form) if tiles is None else _tiles_or_gone(timeline, frames, tiles)
+    whole = Clip(slices, times, keys, shape, form.space)
+    lookout = None if lead is None else Lookout(whole.pictures, timeline, frames)
+    first, lead = 0, lead or 0
+    own = []
+    for part in slices:
+        if len(positions := part.positions[max(0, lead - first) :]):
+            own.append(replace(part, positions=positions))
+        first += len(part.positions)
+    frames = frames[lead:]
     stride = max(1.0, float(np.median(np.diff(frames["position"])))) if len(frames) > 1 else 1
     reduction = stride * form.height * form.width / (shape[0] * shape[1])
-    return Clip(slices, times, np.ascontiguousarray(frames["key"]), shape, form.space, reduction)
+    return Clip(own, times[lead:], keys[lead:], shape, form.space, reduction, lookout=lookout, lead=lead)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from bgs.analysis.coverage import ANALYSED, PENDING, UNREADABLE, Stretch, account
+from bgs.analysis.coverage import ANALYSED, BLIND, PENDING, UNREADABLE, Stretch, account
 from bgs.analysis.tables import DAY_INPUTS, day_tables, overview
 from bgs.engine.clip import is_transient
 from bgs.footage.timeline import Timeline
@@ -62,7 +62,12 @@ def layer_coverage(ledger: DayLedger, records: Records | None = None) -> list[St
         for first, last in earlier
         if first < stop and start < last
     ]
-    damage = [(run["start"], run["stop"], run["cause"]) for r in records.values() for run in r["damage"]]
+    damage = [
+        Stretch(run["start"], run["stop"], state, cause=run["cause"])
+        for record in records.values()
+        for state, runs in ((BLIND, record.get("blind", ())), (UNREADABLE, record["damage"]))
+        for run in runs
+    ]
     recorded = stretches(ledger.table("recorded")) if ledger.table_location("recorded").is_file() else []
     return account(recorded, analysed, damage)
 
@@ -93,6 +98,7 @@ def glance(tables: dict[str, pa.Table]) -> Summary:
     rows = stretches(tables["coverage"])
     summary: Summary = {
         "unreadable": sum(row.state == UNREADABLE for row in rows),
+        "blind": sum(row.state == BLIND for row in rows),
         "coverage": [list(row) for row in rows] if len(rows) <= MOST_ROWS_IN_RECORD else None,
         "tables": list(tables),
     }

@@ -13,7 +13,7 @@ from bgs.exports.destination import Destination, camera_paths
 from bgs.exports.request import Request
 from bgs.location import Location
 from bgs.results.results import Cameras, Place, Results
-from bgs.results.unseen import out_of_view, unseen
+from bgs.results.unseen import blind_time, out_of_view, unseen
 from bgs.text import say
 from bgs.time import SECOND
 
@@ -32,6 +32,7 @@ class Exported:
     dest: str
     files: int
     omissions: list[str]  # what is pending, unreadable or deleted, and so not in the files
+    remarks: list[str]  # when the camera was blind, and where the region cannot be seen
 
 
 def export(
@@ -51,7 +52,7 @@ def export(
     """Write results as `cdnet`, `heatmap`, `video`, `clips`, `mot` or `coco`, to a path or an s3:// URL.
 
     The last three take the filters of `Results.events`, and `clips` takes `padding` in seconds.
-    Omissions are also printed on standard error.
+    Omissions and remarks are also printed on standard error.
     """
     query = EventQuery.parse(region, min_area=min_area, min_duration=min_duration)
     _check(format, query, padding)
@@ -70,13 +71,17 @@ def export(
     paths = camera_paths([layer.name for layer in results.select()])
     request = Request(cameras, paths, query, margin, Destination(root, overwrite), omit)
     with blaming(root):
-        for remark in out_of_view(cameras, query):
+        remarks = [
+            *out_of_view(cameras, query),
+            *(line for own in cameras.items() for line in blind_time(*own)),
+        ]
+        for remark in remarks:
             say(remark)
         files = FORMATS[format](request)
         for chosen, period in cameras.items():
             for message in unseen(chosen, period):
                 omit(message)
-    return Exported(root.url, files, omissions)
+    return Exported(root.url, files, omissions, remarks)
 
 
 def _check(format: str, query: EventQuery, padding: float | None) -> None:

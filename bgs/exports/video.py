@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import chain, pairwise
 
-from bgs.analysis.coverage import ANALYSED
+from bgs.analysis.coverage import ANALYSED, BLIND
 from bgs.exports import movie
 from bgs.exports.movie import Shot
 from bgs.exports.request import Request
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.results import pictures
 from bgs.results.camera import CameraResults, positions_in
-from bgs.results.drawing import card
+from bgs.results.drawing import captioned, card
 from bgs.store.segment import Segment
 from bgs.time import SECOND, Period
 
@@ -49,12 +49,14 @@ def _shots(
 ) -> Iterator[Shot]:
     """Time without results is kept, as a card that says why: a frozen picture would pass for quiet."""
     frames = chain.from_iterable(pictures.frames(camera, *part) for part in parts)
-    gaps = (stretch for stretch in camera.coverage(period) if stretch.state != ANALYSED)
+    gaps = (stretch for stretch in camera.coverage(period) if stretch.state not in (ANALYSED, BLIND))
     gap = next(gaps, None)
     for frame, following in pairwise(chain(frames, [None])):
         assert frame
         shape = frame.picture.shape[:2]
-        if frame.mask.min() == NOT_ANALYSED:
+        if frame.blind:
+            yield Shot(frame.time, captioned(frame.picture, f"blind: {frame.blind}"))
+        elif frame.mask.min() == NOT_ANALYSED:
             yield Shot(frame.time, card(shape, "unreadable"))
         else:
             yield Shot(frame.time, pictures.overlay(frame))

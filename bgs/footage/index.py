@@ -37,6 +37,7 @@ class Damaged(NamedTuple):
 
     cause: str
     transient: bool = False  # the storage would not give the file, so it deserves another try
+    blind: bool = False  # it decodes, but shows nothing
 
 
 DELETED = Damaged("the file is gone", transient=True)

@@ -44,6 +44,12 @@ def grid(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
     return sheet
 
 
+def captioned(picture: np.ndarray, text: str) -> np.ndarray:
+    """The picture with a line of text across its foot."""
+    rows = min(len(picture), max(1, picture.shape[1] * 22 // CARD_WIDTH))
+    return np.vstack([picture[:-rows], card((rows, picture.shape[1]), text)])
+
+
 def card(shape: tuple[int, int], text: str) -> np.ndarray:
     """Stands in for a frame, and says why."""
     height, width = shape

@@ -8,12 +8,14 @@ from __future__ import annotations
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
 
 from bgs.analysis.activity import heat_map
+from bgs.analysis.coverage import BLIND
 from bgs.errors import BgsError, blaming
 from bgs.footage.index import Damaged, FrameIndex
 from bgs.footage.timeline import FileSlice
@@ -36,6 +38,7 @@ class Frame(NamedTuple):
     mask: np.ndarray  # as analysed, so perhaps smaller than the picture
     picture: np.ndarray  # blank if `lost`
     lost: str | None  # why the footage cannot be shown
+    blind: str | None = None  # why it was not analysed, though it could be read
 
 
 def fitted(shape: Shape, longest: int) -> Shape:
@@ -54,11 +57,14 @@ def frames(
     shape = shape or segment.source_shape
     times = segment.times()[positions.start : positions.stop].tolist()
     pictures = _decoded(camera, segment, positions, shape)
-    for time, mask, picture in zip(times, segment.masks(positions), pictures, strict=True):
+    damage = cache(segment.damage)
+    for at, time, mask, picture in zip(positions, times, segment.masks(positions), pictures, strict=True):
+        run = damage().get(at) if mask[0, 0] == NOT_ANALYSED else None
+        blind = run["cause"] if run and run.get("blind") else None
         if isinstance(picture, str):
-            yield Frame(time, mask, blank(shape), picture)
+            yield Frame(time, mask, blank(shape), picture, blind)
         else:
-            yield Frame(time, mask, picture, None)
+            yield Frame(time, mask, picture, None, blind)
 
 
 def source_index(camera: CameraResults, segment: Segment) -> FrameIndex:
@@ -158,10 +164,17 @@ def background(camera: CameraResults, period: Period = ALL_TIME, longest: int = 
 
 
 def _scenes(camera: CameraResults, period: Period) -> Iterator[Segment]:
-    """The middle segment of the last analysed day, then its last: recorders delete the oldest first."""
+    """The middle segment of the last analysed day, then its last: recorders delete the oldest first.
+
+    Segments that are blind throughout are passed over, unless all of that day's are.
+    """
     for day in reversed(camera.days(period)):
         segments = [s for s in camera.segments_of(day) if period.overlaps(s.start, s.stop)]
         if segments:
+            coverage = camera.coverage(Period(segments[0].start, segments[-1].stop))
+            blind = [row for row in coverage if row.state == BLIND]
+            seeing = [s for s in segments if not any(b.start <= s.start and s.stop <= b.stop for b in blind)]
+            segments = seeing or segments
             yield from dict.fromkeys([segments[len(segments) // 2], segments[-1]])
             return
 

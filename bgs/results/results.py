@@ -133,7 +133,7 @@ class Results:
     def coverage(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> pd.DataFrame:
-        """Stretches of time whose `state` is analysed, not recorded, unreadable or pending."""
+        """Stretches of time whose `state` is analysed, not recorded, unreadable, blind or pending."""
         return _frame(self.coverage_rows(camera, start=start, end=end), COVERAGE_COLUMNS)
 
     def suppressed(

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from bgs.analysis.coverage import PENDING, UNREADABLE
+import numpy as np
+
+from bgs.analysis.coverage import BLIND, PENDING, UNREADABLE
 from bgs.analysis.events import EventQuery
-from bgs.analysis.geometry import region_mask
+from bgs.analysis.geometry import corners, region_mask, rescaled
+from bgs.analysis.schemas import column, take
 from bgs.results.camera import ALL_TIME, CameraResults
 from bgs.text import total_duration
 from bgs.time import SECOND, Period
+
+# The causes, among suppressed changes, for which a method may miss whatever passes through the box.
+OBSTRUCTIONS = {"clock": "behind a burned-in clock", "restless": "in a place too restless to judge"}
+LEAST_SHARE = 0.05  # of a region, to be worth a remark
 
 
 def unseen(camera: CameraResults, period: Period = ALL_TIME) -> list[str]:
@@ -23,12 +31,50 @@ def unseen(camera: CameraResults, period: Period = ALL_TIME) -> list[str]:
     return lines
 
 
+def blind_time(camera: CameraResults, period: Period = ALL_TIME) -> list[str]:
+    """One line for each cause for which the camera was blind."""
+    lengths = defaultdict(list)
+    for stretch in camera.coverage(period):
+        if stretch.state == BLIND:
+            lengths[stretch.cause].append((stretch.stop - stretch.start) / SECOND)
+    return [
+        f"{camera.name}: {total_duration(seconds)} is blind and left out ({cause}; see `bgs status`)"
+        for cause, seconds in lengths.items()
+    ]
+
+
 def out_of_view(cameras: Mapping[CameraResults, Period], query: EventQuery) -> Iterator[str]:
-    """A line for each camera whose picture the region misses, as one drawn on another's may."""
-    if query.region is None:
-        return
+    """The `hidden_region` remarks of each camera, with its name."""
     for camera, period in cameras.items():
-        segment = next((s for day in camera.days(period) for s in camera.segments_of(day)), None)
-        if segment and not region_mask([query.region], segment.source_shape, segment.shape).any():
-            height, width = segment.source_shape
-            yield f"{camera.name}: the region lies outside the picture, which is {width}x{height}"
+        yield from (f"{camera.name}: {remark}" for remark in hidden_region(camera, period, query))
+
+
+def hidden_region(camera: CameraResults, period: Period, query: EventQuery) -> Iterator[str]:
+    """A remark for each reason why little or nothing can be seen in the query's region, if it has one."""
+    segments = (s for day in camera.days(period) for s in camera.segments_of(day))
+    if query.region is None or (segment := next(segments, None)) is None:
+        return
+    region = region_mask([query.region], segment.source_shape, segment.shape)
+    if not region.any():  # as one drawn on another camera's picture may
+        height, width = segment.source_shape
+        yield f"the region lies outside the picture, which is {width}x{height}"
+        return
+
+    def part(hidden: np.ndarray) -> str | None:
+        share = hidden[region].mean()
+        return (
+            None if share < LEAST_SHARE else "the region" if share > 0.995 else f"{share:.0%} of the region"
+        )
+
+    ignored = region_mask(camera.record["settings"].get("ignore") or (), segment.source_shape, segment.shape)
+    if subject := part(ignored):
+        yield f"{subject} lies under an `ignore` polygon, where nothing is searched"
+    spells = camera.suppressed(period)
+    sizes = np.array(segment.source_shape[::-1]), np.array(segment.shape[::-1])
+    for cause, place in OBSTRUCTIONS.items():
+        own = take(spells, np.flatnonzero([found == cause for found in spells["cause"].to_pylist()]))
+        hidden = np.zeros_like(region)
+        for left, top, right, bottom in np.unique(rescaled(corners(column(own, "box")), *sizes), axis=0):
+            hidden[top:bottom, left:right] = True
+        if subject := part(hidden):
+            yield f"{subject} lies {place}, where objects may be missed (see `bgs events --suppressed`)"

@@ -15,6 +15,7 @@ class DamageRun(TypedDict):
     stop: int
     cause: str
     transient: NotRequired[bool]
+    blind: NotRequired[bool]  # as given by `Segment.damage`; a record lists these apart
 
 
 class Plan(TypedDict):
@@ -30,6 +31,7 @@ class Summary(TypedDict, total=False):
     """What is kept of one layer of a day, so that a month of many cameras is shown from few objects."""
 
     unreadable: int  # stretches
+    blind: int
     coverage: list[Any] | None  # its rows, if they are few
     overview: dict[str, Any]
     tables: list[str]

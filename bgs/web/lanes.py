@@ -10,15 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.activity import activity_level
-from bgs.analysis.coverage import ANALYSED, NOT_RECORDED, PENDING, UNREADABLE, Stretch
+from bgs.analysis.coverage import ANALYSED, BLIND, NOT_RECORDED, PENDING, UNREADABLE, Stretch
 from bgs.analysis.schemas import column
 from bgs.analysis.tables import OVERVIEW_STEP
 from bgs.engine.summary import stretches
-from bgs.results.camera import CameraResults
+from bgs.results.camera import ALL_TIME, CameraResults
 from bgs.store.ledger import DayLedger, fetch_all
+from bgs.store.records import DayRecord
 from bgs.time import SECOND, Period
 
-STATES = (NOT_RECORDED, ANALYSED, PENDING, UNREADABLE)
+STATES = (NOT_RECORDED, ANALYSED, PENDING, UNREADABLE, BLIND)
 COARSE_BIN = OVERVIEW_STEP // 4  # from here on, the overview in the camera's record is detail enough
 NO_ROWS = np.empty((0, 3), np.int64)
 
@@ -64,19 +65,38 @@ def extent(camera: CameraResults) -> tuple[int, int] | None:
     return (int(rows[:, 0].min()), int(rows[:, 1].max())) if len(rows) else None
 
 
-def unreadable(camera: CameraResults) -> list[Stretch]:
-    """The camera's unreadable stretches."""
+def faults(camera: CameraResults, period: Period = ALL_TIME) -> list[Stretch]:
+    """The camera's unreadable and blind stretches, on the days that hold the period."""
+
+    def read(day: str) -> list[Stretch]:
+        about = camera.record["days"][day]
+        if not about["complete"]:
+            return stretches(camera.table(day, "coverage")) if _begun(camera, day) else []
+        if about["coverage"] is not None:
+            return [Stretch(*row) for row in about["coverage"]]
+        return _stored_faults(camera.day(day), _version(about))
+
+    records = camera.record["days"]
     days = [
         day
-        for day, about in camera.record["days"].items()
-        if (about["unreadable"] if about["complete"] else _begun(camera, day))
+        for day in camera.days(period)
+        if not records[day]["complete"] or records[day]["unreadable"] or records[day].get("blind")
     ]
-    tables = fetch_all(camera.ledger.root, lambda day: camera.table(day, "coverage"), days)
-    return [row for table in tables for row in stretches(table) if row.state == UNREADABLE]
+    return [row for rows in fetch_all(camera.ledger.root, read, days) for row in rows if row.cause]
+
+
+def causes(camera: CameraResults, edges: np.ndarray) -> list[tuple[int, int, int, str]]:
+    """Why bins are unreadable or blind: rows of the first bin, the last, a place in STATES, and the cause."""
+    period = Period(int(edges[0]), int(edges[-1]))
+    rows = [row for row in faults(camera, period) if period.overlaps(row.start, row.stop)]
+    times = np.array([(row.start, max(row.start, row.stop - 1)) for row in rows], np.int64).reshape(-1, 2)
+    bins = (np.searchsorted(edges, times, "right") - 1).tolist()
+    found = ((*ends, STATES.index(row.state), str(row.cause)) for ends, row in zip(bins, rows, strict=True))
+    return list(dict.fromkeys(found))
 
 
 def unsearched(camera: CameraResults, period: Period) -> dict[str, float]:
-    """The seconds of the period that are pending or unreadable, if any of it is; 0 where they are unknown."""
+    """The seconds of the period in each state but analysed, if any are; 0 where they are unknown."""
     rows = coverage(camera, camera.days(period))
     rows = rows[(rows[:, 0] < period.stop) & (np.maximum(rows[:, 1], rows[:, 0] + 1) > period.start)]
     seconds = time_in_states(rows, np.array([period.start, period.stop]))[:, 0] / SECOND
@@ -129,7 +149,7 @@ def _coverage(camera: CameraResults, day: str) -> np.ndarray:
         rows = [(start, stop, STATES.index(state)) for start, stop, state, *_ in about["coverage"]]
         return np.array(rows, np.int64).reshape(-1, 3)
     if about["complete"]:
-        return _stored_coverage(camera.day(day), (about["digest"], about["unreadable"]))
+        return _stored_coverage(camera.day(day), _version(about))
     known = _coverage_rows(camera.table(day, "coverage")) if _begun(camera, day) else NO_ROWS
     if about["planned"]:
         return known
@@ -138,6 +158,15 @@ def _coverage(camera: CameraResults, day: str) -> np.ndarray:
     gaps = np.clip([[first, *np.maximum.accumulate(known[:, 1])], [*known[:, 0], last]], first, last).T
     gaps = gaps[gaps[:, 0] < gaps[:, 1]] if len(known) else gaps
     return np.vstack([known, np.column_stack([gaps, np.full(len(gaps), STATES.index(PENDING))])])
+
+
+def _version(about: DayRecord) -> Hashable:
+    return about["digest"], about["unreadable"], about.get("blind")
+
+
+@lru_cache(maxsize=2048)
+def _stored_faults(ledger: DayLedger, version: Hashable) -> list[Stretch]:
+    return [row for row in stretches(ledger.table("coverage")) if row.cause]
 
 
 @lru_cache(maxsize=2048)

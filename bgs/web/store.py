@@ -14,6 +14,7 @@ from bgs.analysis.events import EventQuery
 from bgs.results import pictures
 from bgs.results.camera import CameraResults, position_at
 from bgs.results.results import Results
+from bgs.results.unseen import hidden_region
 from bgs.store.root import folder_name
 from bgs.store.segment import Segment
 from bgs.time import Period
@@ -35,6 +36,7 @@ class OpenStore:
         self.cameras: dict[str, CameraResults] = {}
         self.versions: dict[str, str] = {}
         self.events = lru_cache(maxsize=6)(CameraResults.events)
+        self.hidden = lru_cache(maxsize=6)(lambda *question: list(hidden_region(*question)))
         self.background = lru_cache(maxsize=4)(_background)
         self.heat = lru_cache(maxsize=8)(pictures.heat)
         self._segments = lru_cache(maxsize=6)(CameraResults.segments_of)
@@ -54,7 +56,7 @@ class OpenStore:
                 )
                 cameras[key] = self.cameras[key] if versions[key] == self.versions.get(key) else camera
             self.cameras, self.versions = cameras, versions
-            self.unreadable = lru_cache(maxsize=1)(self._unreadable)
+            self.faults = lru_cache(maxsize=1)(self._faults)
 
     def camera(self, key: str) -> CameraResults:
         """The camera with this folder name."""
@@ -89,8 +91,8 @@ class OpenStore:
         events = self.events(camera, EventQuery(min_area=0, min_duration=0), Period(start, start + 1))
         return events.filter(pa.array([row[0] == piece for row in events["pieces"].to_pylist()], pa.bool_()))
 
-    def _unreadable(self) -> list[tuple[str, Stretch]]:
-        return [(key, row) for key, camera in self.cameras.items() for row in lanes.unreadable(camera)]
+    def _faults(self) -> list[tuple[str, Stretch]]:
+        return [(key, row) for key, camera in self.cameras.items() for row in lanes.faults(camera)]
 
 
 def _background(camera: CameraResults, period: Period) -> pictures.Background | None:

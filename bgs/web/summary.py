@@ -12,7 +12,7 @@ import jinja2
 import numpy as np
 
 import bgs
-from bgs.analysis.coverage import UNREADABLE
+from bgs.analysis.coverage import BLIND, UNREADABLE, Stretch
 from bgs.analysis.events import EventQuery
 from bgs.analysis.schemas import column, take
 from bgs.location import Location
@@ -25,12 +25,18 @@ from bgs.time import SECOND, as_datetime, parse_zone
 from bgs.web import lanes
 
 BINS = 480
-MOST_UNREADABLE = 200
+MOST_FAULTS = 200  # of each state
 THUMBNAILS = 12  # for a camera, unless there are many cameras
 ALL_THUMBNAILS = 240
 LISTED_EVENTS = 100
 MAP_SIDE = 640
-LOOKS = ("not-recorded", "quiet", "pending", "unreadable")  # of `lanes.STATES`, as classes in theme.css
+LOOKS = (
+    "not-recorded",
+    "quiet",
+    "pending",
+    "unreadable",
+    "blind",
+)  # of `lanes.STATES`, as classes in theme.css
 
 Values = dict[str, Any]
 
@@ -53,7 +59,7 @@ def render(
     zone = parse_zone(results.about["timezone"]) if results.about["timezone"] else UTC
     analysis = results.about["kind"] == "results"
     details = {camera.name: _details(camera, zone, thumbnails) for camera in illustrated if analysis}
-    faults = [(camera, row) for camera in cameras for row in lanes.unreadable(camera)]
+    faults = [(camera, row) for camera in cameras for row in lanes.faults(camera)]
     groups = ([camera for camera in cameras if camera.dated == dated] for dated in (True, False))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([Path(__file__).with_name(name) for name in ("templates", "static")]),
@@ -73,13 +79,20 @@ def render(
         timelines=[_timeline(group, zone) for group in groups if group],
         other_cameras=len(results.select()) - len(cameras),
         details=details,
-        faults=[
-            {"camera": camera.name, "when": _when(camera, row.start, zone), **row._asdict()}
-            | {"seconds": (row.stop - row.start) / SECOND}
-            for camera, row in faults[:MOST_UNREADABLE]
-        ],
-        other_faults=max(0, len(faults) - MOST_UNREADABLE),
+        faults={
+            state: _listed([fault for fault in faults if fault[1].state == state], zone)
+            for state in (UNREADABLE, BLIND)
+        },
     )
+
+
+def _listed(faults: Sequence[tuple[CameraResults, Stretch]], zone: tzinfo) -> Values:
+    rows = [
+        {"camera": camera.name, "when": _when(camera, row.start, zone), **row._asdict()}
+        | {"seconds": (row.stop - row.start) / SECOND}
+        for camera, row in faults[:MOST_FAULTS]
+    ]
+    return {"rows": rows, "others": len(faults) - len(rows)}
 
 
 def _file(name: str | None) -> str:
@@ -107,8 +120,9 @@ def _timeline(cameras: Sequence[CameraResults], zone: tzinfo) -> Values:
 
 def _lane(camera: CameraResults, edges: np.ndarray, extent: tuple[int, int]) -> Values:
     lane = lanes.lane(camera, edges)
-    unreadable = lanes.STATES.index(UNREADABLE)
-    states = np.where(lane.present >> unreadable, unreadable, lane.state)  # however brief, it shows
+    states = lane.state
+    for fault in map(lanes.STATES.index, (BLIND, UNREADABLE)):  # however brief, it shows
+        states = np.where(lane.present >> fault & 1, fault, states)
     heights = np.ceil(20 * (lane.level / 99) ** 1.5).astype(int)
     seconds = lanes.time_in_states(lanes.coverage(camera, camera.days()), np.array(extent))[:, 0] / SECOND
     return {

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, validate_call
 
+from bgs.analysis.coverage import BLIND, UNREADABLE
 from bgs.analysis.events import EventQuery, event_boxes
 from bgs.analysis.schemas import column, take
 from bgs.errors import UsageError, blaming
@@ -101,17 +102,29 @@ def timeline(
 ) -> Answer:
     """A lane for each of these cameras."""
     edges = lanes.bin_edges(*_ordered(start, stop), bins)
-    found = fetch_all(store.results.root, lambda key: lanes.lane(store.camera(key), edges), cameras)
-    return {
-        key: {name: values.tolist() for name, values in lane._asdict().items()}
-        for key, lane in zip(cameras, found, strict=True)
-    }
+
+    def lane(key: str) -> Answer:
+        bins = lanes.lane(store.camera(key), edges)._asdict()
+        causes = lanes.causes(store.camera(key), edges)
+        return {name: values.tolist() for name, values in bins.items()} | {"causes": causes}
+
+    return dict(zip(cameras, fetch_all(store.results.root, lane, cameras), strict=True))
 
 
 @view
 def unreadable(store: OpenStore, /, page: Page = 0) -> Answer:
     """One page of the job's unreadable stretches."""
-    rows = store.unreadable()
+    return _faults(store, UNREADABLE, page)
+
+
+@view
+def blind(store: OpenStore, /, page: Page = 0) -> Answer:
+    """One page of the job's blind stretches."""
+    return _faults(store, BLIND, page)
+
+
+def _faults(store: OpenStore, state: str, page: int) -> Answer:
+    rows = [(key, row) for key, row in store.faults() if row.state == state]
     shown, paging = _paged(len(rows), page)
     return paging | {"rows": [{"camera": key, **row._asdict()} for key, row in rows[shown]]}
 
@@ -144,8 +157,11 @@ def events(
     }
     shown, paging = _paged(len(table), page)
     found = take(table, np.argsort(ranks[order], kind="stable")[shown])
+    faults = lanes.faults(chosen, period)
     return paging | {
         "unsearched": lanes.unsearched(chosen, period),
+        "blind": sorted({row.cause for row in faults if row.state == BLIND and period.overlaps(*row[:2])}),
+        "hidden": store.hidden(chosen, period, EventQuery.parse(region or None)),
         "rows": [
             {name: row[name] for name in ("file", "offset_s", "area")}
             | {name: event[name] for name in ("start", "end", "peak_time", "peak_box")}
@@ -212,7 +228,7 @@ def frames(
     for frame, file, offset in zip(
         pictures.frames(chosen, segment, run, shape), files, offsets.tolist(), strict=True
     ):
-        layer = pictures.mask_layer(frame.mask, layer_shape) if frame.mask.any() else None
+        layer = pictures.mask_layer(frame.mask, layer_shape) if frame.mask.any() and not frame.blind else None
         shown.append(
             {
                 "time": frame.time,
@@ -222,6 +238,7 @@ def frames(
                 "file": file,
                 "offset_s": offset / SECOND,
                 "lost": frame.lost,
+                "blind": frame.blind,
                 "analysed": bool(frame.mask.min() != NOT_ANALYSED),
             }
         )

@@ -83,7 +83,7 @@ def test_bins_match_a_count_of_each_microsecond(seed):
     bins = np.split(truth[100:900], edges[1:-1] - 100)
     rows = rows[rows[:, 2] > 0]
     assert lanes.time_in_states(rows, edges).T.tolist() == [
-        np.bincount(b, minlength=4).tolist() for b in bins
+        np.bincount(b, minlength=len(lanes.STATES)).tolist() for b in bins
     ]
     assert lanes._highest(rows, edges).tolist() == [b.max() for b in bins]
 

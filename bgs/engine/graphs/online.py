@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from distributed import Future
 
+from bgs.engine.clip import Clip
 from bgs.engine.cluster.failures import Interrupted
 from bgs.engine.cluster.pinned import change, create
 from bgs.engine.cluster.tasks import TaskGroup
@@ -32,9 +33,15 @@ CHECKPOINT_BYTES_PER_S = 10e6  # of work between checkpoints, so that they cost 
 Items = Sequence[Picture | Damaged]
 
 
-def _open(frames: FrameRange, rows: range | None) -> Iterator[Picture | Damaged]:
+def _screened(frames: FrameRange, wanted: int) -> Clip:
+    """Tiles with their blind frames marked, since a band alone cannot tell them."""
+    clip = frames.clip()
+    return clip.with_faults(clip.faults(range(wanted)))
+
+
+def _open(frames: FrameRange | Clip, wanted: int, rows: range | None) -> Iterator[Picture | Damaged]:
     """As pinned state, this keeps the decoder open from step to step."""
-    return frames.clip().pictures(range(frames.count), rows)
+    return (frames if isinstance(frames, Clip) else frames.clip()).pictures(range(wanted), rows)
 
 
 def _take(pictures: Iterator[Picture | Damaged], frames: int) -> Items:
@@ -155,7 +162,8 @@ class _Chain:
         training, cores = self.unit.training, self.run.share(self.tasks.cluster.cores)
         assert training
         await self._deploy(band_rows(self.method, self.shape, cores, self.run.tile_rows))
-        feeds = self._reader(training)(range(training.count))
+        wanted = min(training.count, 1 if self.unit.settings.model else self.method.training_frames)
+        feeds = self._reader(training, wanted)(range(wanted))
         self.states = [
             _Pinned(self.tasks, worker, "train", _new_band, band, self.unit.settings, feed)
             for band, feed, worker in zip(self.bands, feeds, self.workers, strict=True)
@@ -164,14 +172,15 @@ class _Chain:
             await self._play(self.unit.warm_up)
         return 0
 
-    def _reader(self, frames: FrameRange) -> Callable[[range], list[Future]]:
+    def _reader(self, frames: FrameRange, wanted: int) -> Callable[[range], list[Future]]:
         """What gives each band its next pictures. Bands read their own tiles, but share one decoder."""
         tasks, home = self.tasks, self.workers[0]
         places = list(zip(self.workers, (band.rows for band in self.bands), strict=True))
-        if frames.tiled:
-            readers = [_Pinned(tasks, worker, "view", _open, frames, rows) for worker, rows in places]
+        if frames.tiled and len(places) > 1:
+            clip = tasks.submit("screen", _screened, frames, wanted, on=home)
+            readers = [_Pinned(tasks, worker, "view", _open, clip, wanted, rows) for worker, rows in places]
             return lambda step: [reader.change("unpack", _take, len(step)) for reader in readers]
-        decoder = _Pinned(tasks, home, "view", _open, frames, None)
+        decoder = _Pinned(tasks, home, "view", _open, frames, wanted, None)
 
         def read(step: range) -> list[Future]:
             whole = decoder.change("unpack", _take, len(step))
@@ -196,7 +205,8 @@ class _Chain:
         save = self.unit.settings.save if sink else Save()
         parts: list[Future] = []
         in_flight: deque[tuple[int, list[Future]]] = deque()
-        for step, bands in step_through(frames.count, self.shape, self._reader(frames), self._apply, save):
+        read = self._reader(frames, frames.count)
+        for step, bands in step_through(frames.count, self.shape, read, self._apply, save):
             if sink:
                 parts.append(
                     self.tasks.submit("detect", _encode, sink, step.start, *bands, on=self.workers[-1])

@@ -52,9 +52,9 @@ class Sink:
         return [name for name in names if getattr(self.settings.save, name)]
 
     @cached_property
-    def inherited(self) -> dict[int, tuple[Segment, int]]:
-        """For each frame that a donor holds intact: that segment, and its position there."""
-        found: dict[int, tuple[Segment, int]] = {}
+    def inherited(self) -> dict[int, tuple[Segment, int] | Damaged]:
+        """For each frame that a donor could read: that segment and its position there, or why it is blind."""
+        found: dict[int, tuple[Segment, int] | Damaged] = {}
         for old, interval, lag, _ in reversed(self.donors):
             with suppress(DamagedStore):
                 times, lost = old.times(), old.damage()
@@ -68,16 +68,21 @@ class Sink:
                     & (near < interval.stop)
                 )
                 here = np.flatnonzero(same & (old.shape == self.segment.shape)).tolist()
-                found |= {frame: (old, int(there[frame])) for frame in here if there[frame] not in lost}
+                for frame in here:
+                    if (run := lost.get(there[frame])) is None:
+                        found[frame] = old, int(there[frame])
+                    elif run.get("blind"):
+                        found[frame] = Damaged(run["cause"], blind=True)
         return found
 
     def complete(self, tables: dict[str, pa.Table], damage: dict[int, Damaged], revision: int) -> None:
         """Write the tables and the completion record."""
-        edges, runs = [*self.times.tolist(), self.segment.stop], []
+        edges = [*self.times.tolist(), self.segment.stop]
+        runs: dict[str, list[DamageRun]] = {"damage": [], "blind": []}
         for (_, why), members in groupby(enumerate(sorted(damage)), lambda p: (p[1] - p[0], damage[p[1]])):
             frames = [frame for _, frame in members]
             first, stop = frames[0], frames[-1] + 1
-            runs.append(
+            runs["blind" if why.blind else "damage"].append(
                 DamageRun(
                     frames=[first, stop],
                     start=edges[first],
@@ -86,7 +91,7 @@ class Sink:
                     transient=why.transient,
                 )
             )
-        facts = {"damage": runs, "versions": self.versions, "revision": revision}
+        facts = {**runs, "versions": self.versions, "revision": revision}
         self.segment.complete(self.times, self.numbers, tables, **facts)
 
 
@@ -132,10 +137,13 @@ def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged
         watched, empty = ~ignored, encode(ignored)
     stored = _StoredOutputs(sink.extras)
     for frame, output in enumerate(outputs, first):
-        if isinstance(output, Damaged) and frame in sink.inherited:
+        earlier = sink.inherited.get(frame) if isinstance(output, Damaged) and not output.blind else None
+        if isinstance(earlier, Damaged):
+            output = earlier
+        elif earlier:
             with suppress(DamagedStore):
-                output = stored.read(*sink.inherited[frame])
-                revision = min(revision, sink.inherited[frame][0].revision)
+                output = stored.read(*earlier)
+                revision = min(revision, earlier[0].revision)
         if isinstance(output, Damaged):
             damage[frame] = output
             chunks.append(encode_uniform(segment.shape, NOT_ANALYSED))

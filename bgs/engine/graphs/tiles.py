@@ -44,16 +44,16 @@ def _stage(tiles: Tiles, clip: Clip, frames: range) -> dict[int, Damaged]:
 @contextmanager
 def staged(tasks: TaskGroup, clip: Clip, folder: Location) -> Iterator[Clip]:
     """The clip as tiles: as it is if it already is, or else written to `folder` for the time being."""
-    if clip.tiled:
-        yield clip
-        return
     tiles = Tiles(folder, len(clip), clip.shape, clip.space)
+    runs = chunk_runs(tiles, tasks.cluster.cores)
+    if clip.tiled:
+        found = [tasks.submit("screen", Clip.faults, clip, run) for run in runs]
+        yield clip.with_faults(*tasks.block(tasks.gather(found)))
+        return
     tiles.create()
-    parts = [
-        tasks.submit("stage", _stage, tiles, clip, run) for run in chunk_runs(tiles, tasks.cluster.cores)
-    ]
+    parts = [tasks.submit("stage", _stage, tiles, clip, run) for run in runs]
     damage = {frame: why for part in tasks.block(tasks.gather(parts)) for frame, why in part.items()}
-    yield replace(clip, slices=[TileSlice(tiles, np.arange(len(clip)), damage)])
+    yield replace(clip, slices=[TileSlice(tiles, np.arange(len(clip)), damage)], lookout=None)
     folder.remove()
 
 
@@ -67,9 +67,9 @@ def _ingest(opened: Opened, frames: range) -> dict[int, Damaged]:
     sink, clip, _ = opened
 
     def kept(frame: int, item: Picture | Damaged) -> Picture | Damaged:
-        if isinstance(item, Damaged) and frame in sink.inherited:
-            earlier, position = sink.inherited[frame]
-            return next(tiles_of(earlier).read([position]))
+        earlier = sink.inherited.get(frame) if isinstance(item, Damaged) else None
+        if earlier and not isinstance(earlier, Damaged):
+            return next(tiles_of(earlier[0]).read([earlier[1]]))
         return item
 
     return store_pictures(tiles_of(sink.segment), frames.start, map(kept, frames, clip.pictures(frames)))

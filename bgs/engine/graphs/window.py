@@ -55,8 +55,10 @@ def _label(fitted: Fitted, frames: range) -> Part:
     def outputs() -> Iterator[Output | Damaged]:
         labelled = method.label(model, clip, frames, sink.settings.save) if frames else ()
         for frame, output in zip(frames, labelled, strict=True):
-            if output.mask[0, 0, 0] == NOT_ANALYSED and output.mask.min() == NOT_ANALYSED:
-                yield clip.damage.get(frame) or Damaged("too much damage nearby to learn the background")
+            if frame in clip.damage:
+                yield clip.damage[frame]
+            elif output.mask[0, 0, 0] == NOT_ANALYSED and output.mask.min() == NOT_ANALYSED:
+                yield Damaged("too much damage nearby to learn the background")
             else:
                 yield from finish(method, [output])
 

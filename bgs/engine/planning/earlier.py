@@ -66,7 +66,7 @@ class EarlierResults:
             if not taken.fills(self._layer, *interval):
                 times = segment.times()
                 lost = ~taken.covers(self._layer, times) & (times >= interval.start) & (times < interval.stop)
-                lost[list(segment.damage())] = False
+                lost[[frame for frame, run in segment.damage().items() if not run.get("blind")]] = False
                 if lost.any():
                     found.append(self._stand_in(segment, times, lost))
                     for piece in found[-1].pieces:
@@ -159,7 +159,7 @@ class EarlierResults:
         ]
         if not suspects:
             return False
-        clip = new.context.clip()
+        clip = replace(new.context.clip(), lookout=None)
         return not all(
             isinstance(item, Damaged) for item in clip.pictures(np.searchsorted(clip.times, suspects))
         )

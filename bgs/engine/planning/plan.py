@@ -6,6 +6,7 @@ the work left is the planned ids that have no completion record.
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,9 @@ from typing import cast
 
 import numpy as np
 
+from bgs.analysis.coverage import UNREADABLE
 from bgs.engine.clip import is_lost
+from bgs.engine.lookout import LOOK_BACK_S
 from bgs.engine.planning.earlier import EarlierResults
 from bgs.engine.planning.inventory import load_recordings, store_recordings
 from bgs.engine.planning.moves import Draft
@@ -144,7 +147,7 @@ class _LayerPlanner:
         plan.beyond_repair |= self.earlier.beyond_repair
         plan.frames += sum(segment.frames for segment in shown if segment.id in needed)
         plan.unreadable += sum(
-            row.cause is not None for row in layer_coverage(self.ledger, self.earlier.records(shown))
+            row.state == UNREADABLE for row in layer_coverage(self.ledger, self.earlier.records(shown))
         )
         plan.record["frames"] += sum(segment.frames for segment in shown)
         plan.record["last"] = max([plan.record["last"], *(segment.start for segment in shown)])
@@ -212,28 +215,57 @@ class _LayerPlanner:
             steps = np.diff(times[warm_up.start : stop][:32])
             fps = round(SECOND / float(np.median(steps)), 2) or 0.01 if len(steps) else 25.0
             history = fingerprint(_content(frames, warm_up), _content(frames, training), fps)
-            segments = []
+            segments, first = [], warm_up.start
             for window in windows(method, times, frames["key"], range(start, stop)):
-                segments.append(self._planned(frames, window, history))
+                segments.append(self._planned(frames, window, history, first))
                 history = segments[-1].inputs
-            lead_in = self._range(frames, warm_up) if warm_up else None, self._range(frames, training)
+            # The training frames are judged with those that follow, or a dark start could pass for the scene.
+            judged = range(
+                first, max(training.stop, warm_up.stop if warm_up else segments[0].segment.frames + start)
+            )
+            lead_in = (
+                self._range(frames, warm_up, first) if warm_up else None,
+                self._range(frames, judged, first),
+            )
             yield Unit(self.settings, self.ledger, segments, *lead_in, fps, self.request.growing)
 
-    def _range(self, frames: np.ndarray, run: range) -> FrameRange:
+    def _range(self, frames: np.ndarray, run: range, earliest: int, own: int | None = None) -> FrameRange:
+        """It looks back from frame `own` to tell blind frames, but not beyond `earliest`."""
         interval, form = _interval(frames, run), self.timeline.formats[frames["format"][0]]
+        since = self._look_back(
+            frames[earliest : run.start + 1], frames["time"][run.start if own is None else own]
+        )
+        read = Interval(interval.start if since is None else since, interval.stop)
         rows = defaultdict(list)
-        for number in sorted({self.timeline.owners[piece] for piece in self.timeline.pieces_for(*interval)}):
+        for number in sorted({self.timeline.owners[piece] for piece in self.timeline.pieces_for(*read)}):
             rows[self.rows[number][0]].append(self.rows[number][1])
-        tiles = self.tiles and [s for s in self.tiles if s.start < interval.stop and s.stop > interval.start]
+        tiles = self.tiles and [s for s in self.tiles if s.start < read.stop and s.stop > read.start]
         shape, fps = self.settings.shape_for(form[:2]), self.settings.fps
         return FrameRange(
-            interval, len(run), form, shape, fps, self.layer, self.request.footage, dict(rows), tiles
+            interval, len(run), form, shape, fps, self.layer, self.request.footage, dict(rows), tiles, since
         )
 
-    def _planned(self, frames: np.ndarray, window: Window, history: str = "") -> PlannedSegment:
+    def _look_back(self, before: np.ndarray, time: int) -> int | None:
+        """The time of the first of these frames that is near enough, and that any tiles hold."""
+        if not self.settings.method:
+            return None
+        times = before["time"][
+            min(len(before) - 1, bisect_left(before["time"], time - LOOK_BACK_S * SECOND)) :
+        ]
+        if self.tiles is not None:
+            held = np.zeros(len(times), bool)
+            for tile in self.tiles:
+                if tile.start <= times[-1] and tile.stop > times[0]:
+                    held |= (times >= tile.start) & (times < tile.stop)
+            times = times[np.flatnonzero(~held[:-1]).max(initial=-1) + 1 :]
+        return int(times[0])
+
+    def _planned(
+        self, frames: np.ndarray, window: Window, history: str = "", earliest: int = 0
+    ) -> PlannedSegment:
         own, context, settings = (
             _interval(frames, window.own),
-            self._range(frames, window.context),
+            self._range(frames, window.context, earliest, window.own.start),
             self.settings,
         )
         form, stop = context.form, self.timeline.end_of(frames, window.own[-1])

@@ -40,6 +40,7 @@ class FrameRange:
     footage: Location
     rows: dict[Location, list[int]]  # their recordings, in each `files.parquet`
     tiles: Sequence[Segment] | None  # where they come from, if not from the decoder
+    since: int | None = None  # where the footage starts by which blind frames are told; None to keep them
 
     @property
     def tiled(self) -> bool:
@@ -52,12 +53,18 @@ class FrameRange:
             r for table, rows in self.rows.items() for r in files.from_table(read_rows(table, rows))
         ]
         timeline = Timeline(self.footage, recordings, self.fps, self.layer)
-        frames = timeline.frames(*self.interval)
-        if len(frames) != self.count:
+        frames = timeline.frames(
+            self.interval.start if self.since is None else self.since, self.interval.stop
+        )
+        lead = int(np.searchsorted(frames["time"], self.interval.start))
+        if len(frames) - lead != self.count:
             raise BgsError(
                 f"{next(iter(self.rows))} has changed since the job planned its work: run it again"
             )
-        return timeline, frames, clip_of(timeline, frames, self.form, self.shape, self.tiles)
+        clip = clip_of(
+            timeline, frames, self.form, self.shape, self.tiles, None if self.since is None else lead
+        )
+        return timeline, frames[lead:], clip
 
     def clip(self) -> Clip:
         """A clip of them."""

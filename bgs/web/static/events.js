@@ -62,7 +62,9 @@ export class EventList {
       const nothing = `No events in the analysed footage${query.region ? " enter this region" : " of this period"}.`;
       notify(this.part(".notice"), found.total ? null : nothing);
       this.part(".count").textContent = count(found.total) + (query.region ? " in the region" : "");
-      const missed = Object.entries(found.unsearched).map(([state, s]) => `${s ? duration(s) : "some"} ${state}`);
+      const why = (state) => (state === "blind" ? ` (${found.blind.join(", ")})` : "");
+      const missed = Object.entries(found.unsearched).map(([state, s]) => `${s ? duration(s) : "some"} ${state}${why(state)}`);
+      notify(this.part(".hidden-region"), found.hidden.map(sentence).join(" ") || null);
       notify(this.part(".unsearched"), missed.length ? `Not searched: ${missed.join(", ")}.` : null);
       this.#fill(found);
     });
@@ -110,6 +112,11 @@ export class EventList {
     };
     for (let worker = 0; worker < THUMBNAILS_AT_ONCE; worker++) work();
   }
+}
+
+/** A remark made for the command line, as the page says it. */
+function sentence(remark) {
+  return `${remark[0].toUpperCase()}${remark.slice(1).replace(/ \(see .*\)|`/g, "")}.`;
 }
 
 async function thumbnail(query) {

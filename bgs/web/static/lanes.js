@@ -2,10 +2,11 @@
 
 import { element } from "./dom.js";
 
-export const STATES = ["not recorded", "analysed", "pending", "unreadable"]; // as in lanes.py
-const [NOT_RECORDED, ANALYSED, PENDING, UNREADABLE] = STATES.keys();
+export const STATES = ["not recorded", "analysed", "pending", "unreadable", "blind"]; // as in lanes.py
+const [NOT_RECORDED, ANALYSED, PENDING, UNREADABLE, BLIND] = STATES.keys();
 const PADDING = 2;
 const TICK_WIDTH = 76;
+const STRIPE = Array.from({ length: 18 }, (_, spot) => [spot % 6, 3 + Math.floor(spot / 6)]);
 
 function colours() {
   const style = getComputedStyle(document.body);
@@ -58,6 +59,7 @@ export function paintLanes(canvas, width, pitch, lanes, fetched, period) {
     [ANALYSED]: colour("quiet"),
     [PENDING]: texture(context, colour("pending"), colour("card"), [[2, 2], [2, 3], [3, 2], [3, 3]]),
     [UNREADABLE]: colour("unreadable"),
+    [BLIND]: texture(context, colour("blind"), `${colour("card")}73`, STRIPE),
   };
   const marks = { [NOT_RECORDED]: colour("not-recorded"), [PENDING]: colour("pending"), [ANALYSED]: colour("quiet") };
   const activity = colour("activity");
@@ -86,17 +88,22 @@ export function paintLanes(canvas, width, pitch, lanes, fetched, period) {
       const tall = Math.max(2, Math.round((height - 3) * (level / 99) ** 1.5));
       if (level) fill(activity, first, stop, top + height - tall, tall);
     }
-    for (const [first, stop] of where((bits) => bits & (1 << UNREADABLE))) {
-      fill(fills[UNREADABLE], first, stop, top, height, 2);
+    for (const state of [BLIND, UNREADABLE]) {
+      for (const [first, stop] of where((bits) => bits & (1 << state))) fill(fills[state], first, stop, top, height, 2);
     }
   });
 }
 
 /** One bin, in words. */
 export function describeBin(lane, bin) {
-  const word = (state) => (state !== ANALYSED ? STATES[state] : lane.level[bin] ? "activity" : "quiet");
+  const word = (state) => {
+    if (state === ANALYSED) return lane.level[bin] ? "activity" : "quiet";
+    const here = lane.causes.filter(([first, last, own]) => own === state && first <= bin && bin <= last);
+    return STATES[state] + (here.length ? ` (${[...new Set(here.map((row) => row[3]))].slice(0, 3).join("; ")})` : "");
+  };
   const others = [...STATES.keys()].filter((state) => state !== lane.state[bin] && lane.present[bin] & (1 << state));
   return [word(lane.state[bin]), ...others.map((state) => `partly ${word(state)}`)].join(", ");
 }
 
-export const isAnalysed = (lane, bin) => Boolean(lane.present[bin] & (1 << ANALYSED));
+/** Whether there are pictures to show. Blind ones can be checked by eye. */
+export const hasFrames = (lane, bin) => Boolean(lane.present[bin] & ((1 << ANALYSED) | (1 << BLIND)));

@@ -161,7 +161,8 @@ export class Player {
     this.part(".clock").textContent = this.camera.clock.full(frame.time, 3);
     this.part(".file").textContent = `${frame.file}, at ${frame.offset_s.toFixed(2)} s`;
     const lost = frame.lost && `Only the mask is shown, as the footage cannot be read: ${frame.lost}.`;
-    notify(this.part(".notice"), frame.analysed ? lost : `This frame was not analysed: ${frame.lost ?? "it was unreadable"}.`);
+    const why = frame.blind ? `the camera was blind (${frame.blind})` : (frame.lost ?? "it was unreadable");
+    notify(this.part(".notice"), frame.analysed ? lost : `This frame was not analysed: ${why}.`);
     for (const control of this.part(".transport").children) control.disabled = false;
     this.onFrame(this.camera, frame.time);
   }

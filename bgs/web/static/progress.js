@@ -1,4 +1,4 @@
-// The tables at the top: jobs, the chosen job's cameras, and what it could not read.
+// The tables at the top: jobs, the chosen job's cameras, and what it could not read or see.
 
 import { ask } from "./api.js";
 import { SECOND, duration } from "./clock.js";
@@ -41,12 +41,12 @@ export function showJobs(jobs, chosen) {
   fillTable(details.querySelector("table"), cameraColumns, chosen?.cameras ?? []);
 }
 
-export class UnreadableList {
-  details = document.querySelector("#unreadable");
+/** The stretches of one `state`: unreadable or blind. */
+export class FaultList {
   page = 0;
 
-  constructor(onChoose) {
-    this.onChoose = onChoose;
+  constructor(state, onChoose) {
+    Object.assign(this, { state, onChoose, details: document.getElementById(state) });
   }
 
   clear() {
@@ -57,7 +57,7 @@ export class UnreadableList {
   /** `cameras` maps ids to cameras. */
   async show(job, cameras) {
     this.job = job;
-    const found = await ask("unreadable", { job, page: this.page });
+    const found = await ask(this.state, { job, page: this.page });
     if (job !== this.job) return;
     const camera = (row) => cameras.get(row.camera);
     const when = (row) => {
@@ -72,8 +72,9 @@ export class UnreadableList {
       ["File", "name", (row) => row.file],
       ["Cause", "", (row) => row.cause],
     ];
+    const title = this.state[0].toUpperCase() + this.state.slice(1);
     this.details.hidden = !found.total;
-    this.details.querySelector("summary").textContent = `Unreadable footage, in ${plural(found.total, "place")}`;
+    this.details.querySelector("summary").textContent = `${title} footage, in ${plural(found.total, "place")}`;
     this.details.querySelector("table").replaceChildren(); // cells that look alike may lead to different cameras
     fillTable(this.details.querySelector("table"), columns, found.rows.filter(camera));
     fillPager(this.details.querySelector(".pager"), found, (page) => {

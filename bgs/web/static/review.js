@@ -5,7 +5,7 @@ import { Clock } from "./clock.js";
 import { notify } from "./dom.js";
 import { EventList } from "./events.js";
 import { Player } from "./player.js";
-import { UnreadableList } from "./progress.js";
+import { FaultList } from "./progress.js";
 import { Scene } from "./scene.js";
 import { Timeline } from "./timeline.js";
 
@@ -16,10 +16,7 @@ export class Review {
   scene = new Scene(() => this.#search());
   events = new EventList((event) => this.player.showEvent(this.job, this.camera, event));
   player = new Player((camera, time) => this.#timelineOf(camera)?.mark(camera, time));
-  unreadable = new UnreadableList((camera, start, stop) => {
-    this.#choose(camera);
-    this.#timelineOf(camera).reveal(camera, start, stop);
-  });
+  faults = ["unreadable", "blind"].map((state) => new FaultList(state, (...stretch) => this.#reveal(...stretch)));
 
   constructor() {
     document.addEventListener("keydown", (event) => this.#press(event));
@@ -32,7 +29,7 @@ export class Review {
     notify(document.querySelector("#no-results"), null);
     this.panels.hidden = true;
     this.player.clear();
-    this.unreadable.clear();
+    for (const list of this.faults) list.clear();
   }
 
   /** Brings up to date whatever has changed. False if the results could not be read. */
@@ -64,7 +61,7 @@ export class Review {
       for (const camera of own) camera.clock = timeline.clock;
       if (own.some(changed)) work.push(timeline.setCameras(own));
     }
-    if (cameras.some(changed)) work.push(this.unreadable.show(this.job, this.cameras));
+    if (cameras.some(changed)) work.push(...this.faults.map((list) => list.show(this.job, this.cameras)));
     const current = this.cameras.get(this.camera?.id);
     if (!current && cameras.length) {
       work.push(this.#choose(cameras.find(({ begun }) => begun) ?? cameras[0]));
@@ -92,6 +89,11 @@ export class Review {
     this.timelines.set(dated, timeline);
     document.querySelector("#timelines").append(timeline.section);
     return timeline;
+  }
+
+  #reveal(camera, start, stop) {
+    this.#choose(camera);
+    this.#timelineOf(camera).reveal(camera, start, stop);
   }
 
   #timelineOf(camera) {

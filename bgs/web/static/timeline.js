@@ -3,7 +3,7 @@
 import { Latest, ask } from "./api.js";
 import { DAY, SECOND } from "./clock.js";
 import { clamp, element, fillPager } from "./dom.js";
-import { describeBin, isAnalysed, paintAxis, paintLanes } from "./lanes.js";
+import { describeBin, hasFrames, paintAxis, paintLanes } from "./lanes.js";
 
 const CAMERAS_A_PAGE = 50;
 const CLICK_PIXELS = 4;
@@ -175,7 +175,7 @@ export class Timeline {
       if (down.shiftKey || event.type === "pointercancel") return;
       if (moved(event)) return this.moveTo(...swept(event).map((across) => this.#timeAt(across)));
       const { camera, time, lane, bin } = this.#spot(event);
-      if (lane && isAnalysed(lane, bin)) this.on.moment(camera, time);
+      if (lane && hasFrames(lane, bin)) this.on.moment(camera, time);
       else if (camera) this.on.camera(camera);
     };
   }
