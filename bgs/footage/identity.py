@@ -56,7 +56,8 @@ def match(old: Recording, new: Recording, damaged: Sequence[tuple[int, int]] = (
         differs &= ~np.isin(groups, groups[present & (times >= start) & (times < stop)])
     distinct = np.isin(groups, groups[differs])
     if not old.images and old.size == new.size and 2 * distinct.sum() < new.frames:
-        distinct[:] = False  # bytes were altered in place, as damage and repair do
+        # Damage and repair alter a few bytes in place. A recorder that reuses a file alters whole groups.
+        distinct &= (2 * np.bincount(groups, equal) < np.bincount(groups))[groups]
     positions = np.where(present & ~distinct, positions, -1)
     if not (positions >= 0).any():
         return None
