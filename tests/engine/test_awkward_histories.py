@@ -2,10 +2,13 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 import bgs
-from tests.archives import FPS, shards, states
+from bgs.location import Location
+from bgs.store.tables import read_table, write_table
+from tests.archives import FPS, scene, shards, states
 from tests.clips import write_video
 from tests.engine.test_lasting_results import visit
 
@@ -78,3 +81,28 @@ def test_new_tiles_may_not_put_other_footage_where_there_are_results(name, archi
     with pytest.raises(bgs.UsageError, match="other footage"):
         run(fresh_tiles(), out)
     assert (ids(bgs.open(out)), shards(out)) == (before, written)
+
+
+@pytest.mark.parametrize("name", ["gate.20240501_100000Z.avi", "gate/ring001.avi"], ids=["dated", "undated"])
+def test_a_file_of_fixed_size_that_is_partly_overwritten_keeps_its_results(name, archive, out, run):
+    parts, seen = [visit(seed) for seed in range(3)], set()
+    for number, part in enumerate([parts[0], scene(12, [(9, 11)]), scene(12, [(1, 3)])]):
+        parts[max(0, number - 1)] = part
+        write_video(archive / name, np.concatenate(parts), FPS, codec="rawvideo")
+        now = set(ids(run(archive, out)))
+        assert seen < now and len(now) == 3 + number
+        seen = now
+
+
+def test_tiles_that_left_out_overlapping_frames_can_be_analysed(archive, out, run, fresh_tiles):
+    """Up to 0.2.1, a file had no tiles where an earlier one overlapped it."""
+    put(archive / dated(1), 0)
+    put(archive / dated(1, "100005"), 1)
+    tiles = fresh_tiles()
+    (table,) = map(Location.parse, tiles.glob("index/gate/2024-05-01/files.parquet"))
+    rows = read_table(table).to_pylist()
+    rows[1]["pieces"] = []
+    write_table(table, read_table(table).from_pylist(rows, read_table(table).schema))
+    for folder in tiles.glob("*/gate/*~1"):
+        shutil.rmtree(folder)
+    assert states(run(tiles, out)) == [("analysed", 12)]

@@ -75,12 +75,13 @@ def update(day: DayFiles, listed: Sequence[Recording], placing: bool, *indexed: 
     """
     stored = load_recordings(day.ledger, [*day.earlier, day.day])
     known = stored.pop(day.day)
-    if listed and listed[0].about:
+    ingested = bool(listed and listed[0].about)
+    if ingested:
         recordings = _with_ingested(known, listed)
     else:
         recordings = _with_listed(day, known, listed, {r.name: r for batch in indexed for r in batch})
     wanting = [r for r in recordings if not r.gone and r.owned_frames < r.frames]
-    if placing:
+    if placing and not ingested:  # a frame with no time in a tile store has no tiles either
         reached = max(((r.named_start or 0) + r.duration for r in wanting), default=-FOREVER)
         stored |= load_recordings(day.ledger, [later for later in day.later if day_start(later) < reached])
         neighbours = [r for found in stored.values() for r in found if _until([r]) > day_start(day.day)]
