@@ -21,8 +21,12 @@ from bgs.engine.planning.work import PlannedSegment, Unit
 from bgs.engine.progress import CameraProgress, Progress
 from bgs.engine.settings import CameraSettings
 from bgs.store.ledger import commit
+from bgs.time import SECOND
 
-UNIT_BYTES = 32 << 20  # of footage, to guess how many units a day holds before it is planned
+UNIT_BYTES, UNIT_TIME = (
+    32 << 20,
+    120 * SECOND,
+)  # of footage, to guess how many units a day holds before it is planned
 UNITS_AHEAD = 4  # for each core
 PINNED_BYTES_PER_CORE = 600 << 20
 
@@ -157,7 +161,9 @@ def _next_unit(queue: deque[Unit], most: int) -> Unit:
 
 
 def _guessed_units(camera: CameraJob, day: str) -> int:
-    return 1 + camera.about(day)["listing"]["size"] // UNIT_BYTES
+    listing = camera.about(day)["listing"]
+    by_time = min(listing["files"], (listing["stop"] - listing["start"]) // UNIT_TIME)
+    return 1 + max(by_time, listing["size"] // UNIT_BYTES)
 
 
 def _waiting_units(camera: CameraJob, day: str) -> int:

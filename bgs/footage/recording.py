@@ -6,7 +6,7 @@ import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -68,7 +68,7 @@ SCHEMA = pa.schema(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Recording:
     """One content of one file or image folder. A name that is written again has several."""
 
@@ -89,10 +89,10 @@ class Recording:
     about: str = ""  # JSON: the index without its columns
     columns: bytes = b""  # zlib of the int64 differences along each column
 
-    @cached_property
+    @property
     def facts(self) -> dict[str, Any]:
-        """The index without its columns."""
-        return json.loads(self.about)
+        """The index without its columns. It is shared and must not be changed."""
+        return _parsed(self.about)
 
     @property
     def losses(self) -> list[Loss]:
@@ -143,6 +143,9 @@ class Recording:
         frames = dict(zip(names, _unpacked(self.columns, len(names), self.frames), strict=True))
         rate, details = self.facts["assumed_fps"], self.facts["details"]
         return FrameIndex(frames, tuple(self.formats), self.duration, tuple(self.losses), rate, details)
+
+
+_parsed = lru_cache(maxsize=64)(json.loads)  # parsed, a day's would outweigh all else
 
 
 @lru_cache(maxsize=4)
