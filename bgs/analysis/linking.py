@@ -17,6 +17,7 @@ from bgs.time import SECOND
 
 MAX_GAP = 2 * SECOND  # the longest that a lost object is awaited
 MAX_SPEED = 0.5  # pictures a second, for an object whose speed is not yet known
+MAX_SIZES = 40  # or this many times its own size a second, as a bird near the lens does
 MAX_JUMP = 0.5  # pictures
 SLACK = 0.015  # pictures, by which any object may miss its predicted place
 SIZE_RATIO = 4.0  # between the areas of boxes that are linked though they do not overlap
@@ -120,7 +121,7 @@ def _predict(items: np.ndarray, old: int, now: float) -> None:
     step_x, step_y = items[old, VX] * elapsed, items[old, VY] * elapsed
     doubt = math.sqrt(step_x * step_x + step_y * step_y) / 2
     if items[old, FRAMES] == 1 and now - items[old, END] < items[old, CREDIT] / 2:
-        doubt = MAX_SPEED * elapsed
+        doubt = max(MAX_SPEED, MAX_SIZES * items[old, SIZE]) * elapsed
     items[old, STEP_X], items[old, STEP_Y] = step_x, step_y
     items[old, REACH] = SLACK + items[old, SIZE] + min(doubt, MAX_JUMP)
 
