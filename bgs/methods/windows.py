@@ -14,6 +14,7 @@ from bgs.time import SECOND
 ONLINE_CELL_S = 60
 BATCH_CELL_S = 600
 MOST_FRAMES = 4096
+LONGEST_PAUSE_S = 5  # in a window's context, a longer pause between frames counts as this much footage
 
 
 class Window(NamedTuple):
@@ -34,7 +35,7 @@ def context_s(method: Method) -> float:
 
 
 def windows(method: Method, times: np.ndarray, keyframes: np.ndarray, own: range) -> Iterator[Window]:
-    """Cut the frames `own` of an unbroken stream with `times` in microseconds.
+    """Cut the frames `own` of a stream with `times` in microseconds.
 
     Cuts follow the clock, not the frame count, so that a late file moves no cut but its neighbours'.
     """
@@ -42,11 +43,17 @@ def windows(method: Method, times: np.ndarray, keyframes: np.ndarray, own: range
 
 
 def _by_time(method: WindowMethod, times: np.ndarray, keyframes: np.ndarray, own: range) -> Iterator[Window]:
-    reach = round(method.context_s * SECOND)
+    """The context is `context_s` of footage, so it crosses gaps, but no further than the memory goes."""
+    footage = np.cumsum(np.minimum(np.diff(times, prepend=times[:1]), LONGEST_PAUSE_S * SECOND))
     for frames in cells(times, keyframes, own, method.window_s, MOST_FRAMES):
-        first = np.searchsorted(times, times[frames[0]] - reach)
-        stop = np.searchsorted(times, times[frames[-1]] + reach, side="right")
-        yield Window(frames, range(first, stop))
+        enough, known = _around(footage, frames, method.context_s), _around(times, frames, context_s(method))
+        yield Window(frames, range(max(enough.start, known.start), min(enough.stop, known.stop)))
+
+
+def _around(times: np.ndarray, frames: range, reach_s: float) -> range:
+    reach = round(reach_s * SECOND)
+    first = np.searchsorted(times, times[frames[0]] - reach)
+    return range(first, np.searchsorted(times, times[frames[-1]] + reach, side="right"))
 
 
 def _by_count(method: BatchMethod, times: np.ndarray, keyframes: np.ndarray, own: range) -> Iterator[Window]:

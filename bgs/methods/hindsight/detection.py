@@ -136,16 +136,6 @@ class Detector:
         return compare(frame.pixels, self.plates, light, leeway, box.scaled(CELL), self.black, noise)
 
 
-def warm_up() -> None:
-    """Load the kernels that fitting does not use. On a first run, they compile while another process fits."""
-    pixels, box = np.zeros((3, CELL, CELL), np.uint8), Box(0, 0, CELL, CELL)
-    plate, cell = Plate(pixels, np.ones((2, CELL, CELL), np.float32)), np.zeros((1, 1), np.uint8)
-    evidence = compare(pixels, [plate], exposure.unchanged(), NO_LEEWAY, box, 0)
-    shadows.allow_faint(NO_LEEWAY.copy(), cell, cell, 0)
-    labels = silhouettes.trace(evidence.score, evidence.distance, cell, 1.0, 1)
-    shadows.mark_cast(labels, evidence.shade, np.zeros(256, np.uint8))
-
-
 def _above(score: np.ndarray, limit: float) -> np.ndarray:
     """1 above the limit. Scores stop at 255, which is above any limit."""
     return (score > min(254, int(limit))).view(np.uint8)

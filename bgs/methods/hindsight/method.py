@@ -15,6 +15,7 @@ from bgs.methods.hindsight.settings import Settings
 from bgs.numerics.labels import NOT_ANALYSED
 
 LONGEST_WINDOW_S = 120
+MEMORY_S = 6 * 3600
 BURST_PIXELS = 1 << 24
 LONGEST_BURST = 32
 
@@ -28,6 +29,8 @@ class Hindsight(Settings, WindowMethod):
     megapixel are analysed at half size.
     """
 
+    revision = 2
+
     @property
     def window_s(self) -> float:
         return min(self.hold_s, LONGEST_WINDOW_S)
@@ -36,6 +39,10 @@ class Hindsight(Settings, WindowMethod):
     def context_s(self) -> float:
         # A little more than the hold, to see the place empty before an object stopped there.
         return 1.3 * self.hold_s
+
+    @property
+    def memory_s(self) -> float:
+        return MEMORY_S
 
     @property
     def halo(self) -> None:

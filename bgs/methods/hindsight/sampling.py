@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +16,15 @@ AGREEING = 3  # unless this many of them agree, nearly everywhere
 NEARLY_ALL = 0.998
 DECODED_SHARE = 0.05  # of the window's frames
 DECODED_PIXELS = 6e7  # so little work that it need not be saved
-PAST, FUTURE = 0.7, 0.35  # samples a second in the context, against the window's
+PAST, FUTURE = 0.7, 0.35  # samples a frame in the context, against the window's
+OWN_SHARE = 0.2  # of the samples, that even a short window has itself
 GOLDEN = 0.6180339887
-QUIET_GAP = 12
+QUIET_DISTANCE = 12
 
 
 class Samples(NamedTuple):
+    """The frames that a background is learnt from."""
+
     frames: list[Frame]  # in order of time
     seconds: np.ndarray
 
@@ -32,6 +35,7 @@ class Samples(NamedTuple):
         return bool(np.count_nonzero(2 * len(pauses) * pauses > pauses.sum()) >= MOMENTS)
 
     def only(self, chosen: np.ndarray) -> Samples:
+        """Those at these positions."""
         return Samples([self.frames[at] for at in chosen], self.seconds[chosen])
 
 
@@ -41,24 +45,26 @@ def take(clip: Clip, window: range, grid: Grid, most: int) -> Samples:
     moments = _moments(clip, cheapest)
     if moments[-1] + 1 >= 2 * MOMENTS and grid.scale > 1:
         seen = _read(clip, grid, cheapest[moments % 3 == 0])
-        if not _quiet(list(seen.values())):
+        if not _quiet([frame for frame in seen.values() if frame]):
             seen |= _read(clip, grid, cheapest[moments % 3 > 0])
     elif moments[-1] + 1 >= AGREEING and not np.array_equal(chosen, cheapest):
         seen = _read(clip, grid, cheapest)
         firsts = cheapest[np.diff(moments, prepend=-1) > 0]
-        if not _agreed([seen[frame] for frame in firsts if frame in seen]):
+        if not _agreed([frame for at in firsts if (frame := seen[at])]):
             seen = _read(clip, grid, chosen)
     else:
         seen = _read(clip, grid, chosen)
-    if not seen:
-        seen = _read(clip, grid, np.array(window), most)
-    return Samples([seen[frame] for frame in sorted(seen)], clip.seconds[sorted(seen)])
+    if sum(map(bool, seen.values())) < min(MOMENTS, len(seen) / 2):
+        seen |= _readable(clip, grid, window, most)
+    good = {at: frame for at, frame in sorted(seen.items()) if frame}
+    return Samples(list(good.values()), clip.seconds[list(good)])
 
 
 def choose(clip: Clip, window: range, most: int, thorough: bool) -> np.ndarray:
     """At most `most` increasing positions, spread over the clip.
 
     Each is at or soon after a keyframe, but a `thorough` choice goes further where keyframes are few.
+    Where they are many, only the window's own frames are decoded beyond them.
     """
     seconds = clip.seconds
     frames = np.arange(len(seconds))
@@ -66,11 +72,15 @@ def choose(clip: Clip, window: range, most: int, thorough: bool) -> np.ndarray:
     group = np.searchsorted(keys, frames, side="right") - 1
     budget = max(DECODED_SHARE * len(window), DECODED_PIXELS / np.prod(clip.shape) / clip.reduction)
     needed = np.diff(keys, append=len(frames)) * (1 - (len(keys) - 1) / MOMENTS) * thorough
-    cheap = frames[frames - keys[group] <= np.maximum(budget / min(len(keys), most), needed)[group]]
+    depth = np.maximum(budget / min(len(keys), most), needed)[group]
+    if len(keys) >= most:
+        depth[: window.start] = depth[window.stop :] = 0
+    cheap = frames[frames - keys[group] <= depth]
     if len(cheap) <= most:
         return cheap
 
     density = np.select([frames < window.start, frames >= window.stop], [PAST, FUTURE], 1)
+    density[window] *= max(1, OWN_SHARE / (1 - OWN_SHARE) * (density.sum() / len(window) - 1))
     progress = np.cumsum(density)
     # Uneven steps, so that nothing periodic, such as a clock's last digit, looks constant.
     steps = np.arange(most)
@@ -83,11 +93,21 @@ def _moments(clip: Clip, frames: np.ndarray) -> np.ndarray:
     return np.unique(np.cumsum(clip.keyframes)[frames], return_inverse=True)[1]
 
 
-def _read(clip: Clip, grid: Grid, frames: np.ndarray, most: int | None = None) -> dict[int, Frame]:
+def _read(clip: Clip, grid: Grid, frames: np.ndarray) -> dict[int, Frame | None]:
     pictures = zip(frames.tolist(), clip.read(frames), strict=True)
-    return dict(
-        islice(((at, Frame(grid.load(p, grid.blank()))) for at, p in pictures if p is not None), most)
-    )
+    return {at: Frame(grid.load(picture, grid.blank())) if picture else None for at, picture in pictures}
+
+
+def _readable(clip: Clip, grid: Grid, window: range, most: int) -> dict[int, Frame]:
+    """At most `most` frames, spread evenly over those of the window that can be read at all."""
+    kept, step = dict[int, Frame](), 1
+    pictures = ((at, picture) for at, picture in zip(window, clip.read(window), strict=True) if picture)
+    for count, (at, picture) in enumerate(pictures):
+        if count % step == 0:
+            kept[at] = Frame(grid.load(picture, grid.blank()))
+        if len(kept) > most:
+            kept, step = dict(list(kept.items())[::2]), 2 * step
+    return kept
 
 
 def _quiet(samples: list[Frame]) -> bool:
@@ -95,8 +115,8 @@ def _quiet(samples: list[Frame]) -> bool:
     if len(samples) < MOMENTS * 2 / 3:
         return False
     cells = [sample.cells for sample in samples]
-    changed = np.array([gap(one, other) > QUIET_GAP for one, other in pairwise(cells)])
-    drifted = gap(cells[0], cells[-1]) > QUIET_GAP
+    changed = np.array([gap(one, other) > QUIET_DISTANCE for one, other in pairwise(cells)])
+    drifted = gap(cells[0], cells[-1]) > QUIET_DISTANCE
     return bool(
         changed.mean() < 0.02 and (changed.mean(axis=0) > 0.3).mean() < 0.005 and drifted.mean() < 0.005
     )
@@ -106,5 +126,7 @@ def _agreed(samples: list[Frame]) -> bool:
     if len(samples) < AGREEING:
         return False
     cells = np.stack([sample.cells for sample in samples], axis=1)
-    alike = [np.count_nonzero(gap(cells, sample.cells[:, None]) <= QUIET_GAP, axis=0) for sample in samples]
+    alike = [
+        np.count_nonzero(gap(cells, sample.cells[:, None]) <= QUIET_DISTANCE, axis=0) for sample in samples
+    ]
     return bool(np.mean(np.max(alike, axis=0) >= AGREEING) > NEARLY_ALL)

@@ -10,6 +10,8 @@ from bgs.methods.hindsight.grid import gap, to_cells
 from bgs.methods.hindsight.sampling import Samples
 
 NEVER = np.inf
+STIRRED = 0.03  # of an object's cells: if more of them differ, it has moved or something is in front of it
+MOTIONLESS = 0.4  # of its samples, in which an object must look just the same
 
 
 def find(
@@ -19,29 +21,50 @@ def find(
 
     A window is no longer than `hold_s`, so whatever runs out of time during it is there at its start.
     """
-    seconds = samples.seconds
-    due = np.full(empty.shape[1:], NEVER)
-    if len(seconds) < 3 or seconds[0] + hold_s > window[1]:
-        return np.empty(0, np.uint8), due
-    anchor = int(np.clip(np.searchsorted(seconds, window[0], side="right") - 1, 1, len(seconds) - 2))
+    seconds, (start, end) = samples.seconds, window
+    if len(seconds) < 3 or seconds[0] + hold_s > end:
+        return np.empty(0, np.uint8), np.full(empty.shape[1:], NEVER)
+    anchor = int(np.searchsorted(seconds, start, side="right")) - 1
+    anchor = int(
+        np.clip(anchor + (seconds[anchor] < start - hold_s), 1, len(seconds) - 2)
+    )  # not before a gap
     a, b, c = (frame.pixels for frame in samples.frames[anchor - 1 : anchor + 2])
     # An object that arrived just before the window is in two of the three samples, and so is one about to go.
     standing = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-    standing_cells = to_cells(standing)
-    differs = (gap(standing_cells, empty) >= DIFFERENT / 2).view(np.uint8)
+    objects, gone, same = _states(cells, to_cells(standing), empty)
+
+    # Each object's stay is the samples around the anchor in which its ground is never seen.
+    order = np.arange(len(seconds))[:, None]
+    stay = (order > np.where(gone & (order <= anchor), order, -1).max(axis=0)) & (
+        order < np.where(gone & (order > anchor + 1), order, len(order)).min(axis=0)
+    )
+    same &= stay
+    first, last = same.argmax(axis=0), len(order) - 1 - same[::-1].argmax(axis=0)
+    since, before = seconds[first], seconds[np.maximum(first - 1, 0)]
+    # The window before may have let it go already, and it must not come back. If it came during a gap in the
+    # footage, it is part of the scene once it is known to stay.
+    old = np.where(since - before > hold_s, seconds[last] - since > hold_s, before + hold_s < start)
+    times = np.where(old, start, since + hold_s)
+    recent = stay & (abs(seconds - start) <= hold_s)[:, None]
+    times[(same & recent).sum(axis=0) <= MOTIONLESS * recent.sum(axis=0)] = NEVER
+    times[0] = NEVER
+    due = cv2.erode(np.minimum(times[objects], 1e30), SQUARE)
+    return standing, np.where(due <= end, due, NEVER)
+
+
+def _states(
+    cells: np.ndarray, standing: np.ndarray, empty: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's object, from 1; and for each sample and object, whether it is gone, or unchanged."""
+    differs = (gap(standing, empty) >= DIFFERENT / 2).view(np.uint8)
     count, objects = cv2.connectedComponents(differs)
     inside = np.flatnonzero(differs)
     owner = objects.ravel()[inside]
     seen = cells.reshape(len(cells), 3, -1)[:, :, inside].swapaxes(0, 1)
-    to_object, to_scene = (
-        gap(seen, plate.reshape(3, 1, -1)[:, :, inside]) for plate in (standing_cells, empty)
+    to_object, to_scene = (gap(seen, each.reshape(3, 1, -1)[:, :, inside]) for each in (standing, empty))
+    gone, stirred = (
+        np.array([np.bincount(owner, row, count) for row in rows])
+        / np.maximum(np.bincount(owner, minlength=count), 1)
+        for rows in (2 * to_scene.astype(int) < to_object, to_object > DIFFERENT)
     )
-    half = np.bincount(owner, minlength=count) / 2
-    gone = np.array([np.bincount(owner, row, count) > half for row in 2 * to_scene.astype(int) < to_object])
-    last_empty = np.where(gone[: anchor + 1], np.arange(anchor + 1)[:, None], -1).max(axis=0)
-    times = seconds[last_empty + 1] + hold_s
-    # The window before may have let the object go already, and it must not come back.
-    times[seconds[np.maximum(last_empty, 0)] + hold_s < window[0]] = window[0]
-    times[0] = NEVER
-    due = cv2.erode(np.minimum(times[objects], 1e30), SQUARE)
-    return standing, np.where(due <= window[1], due, NEVER)
+    return objects, gone > 0.5, stirred <= STIRRED
