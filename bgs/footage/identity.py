@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from os.path import splitext
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,13 @@ def match(old: Recording, new: Recording, damaged: Sequence[tuple[int, int]] = (
         return Match(0, np.arange(new.frames), True)
     before, now = old.index().frames, new.index().frames
     if "crc" in before:
-        theirs, ours = before["crc"], now["crc"]
+        # Containers frame H.264 and HEVC differently, but leave the slices as they are.
+        remuxed = (
+            "slice" in before.keys() & now.keys()
+            and now["slice"].any()
+            and not _share_a_keyframe(before, now)
+        )
+        theirs, ours = (frames["slice" if remuxed else "crc"] for frames in (before, now))
     elif (old.size, old.frames) == (new.size, new.frames):  # up to 0.2.1, images were known by size and date
         theirs, ours = before["number"], now["number"]
     else:
@@ -63,6 +70,10 @@ def match(old: Recording, new: Recording, damaged: Sequence[tuple[int, int]] = (
         return None
     excerpt = new.frames < old.frames and new.name.lower().endswith(_INDEXED_CONTAINERS) and not new.losses
     return Match(lag, positions, not (distinct.any() or excerpt))
+
+
+def _share_a_keyframe(before: dict[str, np.ndarray], now: dict[str, np.ndarray]) -> bool:
+    return bool(np.isin(now["crc"][now["key"] > 0], before["crc"]).any())
 
 
 def _lag(
@@ -183,7 +194,12 @@ class Relatives:
         if not recording.frames:
             return []
         if (start := recording.named_start) is None:
-            return [recording.name, ("checksum", recording.checksum), ("size", recording.size)]
+            return [
+                recording.name,
+                ("stem", splitext(recording.name)[0]),
+                ("checksum", recording.checksum),
+                ("size", recording.size),
+            ]
         minute = 60 * NAME_PRECISION
         return [recording.name, *range(start // minute, (start + recording.duration) // minute + 1)]
 

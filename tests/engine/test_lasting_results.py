@@ -287,3 +287,15 @@ def test_a_forgotten_camera_leaves_nothing(archive, out, run):
     bgs.forget(out, "gate")
     assert bgs.open(out).cameras == ["yard"]
     assert not list(out.rglob("gate"))
+
+
+@pytest.mark.parametrize("name", ["gate.20240501_100000Z", "gate/out000"], ids=["dated", "undated"])
+@pytest.mark.parametrize(("before", "after"), [(".ts", ".mp4"), (".mp4", ".ts"), (".mp4", ".mkv")])
+def test_a_remuxed_file_is_listed_once(name, before, after, out, run, tmp_path):
+    write_video(tmp_path / "archive/gate/out001.mp4", scene(2), FPS)
+    video = write_video(tmp_path / "video.mp4", visit(0), FPS, g=10)
+    remux(video, original := tmp_path / f"archive/{name}{before}")
+    listed = events(run(tmp_path / "archive", out))
+    remux(video, original.with_suffix(after))
+    original.unlink()
+    assert events(run(tmp_path / "archive", out)) == listed != []

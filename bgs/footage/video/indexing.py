@@ -1,7 +1,7 @@
 """A video's frames, their times and its losses, worked out from its packets.
 
 Besides the columns of every FrameIndex, a video's has these, which docs/decoding.md describes:
-`packet`, `start`, `byte`, `size`, `crc` and `role`.
+`packet`, `start`, `byte`, `size`, `crc`, `slice` and `role`.
 """
 
 from __future__ import annotations
@@ -105,6 +105,7 @@ class _Indexer:
             "byte": self.packets["byte"][order],
             "size": self.packets["size"][order],
             "crc": self.packets["crc"][order],
+            "slice": self.packets["slice"][order],
             "role": self.roles(start, leading, breaks)[order],
         }
         details = self.details | {"origin": int(np.nan_to_num(self.times[order[0]] - offsets[0]))}

@@ -20,7 +20,19 @@ from bgs.footage.video.source import Source
 from bgs.footage.video.syntax import BROKEN, KEY, REFRESH, Syntax
 
 MISSING = -(1 << 62)
-_FIELDS = ("pts", "dts", "byte", "size", "crc", "traits", "format", "hidden", "corrupt", "other_bytes")
+_FIELDS = (
+    "pts",
+    "dts",
+    "byte",
+    "size",
+    "crc",
+    "slice",
+    "traits",
+    "format",
+    "hidden",
+    "corrupt",
+    "other_bytes",
+)
 _PACKET = np.dtype([(name, np.int64) for name in _FIELDS])
 _LONGEST_PACKET_HEADER = 32
 _LONGEST_SLICE_HEADER = 256
@@ -66,6 +78,9 @@ def scan(source: Source) -> Scan:
                 -1 if byte is None else byte,
                 len(data),
                 zlib.crc32(data),
+                zlib.crc32(syntax.split_last_slice(data)[1])
+                if traits & KEY and isinstance(syntax, NalSyntax)
+                else 0,
                 traits,
                 probe.current,
                 packet.is_discard,
