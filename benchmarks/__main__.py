@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-WITH_FOOTAGE = ("jobs", "verbs", "methods", "hindsight", "rpca", "subspace", "events", "cluster", "s3_reads")
+WITH_FOOTAGE = (
+    "jobs",
+    "verbs",
+    "methods",
+    "hindsight",
+    "rpca",
+    "subspace",
+    "events",
+    "cluster",
+    "s3_reads",
+    "blind",
+)
 GENERATED = ("catalog", "damage", "review")
 
 failed = []

@@ -135,9 +135,18 @@ class Look:
         return not ((away > VISIBLE + noise) & ~self._written).any()
 
     @property
+    def vivid(self) -> bool:
+        """Whether it is strongly coloured."""
+        return bool(abs(self.colour[1:] - 64).max() >= VIVID)
+
+    @property
     def is_card(self) -> bool:
         """Whether a `bare` picture is black or of one vivid colour, as no view of anything is."""
-        return bool(self.colour[0] <= BLACK or abs(self.colour[1:] - 64).max() >= VIVID) and self.flat
+        return bool(self.colour[0] <= BLACK or self.vivid) and self.flat
+
+    def is_lettered_like(self, other: Look) -> bool:
+        """Whether its lettering is where the other's is. A row of lights that travels is no text."""
+        return 8 * np.count_nonzero(self._written & ~other._written) <= np.count_nonzero(self._written)
 
     @cached_property
     def bands(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -161,15 +170,15 @@ class Look:
             (change > 2 * VISIBLE + 3 * min(VISIBLE, _grain_level(change))) & ~self._written & ~other._written
         ).any()
 
-    def repeats(self, other: Look) -> bool:
+    def repeats(self, other: Look, within: float = REPEATED) -> bool:
         """Whether it is the same picture, down to its noise."""
-        return cv2.mean(cv2.absdiff(self.grain, other.grain))[0] <= REPEATED and self.unchanged_from(other)
+        return cv2.mean(cv2.absdiff(self.grain, other.grain))[0] <= within and self.unchanged_from(other)
 
-    def is_live_beside(self, other: Look) -> bool:
-        """Whether the two differ nearly everywhere, as a sensor's pictures do and drawn ones do not."""
+    def noise_beside(self, other: Look) -> float:
+        """How much the two differ in their quieter parts, as a sensor's pictures do and drawn ones do not."""
         change = self.grain.astype(np.float32) - other.grain
         noise = cv2.resize(abs(change - _blurred(change, 3)), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
-        return bool(np.quantile(noise, 0.25) > REPEATED / 2 and noise.mean() > REPEATED)
+        return float(np.quantile(noise, 0.25))
 
 
 def cause_of(look: Look, scenes: Sequence[Look]) -> str | None:

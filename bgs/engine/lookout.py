@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import groupby
+from functools import cached_property, partial
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from bgs.analysis.blindness import COVERED, FROZEN, NO_PICTURE, Glance, Look, cause_of, glance
+from bgs.analysis.blindness import COVERED, FROZEN, NO_PICTURE, REPEATED, Glance, Look, cause_of, glance
 from bgs.footage.index import Damaged
 from bgs.footage.timeline import Timeline
 from bgs.numerics.picture import Picture
+from bgs.store.records import Idle
 from bgs.time import SECOND
 
 LOOK_BACK_S = 180  # a frame is judged by at least so much of the footage before it
@@ -22,6 +23,9 @@ SCENE_PROBES = 10
 LIVE_STEPS = 3  # fewer may be the work of an object, or of a new file
 SAME_SIZE = 2  # bytes by which the headers of two encodings of one picture may differ
 RISING_STEPS = 4
+LEAP = 0.3  # in a keyframe's size, when the frames after it need no bits
+FLANK = 6  # steps on each side of a freeze that show how noisy the camera is
+NOISY = 0.25
 LOOKS_KEPT = 32
 
 
@@ -46,6 +50,7 @@ class Lookout:
         keys = np.flatnonzero(frames["key"])
         self._probes = keys[np.unique(self._times[keys] // PROBE_STEP, return_index=True)[1]]
         self._sizes = _keyframe_sizes(timeline, frames[self._probes])
+        self._same = abs(np.diff(self._sizes)) <= SAME_SIZE
         self._looks: dict[int, Look | None] = {}
 
     def screen(self, frame: int, item: Picture | Damaged) -> Picture | Damaged:
@@ -53,12 +58,30 @@ class Lookout:
         cause = self._cause(frame, item) if isinstance(item, Picture) else None
         return Damaged(cause, blind=True) if cause else item
 
+    def idle(self, first: int, stop: int, end: int) -> Idle:
+        """Until when the frames from `first` to `stop`, which `end` then, would go on with a blind spell.
+
+        A spell may outlast all the footage at hand, which then cannot tell it from a plain or a still scene.
+        """
+        found: Idle = {}
+        low, high = np.searchsorted(self._probes, [first, stop]).tolist()
+        if low and self._same[low - 1 : high].any():
+            step = low - 1
+            while step < high - 1 and self._repeats(step):
+                step += 1
+            found["repeated"] = end if step == high - 1 else int(self._times[self._probes[step]])
+        (look,) = self._look_at(self._probes[low:high][:1]) or [None]
+        if look and look.bare and not self._scenes and not any(sample.is_card for sample in self._samples):
+            found["bare"] = end
+        return found
+
     def _cause(self, frame: int, picture: Picture) -> str | None:
         seen = glance(picture)
         if not seen.detailed and not self._is_usual(seen):
             look = Look(picture)
             cause = cause_of(look, self._scenes) if look.bare else None
-            if cause == NO_PICTURE or (cause and self._lasts(frame, look, steadily=cause == COVERED)):
+            lasts = cause == NO_PICTURE or (cause and self._lasts(frame, look, steadily=cause == COVERED))
+            if lasts and not self._has_travelling_marks(frame, look):
                 return cause
         return FROZEN if self._freezes and self._is_frozen(frame, picture) else None
 
@@ -72,15 +95,34 @@ class Lookout:
         return [known[frame] for frame in frames]
 
     @cached_property
+    def _samples(self) -> list[Look]:
+        return [look for look in self._look_at(_spread(self._probes, SCENE_PROBES)) if look]
+
+    @cached_property
     def _scenes(self) -> list[Look]:
-        looks = self._look_at(_spread(self._probes, SCENE_PROBES))
-        return [look for look in looks if look and not look.bare]
+        return [look for look in self._samples if not look.bare]
 
     def _is_usual(self, seen: Glance) -> bool:
         """Whether this little detail is all that the camera shows when it sees, as by night."""
         if not self._scenes:
             return seen.shaded
         return any(seen.matches(scene.glance) for scene in self._scenes)
+
+    def _has_travelling_marks(self, frame: int, look: Look) -> bool:
+        """Whether what passes for text is elsewhere in every bare probe nearby, and there is one."""
+        if look.vivid or not np.any(look.lettering):
+            return False
+        after, compared = int(np.searchsorted(self._probes, frame, "right")), False
+        for number in (after - 1, after, after - 2, after + 1):
+            if (
+                0 <= number < len(self._probes)
+                and abs(self._times[self._probes[number]] - self._times[frame]) >= SECOND
+            ):
+                (other,) = self._look_at([self._probes[number]])
+                if other and other.bare and look.is_lettered_like(other):
+                    return False
+                compared |= bool(other and other.bare)
+        return compared
 
     def _lasts(self, frame: int, look: Look, steadily: bool) -> bool:
         """Whether the probes around a bare frame are bare too, and with `steadily` also like it."""
@@ -103,45 +145,82 @@ class Lookout:
 
         So the index tells where to look. Pixels decide, and only for a camera that is otherwise noisy.
         """
-        steps = np.diff(self._sizes)
-        same = abs(steps) <= SAME_SIZE
-        suspect = same.copy()
-        for start in np.flatnonzero(_all_of_next(steps > 0, RISING_STEPS)):
-            suspect[start : start + RISING_STEPS] = True
-        runs = [list(run) for found, run in groupby(range(len(steps)), suspect.__getitem__) if found]
-        runs = [run for run in runs if np.ptp(self._times[self._probes[[run[0], run[-1] + 1]]]) >= LASTING]
-        freezes: list[Freeze] = []
-        for run in runs:
-            first, last = run[len(run) // 2], run[len(run) // 2] + 1
-            if (freezes and self._probes[first] <= freezes[-1].last) or len(run) > len(steps) - LIVE_STEPS:
-                continue
-            before, held = self._look_at(self._probes[[first, last]])
-            if not (before and held and held.repeats(before)):
-                continue
-            # Where sizes are equal there is no need to look: each frame is yet compared with the picture.
-            while first > 0 and (same[first - 1] or self._compare(first - 1, Look.repeats)):
-                first -= 1
-            while last < len(steps) and (same[last] or self._compare(last, Look.repeats)):
-                last += 1
-            if self._is_live(range(first)[::-1], range(last, len(steps))):
-                freezes.append(Freeze(int(self._probes[first]), int(self._probes[last]), held))
+        growth = np.diff(self._sizes) / np.maximum(1, self._sizes[:-1])
+        seeds = [
+            run[len(run) // 2]
+            for run in _runs(self._same)
+            if self._span(run) >= LASTING or not growth[run[0]]
+        ]
+        seeds += [
+            run[-1]
+            for run in _runs(growth > 0)
+            if len(run) >= RISING_STEPS or (len(run) > 2 and growth[run[:-2]].max() > LEAP)
+        ]
+        freezes, tried = [], 0
+        for seed in sorted(seeds) if np.count_nonzero(~self._same) >= LIVE_STEPS else ():
+            if seed >= tried and self._compare(seed, partial(Look.repeats, within=2 * REPEATED)):
+                steps, (held,) = self._repeating(seed), self._look_at([self._probes[seed + 1]])
+                tried = steps.stop
+                if (
+                    held
+                    and steps
+                    and self._span(steps) >= LASTING
+                    and self._is_live(held, *self._beside(steps))
+                ):
+                    freezes.append(
+                        Freeze(int(self._probes[steps.start]), int(self._probes[steps.stop]), held)
+                    )
         return freezes
 
-    def _compare(self, step: int, test: Callable[[Look, Look], bool]) -> bool:
-        before, after = self._look_at(self._probes[step : step + 2])
-        return bool(before and after and test(after, before))
+    def _repeating(self, seed: int) -> range:
+        """The steps around this one that repeat a picture.
 
-    def _is_live(self, *sides: range) -> bool:
+        At another quality it differs, but by far less than the live pictures on either side do.
+        """
+        steps, grown = None, self._grown(range(seed, seed), self._repeats)
+        while grown != steps:
+            steps = grown
+            noises = [self._noise(step) for side in self._beside(steps) for step in side[:FLANK]]
+            grown = self._grown(steps, partial(self._repeats, noise=np.quantile(noises or 0, 0.6) / 2))
+        return grown
+
+    def _span(self, steps: range) -> int:
+        """The time from the first to the last probe of these steps. Step n leads from probe n to the next."""
+        first, last = sorted((steps[0], steps[-1]))
+        return int(self._times[self._probes[last + 1]] - self._times[self._probes[first]])
+
+    def _beside(self, steps: range) -> tuple[range, range]:
+        return range(steps.start)[::-1], range(steps.stop, len(self._same))
+
+    def _grown(self, steps: range, test: Callable[[int], bool]) -> range:
+        before, after = (len(list(takewhile(test, side))) for side in self._beside(steps))
+        return range(steps.start - before, steps.stop + after)
+
+    def _compare(self, step: int, test: Callable[[Look, Look], float]) -> float:
+        before, after = self._look_at(self._probes[step : step + 2])
+        return test(after, before) if before and after else 0
+
+    def _noise(self, step: int) -> float:
+        return self._compare(step, Look.noise_beside)
+
+    def _repeats(self, step: int, noise: float = 0) -> bool:
+        # Where sizes are equal there is no need to look: each frame is yet compared with the picture.
+        if self._same[step] or self._compare(step, Look.repeats):
+            return True
+        return bool(self._compare(step, Look.unchanged_from) and self._noise(step) < noise)
+
+    def _is_live(self, held: Look, *sides: range) -> bool:
         """Whether noise sets each probe apart from the next for a while on one side, or as far as both go."""
-        unbroken = True
-        for side in sides:
-            for count, step in enumerate(side, 1):
-                if not self._compare(step, Look.is_live_beside):
-                    unbroken = False
-                    break
-                if count > LIVE_STEPS and np.ptp(self._times[self._probes[[side[0], step]]]) >= 2 * LASTING:
-                    return True
-        return unbroken and sum(map(len, sides)) >= LIVE_STEPS
+        runs = [side[: len(list(takewhile(self._is_noisy, side[:FLANK])))] for side in sides]
+        probes = [self._probes[step + (run.step > 0)] for run in runs for step in run]
+        if any(look and look.repeats(held) for look in self._look_at(probes)):
+            return False  # a frozen picture never returns, but a drawn one does once an object has passed
+        if any(len(run) > LIVE_STEPS and self._span(run) >= 2 * LASTING for run in runs):
+            return True
+        return runs == list(sides) and sum(map(len, runs)) >= LIVE_STEPS
+
+    def _is_noisy(self, step: int) -> bool:
+        return self._noise(step) > NOISY and not self._compare(step, Look.repeats)
 
     def _is_frozen(self, frame: int, picture: Picture) -> bool:
         for first, last, held in self._freezes:
@@ -152,8 +231,12 @@ class Lookout:
             if np.searchsorted(self._probes, low, "right") == np.searchsorted(self._probes, high, "right"):
                 (nearest,) = self._look_at([last if frame > last else first - 1])
                 if nearest and Look(picture).repeats(nearest) and nearest.unchanged_from(held):
-                    return True
+                    return frame > last or self._is_held_before(first)
         return False
+
+    def _is_held_before(self, probe: int) -> bool:
+        one, other = self._look_at([max(0, probe - 2), probe - 1])
+        return bool(one and other and other.repeats(one))
 
 
 def _keyframe_sizes(timeline: Timeline, frames: np.ndarray) -> np.ndarray:
@@ -167,9 +250,9 @@ def _keyframe_sizes(timeline: Timeline, frames: np.ndarray) -> np.ndarray:
     return sizes
 
 
-def _all_of_next(flags: np.ndarray, count: int) -> np.ndarray:
-    totals = np.cumsum([0, *flags])
-    return totals[count:] - totals[:-count] == count
+def _runs(flags: np.ndarray) -> list[range]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return [range(*ends) for ends in edges.reshape(-1, 2).tolist()]
 
 
 def _spread(items: np.ndarray, most: int) -> np.ndarray:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
+from bgs.analysis.blindness import FROZEN
 from bgs.analysis.coverage import ANALYSED, BLIND, PENDING, UNREADABLE, Stretch, account
 from bgs.analysis.tables import DAY_INPUTS, day_tables, overview
 from bgs.engine.clip import is_transient
+from bgs.engine.lookout import LASTING
 from bgs.footage.timeline import Timeline
 from bgs.store.ledger import DayLedger, fetch_all
-from bgs.store.records import DayRecord, Summary
+from bgs.store.records import DamageRun, DayRecord, Summary
 from bgs.time import FOREVER
 
 COVERAGE = pa.schema(
@@ -48,6 +50,26 @@ def _records(ledger: DayLedger) -> Records:
     return ledger.read_records(segment.id for segment in ledger.segments())
 
 
+def _runs(runs: Sequence[DamageRun], state: str) -> list[Stretch]:
+    return [Stretch(run["start"], run["stop"], state, cause=run["cause"]) for run in runs]
+
+
+def _blind_time(records: Records) -> Iterator[Stretch]:
+    """The segments' blind frames, and the idle time with which a spell goes on beyond them."""
+    spell = None  # the latest, as far as it reaches
+    for record in sorted(records.values(), key=lambda record: record["start"]):
+        idle, start = record.get("idle", {}), record["start"]
+        if spell and start - spell.stop <= LASTING:
+            stop = idle.get("repeated" if spell.cause == FROZEN else "bare", start)
+            spell = spell._replace(stop=max(spell.stop, stop))
+            busy, resumed = idle.get("busy", (stop, stop))
+            quiet = (start, min(busy, stop)), (resumed, stop)
+            yield from (spell._replace(start=first, stop=last) for first, last in quiet if first < last)
+        for run in _runs(record.get("blind", ()), BLIND):
+            yield run
+            spell = spell if spell and spell.stop > run.stop else run
+
+
 def layer_coverage(ledger: DayLedger, records: Records | None = None) -> list[Stretch]:
     """The state of all that the layer has recorded. `records` are those of its results."""
     plan, records = ledger.plan(), _records(ledger) if records is None else records
@@ -63,10 +85,8 @@ def layer_coverage(ledger: DayLedger, records: Records | None = None) -> list[St
         if first < stop and start < last
     ]
     damage = [
-        Stretch(run["start"], run["stop"], state, cause=run["cause"])
-        for record in records.values()
-        for state, runs in ((BLIND, record.get("blind", ())), (UNREADABLE, record["damage"]))
-        for run in runs
+        *_blind_time(records),
+        *(row for r in records.values() for row in _runs(r["damage"], UNREADABLE)),
     ]
     recorded = stretches(ledger.table("recorded")) if ledger.table_location("recorded").is_file() else []
     return account(recorded, analysed, damage)

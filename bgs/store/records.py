@@ -18,6 +18,14 @@ class DamageRun(TypedDict):
     blind: NotRequired[bool]  # as given by `Segment.damage`; a record lists these apart
 
 
+class Idle(TypedDict, total=False):
+    """Until when a segment shows nothing new. After a blind spell, that time is blind too."""
+
+    repeated: int  # its keyframes repeat the one before it
+    bare: int  # neither it nor the footage near it shows a sharp edge
+    busy: list[int]  # but from the first of these times to the second, something moved
+
+
 class Plan(TypedDict):
     """`plan.json`: the segments of one layer of a day."""
 

@@ -12,9 +12,11 @@ import numpy as np
 from bgs.engine.clip import Clip
 from bgs.engine.cluster.blocks import ClusterBlocked
 from bgs.engine.cluster.tasks import Cluster, TaskGroup
-from bgs.engine.graphs.segments import Opened, Part, Sink, encode_bands, open_segment, write_segment
+from bgs.engine.graphs.segments import Opened, Part, Sink, encode_bands, open_segment, surveyed, write_segment
 from bgs.engine.graphs.tiles import staged, tile_damage
 from bgs.engine.graphs.unit import Graph, Run, method_memory
+from bgs.engine.planning.work import PlannedSegment
+from bgs.engine.settings import CameraSettings
 from bgs.errors import UsageError
 from bgs.footage.index import Damaged
 from bgs.methods.bands import label_block, step_frames
@@ -56,6 +58,10 @@ def _encode(sink: Sink, first: int, damage: Sequence[Damaged | None], *groups: l
     return encode_bands(sink, first, damage, [band for group in groups for band in group])
 
 
+def _open(planned: PlannedSegment, settings: CameraSettings) -> Opened:
+    return surveyed(open_segment(planned, settings))
+
+
 def _decompose(run: Run, tasks: TaskGroup, opened: Opened) -> None:
     sink, context, own = opened
     method, save = cast(BatchMethod, sink.settings.method), sink.settings.save
@@ -83,7 +89,7 @@ def _decompose(run: Run, tasks: TaskGroup, opened: Opened) -> None:
 
 async def _run(run: Run, tasks: TaskGroup) -> None:
     (planned,) = run.to_do
-    opened = await tasks.call("open", open_segment, planned, run.unit.settings)
+    opened = await tasks.call("open", _open, planned, run.unit.settings)
     solver = ThreadPoolExecutor(1, "bgs-solver")  # a solver is a plain function that waits for each round
     try:
         await asyncio.wrap_future(solver.submit(_decompose, run, tasks, opened))

@@ -16,7 +16,7 @@ from bgs.engine.clip import Clip
 from bgs.engine.cluster.failures import Interrupted
 from bgs.engine.cluster.pinned import change, create
 from bgs.engine.cluster.tasks import TaskGroup
-from bgs.engine.graphs.segments import Part, Sink, encode_bands, open_segment, write_segment
+from bgs.engine.graphs.segments import Part, Sink, encode_bands, open_segment, surveyed, write_segment
 from bgs.engine.graphs.unit import Graph, Run, method_memory
 from bgs.engine.planning.work import FrameRange, PlannedSegment, Unit
 from bgs.engine.settings import CameraSettings
@@ -75,7 +75,7 @@ def _save(band: Band, checkpoint: Checkpoint) -> bool:
 
 
 def _sink(planned: PlannedSegment, settings: CameraSettings) -> Sink:
-    return open_segment(planned, settings).sink
+    return surveyed(open_segment(planned, settings)).sink
 
 
 def _encode(sink: Sink, first: int, *bands: Stepped) -> Part:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ from bgs.methods.bands import finish
 from bgs.methods.base import Output, Suppressed
 from bgs.numerics.labels import BACKGROUND, NOT_ANALYSED
 from bgs.store.arrays import DamagedStore, encode, encode_uniform
-from bgs.store.records import DamageRun
+from bgs.store.records import DamageRun, Idle
 from bgs.store.segment import Extra, Segment
 from bgs.time import SECOND
 
@@ -44,6 +44,7 @@ class Sink:
     versions: str
     generation: int
     donors: Sequence[Donor]
+    idle: Idle = field(default_factory=Idle)
 
     @property
     def extras(self) -> list[Extra]:
@@ -91,7 +92,13 @@ class Sink:
                     transient=why.transient,
                 )
             )
-        facts = {**runs, "versions": self.versions, "revision": revision}
+        facts: dict[str, Any] = {**runs, "versions": self.versions, "revision": revision}
+        if self.idle and len(tracks := tables["tracks"]):
+            facts["idle"] = self.idle | {
+                "busy": [int(column(tracks, "start").min()), int(column(tracks, "end").max())]
+            }
+        elif self.idle:
+            facts["idle"] = self.idle
         self.segment.complete(self.times, self.numbers, tables, **facts)
 
 
@@ -114,6 +121,14 @@ def open_segment(planned: PlannedSegment, settings: CameraSettings) -> Opened:
         clip,
         own,
     )
+
+
+def surveyed(opened: Opened) -> Opened:
+    """With a sink that knows how long the segment is idle. This decodes a keyframe or more."""
+    sink, clip, own = opened
+    assert clip.lookout
+    idle = clip.lookout.idle(clip.lead + own.start, clip.lead + own.stop, sink.segment.stop)
+    return opened._replace(sink=replace(sink, idle=idle))
 
 
 class Part(NamedTuple):
@@ -186,6 +201,13 @@ def write_segment(sink: Sink, *parts: Part) -> None:
 
 def copy_segment(sink: Sink) -> None:
     """Make a segment from its donors alone."""
+    idle: dict[str, Any] = {}
+    for old, interval, lag, _ in sink.donors:
+        if max(old.start, interval.start) + lag <= sink.segment.start < min(old.stop, interval.stop) + lag:
+            with suppress(DamagedStore):
+                idle = (old.record() or {}).get("idle", {})
+                idle = {kind: min(sink.segment.stop, idle[kind] + lag) for kind in idle.keys() - {"busy"}}
+    sink = replace(sink, idle=cast(Idle, idle))
     write_segment(sink, encode_and_detect(sink, 0, [Damaged(DELETED.cause)] * len(sink.times)))
 
 

@@ -214,7 +214,7 @@ def _train(found: ResolvedJob, name: str, method: Trainable, labels: Labels | No
     with staged(tasks, clip, stage / "frames") as tiled:
         good = np.flatnonzero([entry is None for entry in tile_damage(tiled)])
         if not len(good):
-            raise BgsError(f"none of the training frames of camera {name!r} can be decoded")
+            raise BgsError(f"none of the training frames of camera {name!r} can be decoded and shows a scene")
         model = train(method, load_blocks(tasks, method, tiled, good, truth), clip.shape, clip.space)
     stage.remove()
     StoredModel.write(found.out, name, model, frames=len(good))

@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from bgs.engine.cluster.tasks import TaskGroup
-from bgs.engine.graphs.segments import Opened, Part, encode_and_detect, open_segment, write_segment
+from bgs.engine.graphs.segments import Opened, Part, encode_and_detect, open_segment, surveyed, write_segment
 from bgs.engine.graphs.unit import Graph, Run, inputs, method_memory
 from bgs.engine.planning.work import PlannedSegment
 from bgs.engine.settings import CameraSettings
@@ -45,7 +45,7 @@ def _prefetched(*wanted: tuple[Opened, range]) -> AbstractContextManager[None]:
 
 def _fit(opened: Opened) -> Fitted:
     method = cast(WindowMethod, opened.sink.settings.method)
-    return opened, method.fit(replace(opened.clip, damage={}), opened.own)
+    return surveyed(opened), method.fit(replace(opened.clip, damage={}), opened.own)
 
 
 def _label(fitted: Fitted, frames: range) -> Part:
@@ -70,7 +70,8 @@ def analyse_windows(planned: Sequence[PlannedSegment], settings: CameraSettings)
     windows = [open_segment(window, settings) for window in planned]
     with _prefetched(*((opened, opened.own) for opened in windows)):
         for opened in windows:
-            write_segment(opened.sink, _label(_fit(opened), opened.own))
+            fitted = _fit(opened)
+            _write(fitted, _label(fitted, opened.own))
 
 
 def _fit_window(planned: PlannedSegment, settings: CameraSettings) -> Fitted:
