@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 QUIET_ENCODERS = {
-    "libx264": {"preset": "veryfast"},
+    "libx264": {"preset": "veryfast", "x264opts": "cpu-independent=1"},  # or AVX-512 makes its bytes vary
     "libx265": {"preset": "ultrafast", "x265-params": "log-level=none:pools=none:frame-threads=1"},
 }
 
