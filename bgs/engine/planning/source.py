@@ -17,6 +17,7 @@ from bgs.engine.planning.inventory import load_recordings
 from bgs.footage import recording as files
 from bgs.footage.recording import Recording
 from bgs.location import Location
+from bgs.numerics.frames import spread
 from bgs.store.ledger import CameraLedger
 from bgs.store.records import CameraRecord
 from bgs.time import DAY, UNDATED, as_datetime
@@ -68,10 +69,11 @@ class CameraSource:
     def samples(self, days: Collection[str], sizes: Collection[int]) -> list[Recording]:
         """A few files that a store may know, if it has these days and files of these sizes."""
         found = []
-        for day in [day for day in self.days if day in days][-SAMPLES:]:
+        for day in {*[day for day in self.days if day in days][-SAMPLES:], *list(self.days)[-2:]}:
             listed = [recording for recording in self.listed(day) if recording.size]
-            found += [*listed[:1], *listed[1:][-1:], *[r for r in listed[1:-1] if r.size in sizes][:SAMPLES]]
-        return found
+            alike = [recording for recording in listed if recording.size in sizes][:SAMPLES]
+            found += [listed[number] for number in spread(len(listed), 2 * SAMPLES)] + alike
+        return list(dict.fromkeys(found))
 
 
 @dataclass(frozen=True)
