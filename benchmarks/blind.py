@@ -1,17 +1,25 @@
 """How much blind time is found, how much is claimed wrongly, and what looking for it costs.
 
-    python -m benchmarks.blind [--seeds FIRST STOP] [--kinds NAME ...]
+    python -m benchmarks.blind [--seeds FIRST STOP] [--kinds NAME ...] [--cost]
 
 Each seed makes a 60 s clip of each kind in tests/blindness.py from real footage, with its own noise, codec,
-bit rate and keyframe spacing. Seeds below 100 were used in choosing the constants.
+bit rate and keyframe spacing. Seeds below 200 were used in choosing the constants.
 """
 
 import tempfile
+import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
+from distributed import Client
 
+import bgs
 from benchmarks.common import arguments, print_table, real_frames, use_one_core
+from benchmarks.footage import CAMERA, Footage
+from bgs.engine.lookout import Lookout
 from tests.blindness import BLIND, SOUND, blind_spells, dead, record
 
 SECONDS = 60
@@ -44,13 +52,61 @@ def encoder(random: np.random.Generator, pixels: int) -> dict[str, object]:
     }
 
 
+def cost(name: str, video: Path, client: Client) -> list[str]:
+    """The default job's CPU time for each frame, and how much of it the lookout takes."""
+    spent: list[float] = []
+
+    def timed(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any) -> Any:
+            began = time.thread_time()
+            found = function(*args)
+            spent.append(time.thread_time() - began)
+            return found
+
+        return call
+
+    methods = {method: timed(getattr(Lookout, method)) for method in ("__init__", "screen", "idle")}
+    for _ in range(1000):
+        timed(bool)()
+    overhead = sum(spent) / len(spent)  # of reading the clock
+    spent.clear()
+    with tempfile.TemporaryDirectory() as out, patch.multiple(Lookout, **methods):
+        began = time.process_time()
+        results = bgs.run(video, out, client=client, progress=False)
+        total, frames = time.process_time() - began, sum(s.frames for s in results.camera().segments())
+    own = sum(spent) - overhead * len(spent)
+    return [name, f"{1e3 * total / frames:.2f}", f"{1e3 * own / frames:.3f}", f"{own / total:.1%}"]
+
+
+def costs(data: Path) -> None:
+    footage = Footage(data)
+    small = footage.scaled(footage.visitors, "320x240", 1390)
+    dark = ("-i", footage.quiet_1080p(), "-t", 30, "-vf", "lutyuv=y=16+(val-16)*0.1", *CAMERA)
+    black = ("-f", "lavfi", "-i", "color=black:s=1920x1080:r=25:d=30", *CAMERA)
+    videos = {
+        "quiet 1080p": footage.quiet_1080p(),
+        "320x240": footage.looped(small, 600),
+        "very dark 1080p": footage.made("dark-1080p.mp4", *dark),
+        "black 1080p": footage.made("black-1080p.mp4", *black),
+    }
+    addresses = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(n_workers=1, threads_per_worker=1, processes=False, **addresses) as client:
+        cost("to compile", small, client)
+        rows = [cost(name, video, client) for name, video in videos.items()]
+    print_table(["Footage", "Job, ms a frame", "Lookout, ms a frame", "Share"], rows)
+
+
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(100, 116))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(200, 212))
     parser.add_argument("--kinds", nargs="+")
     parser.add_argument("--keep", type=Path, help="a folder for the clips, which are then made only once")
+    parser.add_argument("--cost", action="store_true", help="measure the cost instead")
     given = parser.parse_args()
     use_one_core()
+    if given.cost:
+        costs(given.data)
+        return
     kinds = [kind for kind in (*BLIND, *SOUND) if not given.kinds or kind.__name__ in given.kinds]
     scores: dict[str, list[tuple[float, ...]]] = {kind.__name__: [] for kind in kinds}
     with tempfile.TemporaryDirectory() as scratch:

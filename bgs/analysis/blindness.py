@@ -22,6 +22,7 @@ ROWS, COLUMNS = 8, 12  # of a glance's cells
 DETAILED_CELLS = 24  # more than lettering fills
 EDGE = 10  # a second difference that is detail, between points 1/160 of the width apart
 LONGEST_SIDE = 512  # of a Look
+RIM = 3  # pixels that smoothing spoils, at the border and around lettering
 VISIBLE = 4  # the least contrast that counts, after smoothing
 INK = 50  # the least contrast of lettering
 BLACK = 32
@@ -72,7 +73,10 @@ def _count_detail(plane: np.ndarray, means: np.ndarray) -> int:
         y, x = row * (height - 8 * step) // (ROWS - 1), column * (width - 8 * step) // (COLUMNS - 1)
         total = sharpest = roughness = last = before = 0
         for point in range(8):  # along a diagonal, which crosses both upright and level edges
-            patch = np.int64(plane[y, x]) + plane[y, x + 1] + plane[y + 1, x] + plane[y + 1, x + 1]
+            top, left, bottom, right = np.uint64(y), np.uint64(x), np.uint64(y + 1), np.uint64(x + 1)
+            patch = (
+                np.int64(plane[top, left]) + plane[top, right] + plane[bottom, left] + plane[bottom, right]
+            )
             if point > 1:
                 bend = abs(patch - 2 * last + before)
                 sharpest, roughness = max(sharpest, bend), roughness + bend
@@ -106,7 +110,10 @@ class Look:
     def lettering(self) -> np.ndarray | None:
         """True around each line of text, such as a clock; None if anything else stands out sharply."""
         marks = _strongest(cv2.absdiff(self.smooth, cv2.blur(self.pixels, (9, 9))))
-        marks = (marks > 2 * VISIBLE + 4 * _grain_level(marks)).view(np.uint8)
+        marks = (marks > 2 * VISIBLE + 6 * _grain_level(marks)).view(np.uint8)
+        marks[:RIM] = marks[-RIM:] = marks[:, :RIM] = marks[:, -RIM:] = (
+            0  # any slope looks like a crease there
+        )
         found = np.zeros(marks.shape, bool)
         if marks.any():
             joined = cv2.dilate(marks, np.ones((3, 3 + marks.shape[1] // 25), np.uint8))
@@ -114,7 +121,7 @@ class Look:
                 x, y, width, height = cv2.boundingRect(outline)
                 if height > len(marks) / 3 or not _is_text(self.pixels[y : y + height, x : x + width, 0]):
                     return None
-                found[y : y + height, x : x + width] = True
+                found[max(0, y - RIM) : y + height + RIM, x : x + width] = True
         return found
 
     @property
@@ -132,7 +139,7 @@ class Look:
         """Whether a `bare` picture is of one colour."""
         away = _strongest(cv2.absdiff(cv2.blur(self.smooth, (5, 5)), (*self.colour.tolist(), 0)))
         noise = _grain_level(_strongest(cv2.absdiff(self.pixels, self.smooth)))
-        return not ((away > VISIBLE + noise) & ~self._written).any()
+        return not ((away > VISIBLE + 1.5 * noise) & ~self._written).any()
 
     @property
     def vivid(self) -> bool:
@@ -141,8 +148,10 @@ class Look:
 
     @property
     def is_card(self) -> bool:
-        """Whether a `bare` picture is black or of one vivid colour, as no view of anything is."""
-        return bool(self.colour[0] <= BLACK or self.vivid) and self.flat
+        """Whether a `bare` picture is of one colour, and black, vivid or with a message in the middle."""
+        height = len(self.pixels)
+        message = self._written[height // 3 : -height // 3].any()
+        return bool(self.colour[0] <= BLACK or self.vivid or message) and self.flat
 
     def is_lettered_like(self, other: Look) -> bool:
         """Whether its lettering is where the other's is. A row of lights that travels is no text."""
@@ -192,12 +201,13 @@ def cause_of(look: Look, scenes: Sequence[Look]) -> str | None:
     for scene in scenes:
         if look.is_card and scene.glance.detailed:
             continue
-        (_, fine), (likeness, coarse), (_, contrast) = (
+        (edges, fine), (likeness, coarse), (outline, contrast) = (
             _regression(*pair, ~look._written) for pair in zip(look.bands, scene.bands, strict=True)
         )
-        if likeness > ALIKE and (fine > ALIKE * coarse or contrast < ALIKE):
+        alike = likeness > ALIKE or likeness + outline > 2.5 * ALIKE
+        if (alike and fine > ALIKE * coarse) or (contrast < ALIKE and (alike or edges > ALIKE / 2)):
             return None  # the scene has only faded, as in fog or by night
-        if likeness > ALIKE:
+        if scene.glance.detail >= DETAILED_CELLS / 2 and alike:
             blurred = True
         elif np.mean(_strongest(cv2.absdiff(look.smooth, scene.smooth)) <= VISIBLE) > 1 / 3:
             return None  # a plain scene, and in that picture something was in front of it
