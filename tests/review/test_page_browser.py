@@ -79,6 +79,27 @@ def drag(page, start, end):
     page.mouse.up()
 
 
+def test_blind_time_has_a_look_and_a_cause_and_an_ignored_region_a_notice(page, run, tmp_path):
+    frames = scene(30, [(20, 24)])
+    frames[:, ::8] //= 4  # sharp edges, without which a scene may be a plain one
+    frames[8 * FPS : 14 * FPS] = 0
+    record(tmp_path / "in", "yard", "2024-05-01T08:00", frames)
+    run(tmp_path / "in", tmp_path / "out", ignore=["0,40 80,40 80,64 0,64"])
+    with bgs.report(tmp_path / "out") as server:
+        page.goto(server.url)
+        expect(page.locator("#events .unsearched")).to_have_text("Not searched: 6.0 s blind (no picture).")
+        expect(page.locator("#blind")).to_contain_text("Blind footage, in 1 place")
+        expect(page.locator("#unreadable")).to_be_hidden()
+        place = spot(page.locator(".timeline .plot"), 11 / 30, 0.5)
+        page.mouse.move(*place)
+        expect(page.locator(".timeline .hint")).to_contain_text("blind (no picture)")
+        page.mouse.click(*place)
+        expect(page.locator("#player .notice")).to_contain_text("the camera was blind (no picture)")
+        page.fill("[name=region]", "10,50 30,50 30,60")
+        page.press("[name=region]", "Tab")
+        expect(page.locator(".hidden-region")).to_contain_text("The region lies under an ignore polygon")
+
+
 def test_names_stay_text(door):
     door.locator("#unreadable summary").click()
     door.locator("#camera-progress summary").click()
@@ -93,7 +114,7 @@ def test_names_stay_text(door):
 def test_timeline_shows_states_and_zooms_to_a_second(door):
     timeline = door.locator(".timeline").first
     plot, looks = timeline.locator(".plot"), set()
-    for second, words in {2: "quiet", 5: "activity", 25: "not recorded", 35: "unreadable"}.items():
+    for second, words in {2: "quiet", 5: "activity", 25: "not recorded", 35: r"unreadable \(.+\)"}.items():
         door.mouse.move(*spot(plot, second / 50, 0.75))
         expect(timeline.locator(".hint")).to_have_text(re.compile(f"^door .* {words}$"))
         pixels = "(c, x) => [...c.getContext('2d').getImageData(x * c.width, c.height - 9, 1, 6).data]"
