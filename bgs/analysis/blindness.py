@@ -137,7 +137,7 @@ class Look:
     @cached_property
     def flat(self) -> bool:
         """Whether a `bare` picture is of one colour."""
-        away = _strongest(cv2.absdiff(cv2.blur(self.smooth, (5, 5)), (*self.colour.tolist(), 0)))
+        away = _strongest(cv2.absdiff(cv2.blur(self.smooth, (5, 5)), np.append(self.colour, 0)))
         noise = _grain_level(_strongest(cv2.absdiff(self.pixels, self.smooth)))
         return not ((away > VISIBLE + 1.5 * noise) & ~self._written).any()
 
@@ -155,7 +155,7 @@ class Look:
 
     def is_lettered_like(self, other: Look) -> bool:
         """Whether its lettering is where the other's is. A row of lights that travels is no text."""
-        return 8 * np.count_nonzero(self._written & ~other._written) <= np.count_nonzero(self._written)
+        return bool(8 * np.sum(self._written & ~other._written) <= np.sum(self._written))
 
     @cached_property
     def bands(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

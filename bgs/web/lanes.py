@@ -91,7 +91,7 @@ def causes(camera: CameraResults, edges: np.ndarray) -> list[tuple[int, int, int
     rows = [row for row in faults(camera, period) if period.overlaps(row.start, row.stop)]
     times = np.array([(row.start, max(row.start, row.stop - 1)) for row in rows], np.int64).reshape(-1, 2)
     bins = (np.searchsorted(edges, times, "right") - 1).tolist()
-    found = ((*ends, STATES.index(row.state), str(row.cause)) for ends, row in zip(bins, rows, strict=True))
+    found = ((a, b, STATES.index(row.state), str(row.cause)) for (a, b), row in zip(bins, rows, strict=True))
     return list(dict.fromkeys(found))
 
 

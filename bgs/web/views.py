@@ -160,7 +160,9 @@ def events(
     faults = lanes.faults(chosen, period)
     return paging | {
         "unsearched": lanes.unsearched(chosen, period),
-        "blind": sorted({row.cause for row in faults if row.state == BLIND and period.overlaps(*row[:2])}),
+        "blind": sorted(
+            {str(row.cause) for row in faults if row.state == BLIND and period.overlaps(*row[:2])}
+        ),
         "hidden": store.hidden(chosen, period, EventQuery.parse(region or None)),
         "rows": [
             {name: row[name] for name in ("file", "offset_s", "area")}
