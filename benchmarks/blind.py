@@ -91,7 +91,8 @@ def costs(data: Path) -> None:
     }
     addresses = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with Client(n_workers=1, threads_per_worker=1, processes=False, **addresses) as client:
-        cost("to compile", small, client)
+        for video in (small, videos["very dark 1080p"]):
+            cost("to compile", video, client)
         rows = [cost(name, video, client) for name, video in videos.items()]
     print_table(["Footage", "Job, ms a frame", "Lookout, ms a frame", "Share"], rows)
 

@@ -152,10 +152,9 @@ class Lookout:
             if self._span(run) >= LASTING or not growth[run[0]]
         ]
         seeds += [
-            step
+            run[2 * len(run) // 3]
             for run in _runs(growth > 0)
             if len(run) >= RISING_STEPS or (len(run) > 2 and growth[run[:-2]].max() > LEAP)
-            for step in (run[len(run) // 2], run[-1])
         ]
         freezes, tried = [], 0
         for seed in sorted(seeds) if np.count_nonzero(~self._same) >= LIVE_STEPS else ():
