@@ -198,6 +198,7 @@ def cause_of(look: Look, scenes: Sequence[Look]) -> str | None:
     if not scenes:
         return NO_PICTURE if look.is_card else None
     blurred = False
+    clear = [scene for scene in scenes if scene.glance.detail >= DETAILED_CELLS / 2]
     for scene in scenes:
         if look.is_card and scene.glance.detailed:
             continue
@@ -207,11 +208,13 @@ def cause_of(look: Look, scenes: Sequence[Look]) -> str | None:
         alike = likeness > ALIKE or likeness + outline > 2.5 * ALIKE
         if (alike and fine > ALIKE * coarse) or (contrast < ALIKE and (alike or edges > ALIKE / 2)):
             return None  # the scene has only faded, as in fog or by night
-        if scene.glance.detail >= DETAILED_CELLS / 2 and alike:
+        if alike and scene in clear:
             blurred = True
         elif np.mean(_strongest(cv2.absdiff(look.smooth, scene.smooth)) <= VISIBLE) > 1 / 3:
             return None  # a plain scene, and in that picture something was in front of it
-    return NO_PICTURE if look.flat else OUT_OF_FOCUS if blurred else COVERED
+    if look.flat:
+        return NO_PICTURE
+    return OUT_OF_FOCUS if blurred else COVERED if clear else None  # a murky view may only be murkier
 
 
 def _luma_and_chroma(picture: Picture) -> np.ndarray:
