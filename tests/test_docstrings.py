@@ -24,7 +24,7 @@ def test_public_names_have_docstrings():
     missing = [
         f"{path}: {name}"
         for path in MODULES
-        if path.stem != "__main__" and "hindsight" not in path.parts
+        if path.stem != "__main__"
         for name in undocumented(
             ast.parse((PACKAGE / path).read_text(encoding="utf-8")).body,
             import_module(".".join(("bgs", *path.with_suffix("").parts)).removesuffix(".__init__")),

@@ -8,18 +8,18 @@ import pytest
 from scipy import ndimage
 
 from bgs.methods.hindsight import (
-    background,
+    Hindsight,
     evidence,
     exposure,
-    filters,
-    lamps,
+    features,
+    network,
     sampling,
-    shadows,
     shake,
     silhouettes,
+    stats,
 )
-from bgs.methods.hindsight.grid import Box, Grid, to_cells
-from bgs.methods.hindsight.plates import Plate
+from bgs.methods.hindsight.grid import Grid, colour_distance, to_cells
+from bgs.methods.windows import windows
 from bgs.numerics.picture import Picture, to_tile
 
 seeds = pytest.mark.parametrize("seed", range(4))
@@ -33,7 +33,7 @@ def levels(rng, *shape, low=0, high=256):
 def test_support_is_a_sum_of_cauchy_kernels(seed):
     cells = levels(np.random.default_rng(seed), 7, 3, 5, 9, low=100, high=115)
     apart = np.einsum("abcyx,c->abyx", abs(cells[:, None].astype(int) - cells), [1, 2, 2])
-    np.testing.assert_allclose(background.support(cells), (25 / (25 + apart**2)).sum(axis=1) - 1, rtol=1e-4)
+    np.testing.assert_allclose(stats.support(cells), (25 / (25 + apart**2)).sum(axis=1) - 1, rtol=1e-4)
 
 
 @seeds
@@ -42,13 +42,10 @@ def test_the_score_counts_deviations(seed):
     mean = levels(rng, 3, 12, 40, low=60, high=200)
     frame = (mean + rng.integers(-30, 30, mean.shape)).astype(np.uint8)
     variance = rng.uniform(4, 40, (2, 12, 40)).astype(np.float32)
-    box, plates = Box(3, 2, 35, 9), [Plate(mean, variance)]
-    found = evidence.compare(frame, plates, exposure.unchanged(), np.ones((2, 1, 1), np.float32), box, 0)
-
-    fade = np.clip((frame[0] + 8.0) / (mean[0] + 8.0), 0.4, 1)
-    chroma = ((frame[1:] - 128.0 - fade * (mean[1:] - 128.0)) ** 2).sum(axis=0)
-    deviations = np.sqrt((frame[0] - mean[0].astype(float)) ** 2 / variance[0] + chroma / variance[1])
-    np.testing.assert_allclose(found.score, np.minimum(8 * deviations, 255)[box.area] - 0.5, atol=0.51)
+    found = evidence.deviations(frame, stats.BackgroundStats(mean, variance), exposure.unchanged())
+    squares = (frame - mean.astype(float)) ** 2
+    deviations = np.sqrt(squares[0] / variance[0] + squares[1:].sum(axis=0) / variance[1])
+    np.testing.assert_allclose(found, np.minimum(8 * deviations, 255) - 0.5, atol=0.51)
 
 
 @seeds
@@ -90,14 +87,6 @@ def test_pixels_and_cells_are_means_of_a_decoders_padded_planes(shape):
     assert (to_cells(pixels) == halve(halve(pixels))).all()
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (2, 2), (23, 70)])
-@pytest.mark.parametrize("radius", [1, 2, 6])
-def test_filters_take_the_extremes_of_squares(shape, radius):
-    plane, side = levels(np.random.default_rng(radius), *shape), 2 * radius + 1
-    assert (filters.grown(plane, radius) == ndimage.maximum_filter(plane, side, mode="nearest")).all()
-    assert (filters.shrunk(plane, radius) == ndimage.minimum_filter(plane, side, mode="nearest")).all()
-
-
 @seeds
 def test_light_is_a_gain_and_an_offset_that_saturate(seed):
     rng = np.random.default_rng(seed)
@@ -107,55 +96,142 @@ def test_light_is_a_gain_and_an_offset_that_saturate(seed):
     np.testing.assert_allclose(exposure.apply(light, pixels), expected, atol=0.501)
 
 
+def blocks(plane):
+    """(cell, pixel)."""
+    return plane.reshape(len(plane) // 4, 4, -1, 4).swapaxes(1, 2).reshape(-1, 16).astype(float)
+
+
+def squashed(values):
+    return np.sign(values) * (np.sqrt(abs(values).clip(0, 24) + 1) - 1) / 2
+
+
+def described(rng, shape=(6, 9)):
+    mean = levels(rng, 3, *np.multiply(shape, 4), low=60, high=200)
+    frame = (mean + rng.integers(-30, 30, mean.shape)).astype(np.uint8)
+    variance, active = (
+        rng.uniform(4, 40, (2, *mean.shape[1:])).astype(np.float32),
+        levels(rng, *shape, high=2),
+    )
+    reference = features.Reference.of(np.zeros_like(mean), mean)
+    inputs = features.describe(
+        active, frame, reference, np.ones_like(active), variance, exposure.unchanged(), 0, 1.0, 1.0
+    )
+    return inputs, frame, reference, variance
+
+
 @seeds
-def test_shapes_are_the_seeded_majorities_with_their_holes_filled(seed):
-    rng, threshold = np.random.default_rng(seed), 28.0
-    blobs = cv2.resize(rng.random((9, 12), np.float32) ** 2, (120, 88), interpolation=cv2.INTER_CUBIC)
-    score = np.clip(100 * blobs + rng.normal(0, 8, blobs.shape), 0, 255).astype(np.uint8)
-    distance, cells = score // 2, levels(rng, 22, 30, high=2)
-
-    peak = ndimage.maximum_filter(distance, 5, mode="nearest") + 0.01
-    votes = np.minimum(np.minimum(score / threshold, distance / peak / 0.22), 2)
-    sure = (score > 1.6 * threshold) & (votes > 1.5) & np.kron(cells, np.ones((4, 4))).astype(bool)
-    votes = np.where(sure, 2.3, votes)
-    shapes = ndimage.grey_closing(ndimage.uniform_filter(votes, 3, mode="mirror") > 1.01, 5, mode="nearest")
-    labels, count = ndimage.label(shapes, np.ones((3, 3)))
-    for shape in (labels == label for label in range(1, count + 1)):
-        shapes[shape] = sure[shape].sum() >= max(5, 0.08 * shape.sum())
-    labels, count = ndimage.label(ndimage.binary_fill_holes(shapes) & ~shapes)
-    for hole in (labels == label for label in range(1, count + 1)):
-        shapes[hole] = hole.sum() <= 0.02 * score.size and votes[hole].mean() > 0.5
-
-    found = silhouettes.trace(score, distance, cells, threshold, score.size)
-    assert 0.1 < shapes.mean() < 0.9
-    assert (found != shapes).mean() < 0.005  # votes are whole hundredths there
+def test_the_look_of_cells_is_what_whole_planes_give(seed):
+    inputs, frame, reference, variance = described(np.random.default_rng(seed))
+    seen, ground = frame.astype(float), reference.pixels[1, :3].astype(float)
+    luma, fade = seen[0] - ground[0], np.clip((seen[0] + 8) / (ground[0] + 8), 0.4, 1)
+    chroma = ((seen[1:] - 128 - fade * (ground[1:] - 128)) ** 2).sum(axis=0)
+    foreign = abs(
+        seen[0] - np.clip(seen[0], ndimage.minimum_filter(ground[0], 5), ndimage.maximum_filter(ground[0], 5))
+    )
+    ratio, score = (
+        2 * luma / (seen[0] + ground[0] + 16),
+        np.sqrt(luma**2 / variance[0] + chroma / variance[1]),
+    )
+    planes = squashed(score), ratio, ratio.clip(0), squashed(np.sqrt(chroma) * 2 / 3), squashed(foreign / 3)
+    rows = slice(1, 1 + inputs.active.sum())
+    np.testing.assert_allclose(
+        inputs.planes[rows], np.stack([blocks(p)[inputs.places] for p in planes], 1), atol=1e-4
+    )
+    for column, values in {
+        0: blocks(luma).mean(1),
+        11: blocks(seen[0]).std(1),
+        12: blocks(ground[0]).std(1),
+    }.items():
+        np.testing.assert_allclose(
+            inputs.features[rows, column], squashed(values / 3)[inputs.places], atol=1e-4
+        )
 
 
 @seeds
-def test_a_dimmed_patch_is_light_and_lends_it_to_an_object_inside(seed):
-    ground = np.full((3, 40, 60), 128, np.uint8)
-    ground[0] = levels(np.random.default_rng(seed), 40, 60, low=120, high=200)
-    seen = ground.copy()
-    seen[0, 5:35, 10:50] = np.rint((ground[0, 5:35, 10:50] + 8.0) * 0.7 - 8)
-    seen[0, 18:22, 28:32] = 30
-    factor = lamps.shading(seen, ground, (seen != ground).any(axis=0).view(np.uint8), 0)
-    np.testing.assert_allclose(factor[10:30, 15:45], 0.7, atol=0.01)
-    assert (factor[:5] == 1).all()
+def test_a_cell_recurs_as_often_as_other_moments_match_it(seed):
+    rng = np.random.default_rng(seed)
+    inputs, _, reference, _ = described(rng)
+    cells, looks = (levels(rng, count, 3, 6, 9, low=100, high=120) for count in (21, 3))
+    counted = (np.arange(32) < 19).astype(np.float32)
+    flat, zeros = (
+        (each.reshape(len(each), 3, -1) for each in (looks, reference.cells)),
+        np.zeros(54, np.uint8),
+    )
+    traits = np.zeros((54, features.TRAITS), np.float32)
+    features.behaviour(
+        inputs.places,
+        *flat,
+        zeros,
+        zeros,
+        features.history(cells),
+        counted,
+        traits,
+        1.0,
+        1.0,
+        1,
+        inputs.features,
+    )
 
-    seen[0, 5:35, 10:50] = 30
-    assert lamps.shading(seen, ground, (seen != ground).any(axis=0).view(np.uint8), 0) is None
+    apart = colour_distance(cells[:19].swapaxes(0, 1), looks[0][:, None])
+    expected = {
+        20: 24 * (1 - apart / 14).clip(0).mean(axis=0),
+        22: apart.min(axis=0) / 3,
+        31: colour_distance(*looks[1:]) / 3,
+    }
+    for column, values in expected.items():
+        found = inputs.features[1 : 1 + len(inputs.places), column]
+        np.testing.assert_allclose(found, squashed(values).ravel()[inputs.places], atol=1e-4)
 
 
-def test_shade_beside_an_object_is_its_shadow_and_shade_alone_is_an_object():
-    shapes, shade = np.zeros((80, 120), np.uint8), np.full((80, 120), 100, np.uint8)
-    body, beside, alone = np.s_[10:60, 10:30], np.s_[44:60, 30:70], np.s_[10:30, 80:110]
-    for part, brightness in ((body, 255), (beside, 60), (alone, 60)):
-        shapes[part], shade[part] = 1, brightness
-    shadows.mark_cast(shapes, shade, (abs(np.arange(256) - 60) < 10).view(np.uint8))
-    assert (shapes[body] == 1).all()
-    assert (shapes[alone] == 1).all()
-    assert (shapes[44:60, 36:70] == 2).all()
-    assert not shapes[shade == 100].any()
+@pytest.mark.parametrize("shape", [(1, 1), (5, 37), (24, 19)])
+def test_the_sparse_network_equals_a_dense_one_that_is_masked(shape):
+    rng, weights = np.random.default_rng(0), network.trained()
+    active = rng.random(shape) < 0.4
+    active[0, 0] = True
+    masks = [np.pad(active, [(0, -side % 8) for side in shape])]
+    for _ in range(3):
+        masks.append(masks[-1].reshape(len(masks[-1]) // 2, 2, -1, 2).any(axis=(1, 3)))
+    dense = {"features": rng.random((*masks[0].shape, features.FEATURES), np.float32) * masks[0][..., None]}
+    taps = {
+        "same": lambda x: x,
+        "parent": lambda x: x.repeat(2, 0).repeat(2, 1),
+        "children": lambda x: np.dstack([x[row::2, column::2] for row, column in np.ndindex(2, 2)]),
+        "around": lambda x: np.dstack(
+            [
+                np.pad(x, [(1, 1), (1, 1), (0, 0)])[row:, column:][: len(x), : x.shape[1]]
+                for row, column in np.ndindex(3, 3)
+            ]
+        ),
+    }
+    for name, layer in network.LAYERS.items():
+        out = weights[name] + sum(taps[t](dense[s]) @ weights[f"{name}.{s}"] for s, t in layer.inputs.items())
+        dense[name] = out.clip(0) * masks[layer.level][..., None]
+
+    tables, rows = network.layout(active.view(np.uint8)), slice(1, 1 + active.sum())
+    sparse = np.zeros((len(tables[0].same), features.FEATURES), np.float32)
+    sparse[rows] = dense["features"][masks[0]]
+    np.testing.assert_allclose(network.evaluate(sparse, tables)[rows], out[masks[0]], atol=2e-3, rtol=1e-4)
+
+
+@seeds
+def test_shapes_are_the_pixels_with_good_odds_in_regions_that_are_sure(seed):
+    rng = np.random.default_rng(seed)
+    inputs = described(rng, (12, 15))[0]
+    output = rng.normal(0, 1, (len(inputs.features), 32)).astype(np.float32)
+    rows, odds = slice(1, 1 + len(inputs.places)), np.full((12, 15, 4, 4), -9.0)
+    weighed = np.einsum("rp,rpl->rl", output[rows, 16:21], inputs.planes[rows])
+    odds[inputs.active > 0] = (output[rows, :16] + weighed - 0.5).reshape(-1, 4, 4)
+    odds = odds.swapaxes(1, 2).reshape(48, 60)
+    shapes, count = ndimage.label(odds > 0, np.ones((3, 3)))
+    sure = np.append(False, ndimage.mean(odds, shapes, range(1, count + 1)) > silhouettes.SURE)[shapes]
+    assert 0.03 < sure.mean() < (odds > 0).mean()
+    holes, count = ndimage.label(ndimage.binary_fill_holes(sure) & ~sure)
+    sure |= np.append(
+        False, ndimage.mean(odds.clip(-128 / 24), holes, range(1, count + 1)) > silhouettes.HOLE
+    )[holes]
+    assert (
+        (silhouettes.trace(inputs, output, -0.5, None) == 1) != sure
+    ).mean() < 0.01  # odds are rounded there
 
 
 def test_a_colour_survives_the_working_planes():
@@ -163,17 +239,6 @@ def test_a_colour_survives_the_working_planes():
         picture, grid = Picture.from_array(np.tile(colour, (5, 7, 1))), Grid((5, 7), "rgb", "rgb")
         back = to_tile([grid.picture(grid.load(picture, grid.blank()))], "rgb")
         assert abs(back[0].T.astype(int) - colour).max() <= 2
-
-
-@seeds
-def test_regions_cover_each_sure_cell_once(seed):
-    chance = np.random.default_rng(seed).random((90, 300))
-    changed, sure = (chance < 0.004).view(np.uint8), (chance < 0.0005).view(np.uint8)
-    covered = np.zeros(chance.shape, int)
-    for box in silhouettes.boxes_around(changed, sure):
-        covered[box.area] += 1
-    assert covered.max() == 1
-    assert covered[sure > 0].all()
 
 
 @pytest.mark.parametrize("interval", [25, 100, 250])
@@ -187,3 +252,21 @@ def test_samples_span_the_clip_for_little_decoding(interval):
     assert 30 <= len(chosen) <= 48
     assert np.diff([0, *chosen, len(frames)]).max() < 800
     assert sum(deepest.values()) < 0.07 * len(window)
+
+
+def contexts(seconds):
+    times = np.rint(seconds * 1e6).astype(np.int64)
+    cut = windows(Hindsight(), times, np.ones(len(times), bool), range(len(times)))
+    return [(seconds[window.own], seconds[window.context]) for window in cut]
+
+
+def test_continuous_footage_has_a_context_of_minutes():
+    for own, context in contexts(np.arange(0, 3000, 0.5))[2:-2]:
+        assert (own[0] - context[0], context[-1] - own[-1]) == (156, 156)
+
+
+@pytest.mark.parametrize(("pause", "each_side"), [(600, 10), (7200, 2), (30_000, 0)])
+def test_short_clips_reach_for_others_until_they_have_enough_or_the_memory_ends(pause, each_side):
+    clips = np.arange(41)[:, None] * (pause + 120) + np.arange(0, 10, 0.5)
+    _, context = contexts(clips.ravel())[20]
+    assert len(np.unique(context // (pause + 120))) - 1 in (2 * each_side, 2 * each_side + 2 * (pause == 600))

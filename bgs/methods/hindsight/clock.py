@@ -7,8 +7,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight.filters import closed, grown
-from bgs.methods.hindsight.grid import CELL, Box, outlines
+from bgs.methods.hindsight.filters import close, dilate
+from bgs.methods.hindsight.grid import CELL, DIFFERENT, Box, colour_distance, outlines
+from bgs.methods.hindsight.views import Match
 
 INK = 60  # least contrast of a stroke
 MARGIN = 0.25  # of the height, at the top and at the bottom
@@ -33,14 +34,37 @@ def find(lumas: list[np.ndarray]) -> list[Box]:
     return lines
 
 
+def ticking(jumps: np.ndarray) -> np.ndarray:
+    """1 around the cells that change too often to be judged, given the share of samples in which they do."""
+    return dilate((jumps > 2 * TICKING).view(np.uint8), 1)
+
+
+def allowed(clocks: list[Box], looks: np.ndarray, ticks: np.ndarray, match: Match) -> np.ndarray:
+    """1 at the cells that can show an object: all but a clock's, and those where something passes behind it.
+
+    A digit changes once, but a passing object changes from each of the three `looks` to the next.
+    """
+    cells = np.ones(ticks.shape, np.uint8)
+    for box in clocks:
+        if len(looks) > 1 and not match.shifted:
+            changes = (colour_distance(*pair) > DIFFERENT for pair in pairwise(looks[:, :, *box.area]))
+            first, second = (dilate((each > ticks[box.area]).view(np.uint8), 1) for each in changes)
+            cells[box.area] = first & second
+        else:
+            # Steadying a frame moves its clock, which did not shake.
+            left, top = max(0, box.left - match.right // CELL), max(0, box.top - match.down // CELL)
+            cells[box.joined(box._replace(left=left, top=top)).area] = 0
+    return cells
+
+
 def _lines(bands: list[np.ndarray], tallest: float) -> list[Box]:
     ticks = np.zeros_like(bands[0])
     for before, after in pairwise(bands):
-        ticks += grown(cv2.absdiff(before, after), 1) > INK
+        ticks += dilate(cv2.absdiff(before, after), 1) > INK
     ticking = (ticks >= max(3, TICKING * len(bands))).view(np.uint8)
     if not ticking.any():
         return []
-    glyphs = closed(ticking, 1)
+    glyphs = close(ticking, 1)
     lines: list[Box] = []
     for box in sorted((Box(*cv2.boundingRect(o)) for o in outlines(glyphs)), key=lambda box: -box.height):
         if not (SHORTEST + 2 <= box.height <= tallest and box.height / 3 <= box.width <= 5 * box.height):

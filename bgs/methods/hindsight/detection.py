@@ -1,139 +1,166 @@
-"""Finding the objects in a steadied frame: cells first, then pixels only around cells that surely changed."""
+"""Finding the objects in a steadied frame: a test of cells, and then the network where they changed."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
+from math import log
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight import exposure, lamps, shadows, silhouettes
-from bgs.methods.hindsight.evidence import STEPS, Evidence, compare
+from bgs.methods.hindsight import clock, features, network, silhouettes
+from bgs.methods.hindsight.evidence import STEPS, deviations
+from bgs.methods.hindsight.features import Inputs, Reference
+from bgs.methods.hindsight.filters import dilate, erode
 from bgs.methods.hindsight.frame import Frame
-from bgs.methods.hindsight.grid import CELL, Box, enlarged, to_cells
+from bgs.methods.hindsight.grid import CELL, DIFFERENT, Box, colour_distance, enlarged, outlines, to_cells
 from bgs.methods.hindsight.model import Scene
-from bgs.methods.hindsight.plates import Plate
 from bgs.methods.hindsight.settings import Settings
+from bgs.methods.hindsight.stats import BackgroundStats
 from bgs.methods.hindsight.views import Match, View
+from bgs.numerics import regions
+from bgs.numerics.labels import FOREGROUND
 
-CHANGED_CELL = 0.7  # times the threshold
-SURE_CELL = 2.0
+CHANGED_CELL = 0.85  # times the threshold
+SURE_CELL = 1.6
+SURE_STILL_CELL = (
+    2.0  # more is asked where nothing moves, since a codec's blotches stay until the next keyframe
+)
 USUAL_SCORE = 0.8  # deviations: a frame whose median cell is above this is noisier than the samples were
 UNCOVERED = 0.8  # the share of the picture that must agree for its median cell to be background
-LARGEST_SHADOW = 0.15  # of the picture; a larger patch of shade is lighting
-NO_LEEWAY = np.ones((2, 1, 1), np.float32)
+SAME_MOMENT_S = 1.0  # a sample this near to a frame says nothing about other times
+BROAD = 2  # the least radius, in cells, of a patch of light or a restless area
+RESTLESS = 10  # levels: where a cell's deviation is more, an object needs great contrast to be seen
+# A stark speck looks like a snowflake, but alone in a frame it is more likely a light or a bird.
+LONE_CELLS, STARK_CELL, LONE_ODDS = 25, 4, 2
+MISS_COST = 2  # of a pixel of an object, against that of a false one
+BIAS = 4  # log-odds, for each factor of e on the threshold
+
+
+class Changes(NamedTuple):
+    """What the test of cells found in a frame that is not quiet."""
+
+    pixels: np.ndarray
+    match: Match
+    second: float
+    score: np.ndarray  # each cell's, in STEPS
+    noise: float  # how many times noisier than the samples the frame is, as a keyframe may be
+    reference: Reference
+    nearest: np.ndarray  # for each cell, the background of `reference` that it is nearer to
 
 
 class Found(NamedTuple):
-    box: Box  # of cells
-    labels: np.ndarray | None  # of its pixels, unless all are background
-    relit: bool  # whether most of what changed there was light
+    """What a frame's changes turned out to be."""
 
-
-class _Cells(NamedTuple):
-    """What the test of cells found in one box."""
-
-    changed: np.ndarray
-    sure: np.ndarray
-    distance: np.ndarray
-    noise: float
+    labels: np.ndarray | None  # of its working pixels, unless nothing was looked at
+    relit: Box | None  # around the cells in which only the light changed
 
 
 class Detector:
-    """Compares frames with one scene at one time, which `advance` sets."""
+    """Compares frames with one scene, in order of time."""
 
     def __init__(self, scene: Scene, black: int, settings: Settings) -> None:
         self.scene, self.black, self.settings = scene, black, settings
         self.view = View(scene.mean, scene.probes, scene.levels, scene.landmarks, scene.cell_landmarks)
         self.clocks = [Box(*box) for box in scene.clocks.tolist()]
-        self.everywhere = Box(0, 0, scene.due.shape[1], scene.due.shape[0])
+        self.ticking = clock.ticking(scene.traits[..., features.JUMPS])
+        restless = erode((scene.cell_variance[0] > (RESTLESS * scene.unit) ** 2).view(np.uint8), BROAD)
+        self.restless = [Box(*cv2.boundingRect(outline)) for outline in outlines(dilate(restless, BROAD))]
         self.threshold = settings.threshold * STEPS
+        self.bias = log(MISS_COST) + BIAS * log(
+            Settings.model_fields["threshold"].default / settings.threshold
+        )
         self.due_times = np.unique(scene.due).tolist()
         self.objects_due = 0
-        self.casts_shadows = bool(scene.shades.any())
-        self.plates = [Plate(scene.mean, scene.variance)]
-        self.cell_plates = [Plate(scene.cell_mean, scene.cell_variance)]
+        self.reference = Reference.of(scene.mean)
+        self.first = np.zeros(scene.due.shape, np.uint8)
 
-    def advance(self, second: float) -> None:
+    def changes(self, frame: Frame, match: Match, second: float) -> Changes | None:
+        """None if no cell is surely changed."""
+        self._advance(second)
+        score, *others = (
+            deviations(frame.cells, BackgroundStats(mean, self.scene.cell_variance), match.light)
+            for mean in self.reference.cells
+        )
+        nearest = self.first
+        for other in others:
+            nearest, score = (other < score).view(np.uint8), np.minimum(score, other)
+        peak = score.max()
+        if peak <= SURE_CELL * self.threshold:
+            return None
+        noise = _noise(score) if match.flat > UNCOVERED else 1.0
+        if peak <= min(254, SURE_CELL * self.threshold * noise):
+            return None
+        return Changes(frame.pixels, match, second, score, noise, self.reference, nearest)
+
+    def find(self, changes: Changes, looks: np.ndarray) -> Found:
+        """`looks` are the cells of the frame and of any ahead of it, in the scene's light."""
+        allowed = clock.allowed(self.clocks, looks, self.ticking, changes.match) if self.clocks else None
+        inputs = self.inputs(changes, looks, allowed)
+        if not inputs:
+            return Found(None, None)
+        output = network.evaluate(inputs.features, inputs.levels)
+        lone = len(inputs.places) <= LONE_CELLS and changes.score.max() > STARK_CELL * self.threshold
+        labels = silhouettes.trace(inputs, output, self.bias + lone * LONE_ODDS, allowed)
+        relit = self._relit(changes, looks[0], labels)
+        if relit is not None and not self.settings.lamps:
+            labels[enlarged(relit, CELL) > 0] = FOREGROUND
+        if not self.settings.shadows:
+            np.minimum(labels, FOREGROUND, out=labels)
+        return Found(
+            labels, Box(*cv2.boundingRect(relit)) if relit is not None and self.settings.lamps else None
+        )
+
+    def inputs(self, changes: Changes, looks: np.ndarray, allowed: np.ndarray | None = None) -> Inputs | None:
+        """What the network needs; None if no `allowed` cell is surely changed."""
+        scene, (pixels, match, second, score, noise, reference, nearest) = self.scene, changes
+        changed, sure = (_above(score, by * self.threshold * noise) for by in (CHANGED_CELL, SURE_CELL))
+        if len(looks) > 1:
+            moving = (colour_distance(looks[0], looks[-1]) > DIFFERENT / 2 * scene.unit).view(np.uint8)
+            sure &= dilate(moving, 1) | _above(score, SURE_STILL_CELL * self.threshold * noise)
+        if allowed is not None:
+            sure &= allowed
+        if not (specks := len(regions.foreground(sure).table)):
+            return None
+        active, unit = features.active_cells(changed, sure), float(scene.unit)
+        inputs = features.describe(
+            active, pixels, reference, nearest, scene.variance, match.light, self.black, unit, noise
+        )
+        counted = np.zeros(scene.history.shape[-1], np.float32)
+        counted[: len(scene.seconds)] = abs(scene.seconds - second) > SAME_MOMENT_S
+        flat = (array.reshape(len(array), 3, -1) for array in (looks, reference.cells))
+        features.behaviour(
+            inputs.places, *flat, nearest.ravel(), score.ravel(), scene.history, counted,
+            scene.traits.reshape(-1, features.TRAITS), unit, noise, specks, inputs.features,
+        )  # fmt: skip
+        return inputs
+
+    def score(self, frame: Frame, match: Match) -> np.ndarray:
+        """Deviations from the background at each pixel, averaged over 3x3."""
+        scores = [
+            deviations(frame.pixels, BackgroundStats(mean[:3], self.scene.variance), match.light)
+            for mean in self.reference.pixels
+        ]
+        return cv2.boxFilter(np.minimum.reduce(scores), cv2.CV_32F, (3, 3)) / np.float32(STEPS)
+
+    def _relit(self, changes: Changes, look: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
+        """1 in broad patches of cells that are evenly brighter or darker, and neither object nor shadow."""
+        dismissed = _above(changes.score, SURE_CELL * self.threshold * changes.noise) > to_cells(labels)
+        cores = erode(dismissed.view(np.uint8), BROAD)
+        if not cv2.countNonZero(cores):
+            return None
+        brighter = (look[0] > self.scene.cell_mean[0]).view(np.uint8)
+        cores &= erode(brighter, BROAD) | erode(1 - brighter, BROAD)
+        return dilate(cores, BROAD) if cv2.countNonZero(cores) else None
+
+    def _advance(self, second: float) -> None:
         """Add the objects that have stood long enough, as a second background."""
         due = bisect_right(self.due_times, second)
         if due > self.objects_due:
             scene, self.objects_due = self.scene, due
-            mean = np.where(enlarged((scene.due <= second).view(np.uint8), CELL), scene.standing, scene.mean)
-            self.plates[1:] = [Plate(mean, scene.variance)]
-            self.cell_plates[1:] = [Plate(to_cells(mean), scene.cell_variance)]
-
-    def score(self, frame: Frame, match: Match) -> np.ndarray:
-        """Deviations from the background at each pixel, averaged over 3x3."""
-        evidence = self._pixels(frame, match.light, NO_LEEWAY, self.everywhere)
-        return cv2.boxFilter(evidence.score, cv2.CV_32F, (3, 3)) / np.float32(STEPS)
-
-    def find(self, frame: Frame, match: Match) -> list[Found]:
-        coarse = self._cells(frame, match.light, NO_LEEWAY, self.everywhere)
-        for clock in self.clocks:
-            # Steadying a frame moves its clock, which did not shake.
-            left, top = max(0, clock.left - match.right // CELL), max(0, clock.top - match.down // CELL)
-            dial = coarse.score[clock.joined(clock._replace(left=left, top=top)).area]
-            np.minimum(dial, int(self.threshold), out=dial)
-        if coarse.score.max() <= SURE_CELL * self.threshold:
-            return []
-        noise = _noise(coarse.score) if match.flat > UNCOVERED else 1.0
-        changed, sure = (
-            _above(coarse.score, by * self.threshold * noise) for by in (CHANGED_CELL, SURE_CELL)
-        )
-        return [
-            self._look(
-                frame,
-                match.light,
-                box,
-                _Cells(changed[box.area].copy(), sure[box.area].copy(), coarse.distance[box.area], noise),
-            )
-            for box in silhouettes.boxes_around(changed, sure)
-        ]
-
-    def _look(self, frame: Frame, light: np.ndarray, box: Box, cells: _Cells) -> Found:
-        changed, sure, distance, noise = cells
-        expected = exposure.apply(light, self.cell_plates[-1].mean[:, *box.area].copy())
-        seen = frame.cells[:, *box.area].copy()
-        shading = lamps.shading(seen, expected, changed, self.black) if self.settings.lamps else None
-        leeway, dimmed, relit = np.ones((2, *sure.shape), np.float32), None, False
-        if shading is not None:
-            leeway = lamps.leeway(shading)
-            sure = sure & _above(
-                self._cells(frame, light, leeway, box, noise).score, SURE_CELL * self.threshold
-            )
-            dimmed = leeway[0] < 1 - shadows.FAINT
-            if not (
-                self.settings.shadows and 0 < np.count_nonzero(dimmed) < LARGEST_SHADOW * self.scene.due.size
-            ):
-                dimmed = None
-            left = cv2.countNonZero(sure)
-            relit = not left or (dimmed is None and 2 * left < cv2.countNonZero(cells.sure))
-            if dimmed is None and not left:
-                return Found(box, None, relit)
-        if self.settings.shadows:
-            shadows.allow_faint(leeway, distance * sure, expected[0], self.black)
-
-        evidence = self._pixels(frame, light, leeway, box, noise)
-        labels = silhouettes.trace(
-            evidence.score, evidence.distance, sure, self.threshold, self.scene.mean[0].size
-        )
-        if self.casts_shadows:
-            shadows.mark_cast(labels, evidence.shade, self.scene.shades)
-        if dimmed is not None:
-            shadows.mark_dimmed(labels, evidence.shade, dimmed)
-        return Found(box, labels if cv2.countNonZero(labels) else None, relit)
-
-    def _cells(
-        self, frame: Frame, light: np.ndarray, leeway: np.ndarray, box: Box, noise: float = 1
-    ) -> Evidence:
-        return compare(frame.cells, self.cell_plates, light, leeway, box, self.black, noise)
-
-    def _pixels(
-        self, frame: Frame, light: np.ndarray, leeway: np.ndarray, box: Box, noise: float = 1
-    ) -> Evidence:
-        return compare(frame.pixels, self.plates, light, leeway, box.scaled(CELL), self.black, noise)
+            held = np.where(enlarged((scene.due <= second).view(np.uint8), CELL), scene.standing, scene.mean)
+            self.reference = Reference.of(scene.mean, held)
 
 
 def _above(score: np.ndarray, limit: float) -> np.ndarray:
@@ -142,8 +169,8 @@ def _above(score: np.ndarray, limit: float) -> np.ndarray:
 
 
 def _noise(score: np.ndarray) -> float:
-    """How many times noisier than the samples a frame is, as a keyframe may be."""
     usual = USUAL_SCORE * STEPS
     if 2 * np.count_nonzero(score > int(usual)) < score.size:
         return 1.0
-    return max(1.0, float(np.median(score)) / usual)
+    counts = cv2.calcHist([score], [0], None, [256], [0, 256]).cumsum()
+    return max(1.0, int(np.searchsorted(counts, score.size / 2)) / usual)

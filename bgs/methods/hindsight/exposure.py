@@ -11,6 +11,7 @@ PROBES = 600
 GUESSES = 24
 VOTE = 16  # of a point right on a line; whole numbers add up in vector registers
 TOLERANCE = 4.0  # levels
+LEAST_GAIN = 0.1
 LEAST_RANGE = 6  # levels: a flatter channel says little about gain
 
 
@@ -22,6 +23,7 @@ def probes(cells: np.ndarray) -> np.ndarray:
 
 
 def unchanged() -> np.ndarray:
+    """The light that changes nothing."""
     return np.array([[1, 0]] * 3, np.float32)
 
 
@@ -33,11 +35,16 @@ def measure(before: np.ndarray, after: np.ndarray, black: int) -> tuple[np.ndarr
 
 
 def apply(light: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """uint8 (channel, row, column) pixels in this light."""
     return _apply(light, pixels.reshape(3, -1)).reshape(pixels.shape)
 
 
 def inverse(light: np.ndarray) -> np.ndarray:
-    return np.stack([1 / light[:, 0], -light[:, 1] / light[:, 0]], axis=1)
+    """The light that undoes this one, as far as a channel has any gain left."""
+    gains = [max(gain, LEAST_GAIN) for gain in light[:, 0].tolist()]
+    return np.array(
+        [(1 / g, -offset / g) for g, offset in zip(gains, light[:, 1].tolist(), strict=True)], np.float32
+    )
 
 
 def size(light: np.ndarray, levels: np.ndarray) -> float:

@@ -9,6 +9,8 @@ from bgs.methods.hindsight.grid import to_cells
 
 
 class Frame:
+    """uint8 (Y Cb Cr, row, column) pixels, their cells, and the cells that light is measured at."""
+
     def __init__(self, pixels: np.ndarray) -> None:
         self.pixels = pixels
         self.cells = to_cells(pixels)

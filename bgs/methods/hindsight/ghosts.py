@@ -5,62 +5,58 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight.filters import closed, grown, shrunk
-from bgs.methods.hindsight.grid import Box, gap, outlines
+from bgs.methods.hindsight.filters import close, dilate, erode
+from bgs.methods.hindsight.grid import Box, colour_distance, outlines, texture_correlation
 
 SHORTEST_RIM = 6  # cells
-LEAD = 0.25
-CHANCE = 1.0  # over the root of the rim's length: the lead that a short rim may show by accident
-BRACKET = 0.07  # for each end of the clip at which the patch looks the same
-SAME_TEXTURE = 0.4
+# The log-odds that a sample shows the ground are linear in four clues. See `_claim`.
+OUTLINE, RIM, ENDS, TEXTURE, DOUBT = 4, 0.5, 1.5, -3, 3
 
 
 def remove(empty: np.ndarray, cells: np.ndarray, different: int) -> None:
-    """Replace in `empty` each patch that some sample at rest has a better claim to.
-
-    An object has an outline and the ground that it covered has none, so the fainter outline wins. Close cases
-    go to the one seen both first and last.
-    """
+    """Replace in `empty` each patch that some sample at rest has a better claim to."""
     for at in range(1, len(cells)):
-        still = gap(cells[at - 1], cells[at]) < different
-        differs = gap(cells[at], empty) >= different
-        moving = grown((differs & ~still).view(np.uint8), 1)
-        disputed = closed((still & differs).view(np.uint8), 1) & still
+        still = colour_distance(cells[at - 1], cells[at]) < different
+        differs = colour_distance(cells[at], empty) >= different
+        moving = dilate((differs & ~still).view(np.uint8), 1)
+        disputed = close((still & differs).view(np.uint8), 1) & still
         for outline in outlines(disputed):
             left, top, width, height = cv2.boundingRect(outline)
             if width * height < SHORTEST_RIM:
                 continue
             box = Box(max(0, left - 2), max(0, top - 2), width + 4, height + 4)
             patch = box.filled(outline, disputed.shape) & disputed[box.area]
-            old, new = empty[:, *box.area], cells[at, :, *box.area]
-            lead = _fainter_outline(old, new, patch, moving[box.area])
-            if lead < LEAD - 2 * BRACKET:
-                continue
-            inside = patch.view(bool)
-            for end in cells[0, :, *box.area], cells[-1, :, *box.area]:
-                lead += BRACKET * (
-                    (gap(end, new) < different)[inside].mean() - (gap(end, old) < different)[inside].mean()
-                )
-            if lead > LEAD and not same_texture(old[0], new[0], inside):
-                np.copyto(old, new, where=grown(patch, 1).view(bool) & still[box.area])
+            old, new, ends = (
+                empty[:, *box.area],
+                cells[at, :, *box.area],
+                cells[:: len(cells) - 1, :, *box.area],
+            )
+            if _claim(old, new, ends, patch, moving[box.area], different) > DOUBT:
+                np.copyto(old, new, where=dilate(patch, 1).view(bool) & still[box.area])
 
 
-def same_texture(one: np.ndarray, other: np.ndarray, where: np.ndarray) -> bool:
-    """Whether two lumas show the same surface there, whatever the light on it."""
-    a, b = (np.tanh(cv2.Laplacian(np.log(luma + np.float32(16)), -1)[where]) for luma in (one, other))
-    return bool((a * b).sum() > SAME_TEXTURE * np.sqrt((a * a).sum() * (b * b).sum()))
+def _claim(
+    old: np.ndarray, new: np.ndarray, ends: np.ndarray, patch: np.ndarray, moving: np.ndarray, different: int
+) -> float:
+    """How much speaks for `new` being the ground in a patch, and `old` an object.
 
-
-def _fainter_outline(old: np.ndarray, new: np.ndarray, patch: np.ndarray, moving: np.ndarray) -> float:
-    """Towards 1 if the step at the patch's rim is in `old`, and -1 if it is in `new` or cannot be seen."""
+    An object has an outline and the ground that it covered has none, which a long rim shows more surely.
+    The ground tends to be seen at the `ends` of the clip. With the same texture, only the light differs.
+    """
     outside = (1 - (patch | moving)).astype(np.float32)
     neighbours = cv2.blur(outside, (3, 3))
-    rim = (patch > 0) & (neighbours > 0)
+    rim, inside = (patch > 0) & (neighbours > 0), patch.view(bool)
     length = np.count_nonzero(rim)
-    if length < max(SHORTEST_RIM, 0.3 * np.count_nonzero(patch - shrunk(patch, 1))):
-        return -1
+    if length < max(SHORTEST_RIM, 0.3 * np.count_nonzero(patch - erode(patch, 1))):
+        return 0
     beyond = np.stack([cv2.blur(outside * plane, (3, 3))[rim] for plane in new]) / neighbours[rim]
     was, now = old[:, rim].astype(np.float32), new[:, rim]
-    return (abs(was - beyond).sum() - abs(now - beyond).sum()) / (
-        abs(was - now).sum() + 1
-    ) - CHANCE / length**0.5
+    outline = (abs(was - beyond).sum() - abs(now - beyond).sum()) / (abs(was - now).sum() + 1)
+    if outline <= 0:
+        return 0
+    seen = ends[..., inside].swapaxes(0, 1)
+    like_old, like_new = (
+        np.mean(colour_distance(seen, look[:, None, inside]) < different) for look in (old, new)
+    )
+    texture = max(0.0, texture_correlation(old[0], new[0], inside))
+    return OUTLINE * outline + RIM * np.log(length) + ENDS * 2 * (like_new - like_old) + TEXTURE * texture

@@ -15,11 +15,16 @@ from bgs.numerics.picture import Colour, Picture, Space, halved, read_only
 
 CELL = 4
 NEUTRAL = 128
+DIFFERENT = (
+    14  # the `colour_distance` between cells that show different things, in a picture of full contrast
+)
 MOST_NATIVE_PIXELS = 500_000
 MOST_REDUCED_PIXELS = 1_300_000
 
 
 class Box(NamedTuple):
+    """A rectangle of cells or pixels."""
+
     left: int
     top: int
     width: int
@@ -27,6 +32,7 @@ class Box(NamedTuple):
 
     @property
     def area(self) -> tuple[slice, slice]:
+        """Its rows and columns."""
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
     def filled(self, outline: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -37,9 +43,11 @@ class Box(NamedTuple):
         return cv2.fillPoly(inside, [outline], (1,), offset=(-self.left, -self.top))
 
     def scaled(self, factor: int) -> Box:
+        """The same box on a grid that is this many times finer."""
         return Box(self.left * factor, self.top * factor, self.width * factor, self.height * factor)
 
     def joined(self, other: Box) -> Box:
+        """The least box around both."""
         left, top = min(self.left, other.left), min(self.top, other.top)
         right = max(self.left + self.width, other.left + other.width)
         return Box(left, top, right - left, max(self.top + self.height, other.top + other.height) - top)
@@ -67,14 +75,17 @@ class Grid:
 
     @cached_property
     def shape(self) -> tuple[int, int]:
+        """Rows and columns of working pixels."""
         height, width = (-(-side // (CELL * self.scale)) * CELL for side in self.source)
         return height, width
 
     @property
     def black(self) -> int:
+        """The level of black."""
         return 16 if self.space == "yuv420" else 0
 
     def blank(self) -> np.ndarray:
+        """Grey working pixels."""
         return np.full((3, *self.shape), NEUTRAL, np.uint8)
 
     def load(self, picture: Picture, out: np.ndarray) -> np.ndarray:
@@ -103,18 +114,19 @@ class Grid:
         chroma = (self.full_size(plane)[::2, ::2] for plane in pixels[1:])
         return Picture((luma, *chroma), "yuvj420" if self.space == "rgb" else self.space)
 
-    def mask(self, patches: Sequence[tuple[Box, np.ndarray]]) -> np.ndarray:
-        """A mask of the source's size, from the labels of the working pixels in some boxes of cells."""
-        mask = np.zeros((self.shape[0] * self.scale, self.shape[1] * self.scale), np.uint8)
-        for box, labels in patches:
-            enlarged(labels, self.scale, mask[box.scaled(CELL * self.scale).area])
-        return mask[: self.source[0], : self.source[1]]
+    def mask(self, labels: np.ndarray) -> np.ndarray:
+        """A mask of the source's size, from the labels of the working pixels."""
+        return (enlarged(labels, self.scale) if self.scale > 1 else labels)[
+            : self.source[0], : self.source[1]
+        ]
 
     def in_source(self, cells: Box) -> Box:
+        """A box of cells, in the source's pixels."""
         left, top, width, height = cells.scaled(CELL * self.scale)
         return Box(left, top, min(width, self.source[1] - left), min(height, self.source[0] - top))
 
     def full_size(self, plane: np.ndarray) -> np.ndarray:
+        """A plane of working pixels, interpolated to the source's size."""
         return cv2.resize(plane, None, fx=self.scale, fy=self.scale)[: self.source[0], : self.source[1]]
 
 
@@ -134,10 +146,16 @@ def enlarged(plane: np.ndarray, factor: int, out: np.ndarray | None = None) -> n
     return out
 
 
-def gap(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+def colour_distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """How far apart two uint8 (channel, row, column) arrays are, in levels of luma. Chroma counts double."""
     luma, cb, cr = np.maximum(one, other) - np.minimum(one, other)
     return np.maximum(luma, np.minimum(np.maximum(cb, cr), 127) * np.uint8(2))
+
+
+def texture_correlation(one: np.ndarray, other: np.ndarray, where: np.ndarray) -> float:
+    """Towards 1 if two lumas show the same surface there, whatever the light on it."""
+    a, b = (np.tanh(cv2.Laplacian(np.log(luma + np.float32(16)), -1)[where]) for luma in (one, other))
+    return float((a * b).sum() / (np.sqrt((a * a).sum() * (b * b).sum()) + 1e-9))
 
 
 def outlines(mask: np.ndarray) -> Sequence[np.ndarray]:

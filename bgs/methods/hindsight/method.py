@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -16,17 +15,14 @@ from bgs.numerics.labels import NOT_ANALYSED
 
 LONGEST_WINDOW_S = 120
 MEMORY_S = 6 * 3600
-BURST_PIXELS = 1 << 24
-LONGEST_BURST = 32
 
 
 class Hindsight(Settings, WindowMethod):
     """Learns the empty scene from the footage before and after each frame.
 
     It assumes a fixed camera, and that each part of the scene is uncovered for a tenth of the time. A quiet
-    frame costs a test of cell means; pixels are scored only around cells that changed. It fails on pans and
-    zooms, and takes headlight pools, reflections and black shadows for objects. Pictures of more than half a
-    megapixel are analysed at half size.
+    frame costs a test of cell means; a small trained network labels the pixels around cells that changed.
+    It fails on pans and zooms. Pictures of more than half a megapixel are analysed at half size.
     """
 
     revision = 2
@@ -56,17 +52,16 @@ class Hindsight(Settings, WindowMethod):
 
     def label(self, model: State, clip: Clip, frames: range, save: Save) -> Iterator[Output]:
         grid = self._grid(clip)
-        labeller = Labeller(model, grid, self, save) if model else None
-        seconds = clip.seconds[frames.start : frames.stop].tolist()
-        timed = zip(clip.read(frames), seconds, strict=True)
-        # Decoding several frames in a row keeps the decoder's code and references in the caches.
-        length = min(LONGEST_BURST, -(-BURST_PIXELS // (clip.shape[0] * clip.shape[1])))
-        while burst := list(islice(timed, length)):
-            for picture, second in burst:
-                yield labeller(picture, second) if labeller and picture else _not_analysed(grid, save)
+        outputs = Labeller(model, grid, self, save).outputs(clip, frames) if model else _none(clip, frames)
+        return (output or _not_analysed(grid, save) for output in outputs)
 
     def _grid(self, clip: Clip) -> Grid:
         return Grid(clip.shape, clip.space, self.colour_for(clip.space))
+
+
+def _none(clip: Clip, frames: range) -> Iterator[None]:
+    """None for each frame. They are still read, since the clip then knows what is wrong with each."""
+    return (None for _ in clip.read(frames))
 
 
 def _not_analysed(grid: Grid, save: Save) -> Output:

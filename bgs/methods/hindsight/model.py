@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bgs.methods.base import Clip, State
-from bgs.methods.hindsight import background, clock, sampling, shadows, stopped, views
+from bgs.methods.hindsight import background, clock, features, sampling, stopped, views
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.sampling import Samples
@@ -16,6 +16,8 @@ from bgs.methods.hindsight.settings import Settings
 
 
 class Scene(NamedTuple):
+    """What is learnt about one view."""
+
     mean: np.ndarray
     variance: np.ndarray
     cell_mean: np.ndarray
@@ -27,7 +29,10 @@ class Scene(NamedTuple):
     standing: np.ndarray  # `mean` with the objects that have stopped in it
     due: np.ndarray  # for each cell, the time from which `standing` is background too
     clocks: np.ndarray  # boxes of cells
-    shades: np.ndarray  # of cast shadows
+    history: np.ndarray  # the samples' cells, from `features.history`
+    seconds: np.ndarray  # their times
+    traits: np.ndarray  # from `features.traits`
+    unit: np.ndarray  # the picture's contrast
 
 
 class Change(NamedTuple):
@@ -40,6 +45,7 @@ class Change(NamedTuple):
 
 
 def fit(clip: Clip, window: range, grid: Grid, settings: Settings) -> State:
+    """The scenes and changes of view in a window; empty if none of its frames can be read."""
     samples = sampling.take(clip, window, grid, settings.samples)
     if not samples.frames:
         return {}
@@ -62,26 +68,29 @@ def fit(clip: Clip, window: range, grid: Grid, settings: Settings) -> State:
 
 
 def scenes(state: State) -> dict[int, Scene]:
+    """The scenes in a fitted state, by the number of their view."""
     numbers = sorted(int(key.removeprefix("mean.")) for key in state if key.startswith("mean."))
     return {number: Scene(*(state[f"{name}.{number}"] for name in Scene._fields)) for number in numbers}
 
 
 def changes(state: State) -> list[Change]:
+    """The changes of view in a fitted state."""
     return [Change(*row) for row in state["changes"].tolist()]
 
 
 def _learn(samples: Samples, span: tuple[float, float], grid: Grid, settings: Settings) -> Scene:
     pixels, cells = [f.pixels for f in samples.frames], np.stack([f.cells for f in samples.frames])
-    learnt = background.learn(pixels, cells, grid.black, settings.ghosts, find_crowds=samples.well_spread)
+    learnt = background.learn(pixels, cells, grid.black, settings.ghosts)
     clocks = clock.find([each[0] for each in pixels]) if settings.clocks else []
-    shades = (
-        shadows.shades(pixels, cells, learnt, grid.black) if settings.shadows else np.zeros(256, np.uint8)
-    )
+    history = features.history(cells)
     return Scene(
         *learnt.pixels,
         *learnt.cells,
         *views.View.of(Frame(learnt.pixels.mean))[1:],
         *stopped.find(samples, cells, learnt.cells.mean, span, settings.hold_s),
         np.array(clocks, np.int64).reshape(-1, 4),
-        shades,
+        history,
+        samples.seconds,
+        features.traits(history[..., : len(cells)], learnt.uncovered, learnt.cells.variance[0], learnt.unit),
+        np.array(learnt.unit),
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from bgs.methods.base import Clip
 from bgs.methods.hindsight.frame import Frame
-from bgs.methods.hindsight.grid import Grid, gap
+from bgs.methods.hindsight.grid import Grid, colour_distance
 
 MOMENTS = 12  # fewer separate moments than this cannot tell the scene from what passes through it
 AGREEING = 3  # unless this many of them agree, nearly everywhere
@@ -27,12 +27,6 @@ class Samples(NamedTuple):
 
     frames: list[Frame]  # in order of time
     seconds: np.ndarray
-
-    @property
-    def well_spread(self) -> bool:
-        """Whether they show enough separate moments to tell the common from the rare."""
-        pauses = np.diff(self.seconds)
-        return bool(np.count_nonzero(2 * len(pauses) * pauses > pauses.sum()) >= MOMENTS)
 
     def only(self, chosen: np.ndarray) -> Samples:
         """Those at these positions."""
@@ -115,8 +109,8 @@ def _quiet(samples: list[Frame]) -> bool:
     if len(samples) < MOMENTS * 2 / 3:
         return False
     cells = [sample.cells for sample in samples]
-    changed = np.array([gap(one, other) > QUIET_DISTANCE for one, other in pairwise(cells)])
-    drifted = gap(cells[0], cells[-1]) > QUIET_DISTANCE
+    changed = np.array([colour_distance(one, other) > QUIET_DISTANCE for one, other in pairwise(cells)])
+    drifted = colour_distance(cells[0], cells[-1]) > QUIET_DISTANCE
     return bool(
         changed.mean() < 0.02 and (changed.mean(axis=0) > 0.3).mean() < 0.005 and drifted.mean() < 0.005
     )
@@ -127,6 +121,7 @@ def _agreed(samples: list[Frame]) -> bool:
         return False
     cells = np.stack([sample.cells for sample in samples], axis=1)
     alike = [
-        np.count_nonzero(gap(cells, sample.cells[:, None]) <= QUIET_DISTANCE, axis=0) for sample in samples
+        np.count_nonzero(colour_distance(cells, sample.cells[:, None]) <= QUIET_DISTANCE, axis=0)
+        for sample in samples
     ]
     return bool(np.mean(np.max(alike, axis=0) >= AGREEING) > NEARLY_ALL)

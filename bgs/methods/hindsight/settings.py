@@ -8,6 +8,8 @@ from bgs.methods.base import Method
 
 
 class Settings(Method):
+    """The parameters of `Hindsight`."""
+
     threshold: float = Field(
         3.5, ge=1, le=15, description="deviations from the background at an object's edge; lower finds more"
     )

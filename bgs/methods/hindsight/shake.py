@@ -49,6 +49,7 @@ def at_rest(luma: np.ndarray, marks: np.ndarray, light: np.ndarray) -> bool:
 
 
 def shifted(plane: np.ndarray, down: int, right: int) -> np.ndarray:
+    """The plane moved, with its edges repeated."""
     kept = plane[_overlap(plane.shape, -down, -right)]
     edges = max(0, down), max(0, -down), max(0, right), max(0, -right)
     return cv2.copyMakeBorder(kept, *edges, cv2.BORDER_REPLICATE)

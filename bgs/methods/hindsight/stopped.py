@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight.background import DIFFERENT, SQUARE
-from bgs.methods.hindsight.grid import gap, to_cells
+from bgs.methods.hindsight.filters import erode
+from bgs.methods.hindsight.grid import DIFFERENT, colour_distance, to_cells
 from bgs.methods.hindsight.sampling import Samples
 
 NEVER = np.inf
@@ -48,7 +48,7 @@ def find(
     recent = stay & (abs(seconds - start) <= hold_s)[:, None]
     times[(same & recent).sum(axis=0) <= MOTIONLESS * recent.sum(axis=0)] = NEVER
     times[0] = NEVER
-    due = cv2.erode(np.minimum(times[objects], 1e30), SQUARE)
+    due = erode(np.minimum(times[objects], 1e30), 1)
     return standing, np.where(due <= end, due, NEVER)
 
 
@@ -56,12 +56,14 @@ def _states(
     cells: np.ndarray, standing: np.ndarray, empty: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each cell's object, from 1; and for each sample and object, whether it is gone, or unchanged."""
-    differs = (gap(standing, empty) >= DIFFERENT / 2).view(np.uint8)
+    differs = (colour_distance(standing, empty) >= DIFFERENT / 2).view(np.uint8)
     count, objects = cv2.connectedComponents(differs)
     inside = np.flatnonzero(differs)
     owner = objects.ravel()[inside]
     seen = cells.reshape(len(cells), 3, -1)[:, :, inside].swapaxes(0, 1)
-    to_object, to_scene = (gap(seen, each.reshape(3, 1, -1)[:, :, inside]) for each in (standing, empty))
+    to_object, to_scene = (
+        colour_distance(seen, each.reshape(3, 1, -1)[:, :, inside]) for each in (standing, empty)
+    )
     gone, stirred = (
         np.array([np.bincount(owner, row, count) for row in rows])
         / np.maximum(np.bincount(owner, minlength=count), 1)

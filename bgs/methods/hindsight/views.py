@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.methods.hindsight import exposure, lamps, shake
-from bgs.methods.hindsight.background import DIFFERENT, support
+from bgs.methods.hindsight import exposure, shake
 from bgs.methods.hindsight.frame import Frame
-from bgs.methods.hindsight.ghosts import same_texture
-from bgs.methods.hindsight.grid import gap, to_cells
+from bgs.methods.hindsight.grid import DIFFERENT, colour_distance, texture_correlation, to_cells
 from bgs.methods.hindsight.sampling import Samples
 from bgs.methods.hindsight.settings import Settings
+from bgs.methods.hindsight.stats import support
 
 MOST_VIEWS = 4
 STEADY_SAMPLES, STEADY_S = 2, 2.0
 SAME_SHARE = 0.75
 GAINS = (0.55, 1.8)
 MOVED_SHARE = 0.45
+SAME_TEXTURE = 0.4  # a correlation
 DRIFT = 0.02  # of the picture's longer side
 
 
@@ -34,6 +34,7 @@ class Match(NamedTuple):
 
     @property
     def shifted(self) -> bool:
+        """Whether the picture is out of its usual place."""
         return bool(self.down or self.right)
 
     @property
@@ -58,6 +59,7 @@ class View(NamedTuple):
 
     @classmethod
     def of(cls, frame: Frame) -> View:
+        """The view that this frame shows."""
         levels = np.stack([frame.probes.mean(axis=1), frame.probes.std(axis=1)], axis=1)
         return cls(
             frame.pixels,
@@ -67,6 +69,7 @@ class View(NamedTuple):
         )
 
     def match(self, frame: Frame, black: int, settings: Settings) -> Match:
+        """The light and the shift that bring this view nearest to a frame."""
         light, flat = exposure.measure(self.probes, frame.probes, black)
         down, right, edges = 0, 0, 1.0
         if not shake.at_rest(frame.cells[0], self.cell_landmarks, light):
@@ -79,6 +82,8 @@ class View(NamedTuple):
 
 
 class Sorted(NamedTuple):
+    """Samples by view."""
+
     views: list[View]
     view_of: np.ndarray  # for each sample
     known: np.ndarray  # the samples that were recognised; the others take the view of the nearest
@@ -125,7 +130,6 @@ def normalised(samples: Samples, view: View, black: int, settings: Settings) -> 
     matches = [view.match(frame, black, settings) for frame in samples.frames]
     down, right = np.median([(match.down, match.right) for match in matches], axis=0).astype(int).tolist()
     fill = shake.steadied(view.pixels, -down, -right, view.pixels, exposure.unchanged())
-    reference = Frame(fill)
     usable = [at for at, match in enumerate(matches) if match.reversible]
     for at in usable:
         match = matches[at]
@@ -136,8 +140,6 @@ def normalised(samples: Samples, view: View, black: int, settings: Settings) -> 
             pixels = exposure.apply(exposure.inverse(match.light), pixels)
         if pixels is not samples.frames[at].pixels:
             samples.frames[at] = Frame(pixels)
-        if settings.lamps:
-            samples.frames[at] = lamps.evened(samples.frames[at], reference, black)
     return samples.only(np.array(usable))
 
 
@@ -168,4 +170,4 @@ def _relit(view: View, other: View, match: Match) -> bool:
     if match.flat > (0.95 if match.reversible else SAME_SHARE):
         return True
     cells = [to_cells(exposure.apply(match.light, view.pixels)), to_cells(other.pixels)]
-    return same_texture(cells[0][0], cells[1][0], gap(*cells) >= DIFFERENT)
+    return texture_correlation(cells[0][0], cells[1][0], colour_distance(*cells) >= DIFFERENT) > SAME_TEXTURE
