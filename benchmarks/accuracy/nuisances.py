@@ -1,0 +1,250 @@
+"""Changes that are not objects. Each function draws one at random, as a function of a picture and a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from benchmarks.accuracy.actors import Random, between
+
+Effect = Callable[[np.ndarray, float], np.ndarray]  # of float32 RGB, which it may change in place
+Shape = tuple[int, int]
+
+
+def field(random: Random, shape: Shape, size: float, wide: float = 1) -> np.ndarray:
+    """Smooth noise of unit deviation, with features of about this size."""
+    coarse = random.standard_normal((int(shape[0] / size) + 3, int(shape[1] / size / wide) + 3), np.float32)
+    return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def _area(random: Random, shape: Shape, edge: float) -> np.ndarray:
+    """1 over a random part of the picture. Its edge is harder with a larger `edge`."""
+    values = field(random, shape, between(random, 30, 150))
+    return np.clip((values - np.quantile(values, random.uniform(0.3, 0.85))) * edge, 0, 1).astype(np.float32)
+
+
+def _wave(random: Random, slowest: float, fastest: float) -> Callable[[float], float]:
+    rates, phases = [between(random, slowest, fastest) for _ in range(3)], random.uniform(0, 7, 3)
+    return lambda second: float(np.sin(np.multiply(rates, second) + phases).sum() / 2)
+
+
+def _lit(picture: np.ndarray, gain: np.ndarray, tint: np.ndarray) -> np.ndarray:
+    return cv2.multiply(picture, cv2.merge([1 + gain * each for each in tint.tolist()]))
+
+
+def _tint(random: Random) -> np.ndarray:
+    return 1 + random.uniform(-0.1, 0.3) * np.array([1, 0.2, -1])
+
+
+def sway(random: Random, shape: Shape) -> Effect:
+    """Leaves, a flag or a curtain in gusts."""
+    area, size = _area(random, shape, 3) * between(random, 0.7, 5), between(random, 6, 40)
+    fields = [cv2.merge([field(random, shape, size) * area for _ in range(2)]) for _ in range(3)]
+    waves, gust = [_wave(random, 1, 8) for _ in fields], _wave(random, 0.2, 1)
+    places = np.dstack(np.mgrid[: shape[0], : shape[1]][::-1]).astype(np.float32)
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        strength = 0.15 + gust(second) ** 2
+        moved = places + sum(
+            each * (strength * wave(second)) for each, wave in zip(fields, waves, strict=True)
+        )
+        return cv2.remap(picture, moved, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+    return effect
+
+
+def water(random: Random, shape: Shape) -> Effect:
+    """Ripples and glints, or a fountain."""
+    area, size = _area(random, shape, 6) * between(random, 5, 30), between(random, 1.5, 8)
+    wide, power = between(random, 0.4, 5), random.choice([1, 1, 3])
+    layers, speed = [field(random, shape, size, wide) for _ in range(2)], between(random, 2, 30)
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        step = round(speed * second)
+        ripples = (np.roll(layers[0], step, 0) + np.roll(layers[1], (-step // 2, step), (0, 1))) * 0.6
+        return picture + cv2.merge([(ripples if power == 1 else ripples * ripples * ripples / 2) * area] * 3)
+
+    return effect
+
+
+def escalator(random: Random, shape: Shape) -> Effect:
+    """Stripes that run through a fixed band."""
+    left, top = (random.integers(side // 2) for side in shape[::-1])
+    band = np.s_[top : top + random.integers(40, 160), left : left + random.integers(20, 100)]
+    rows, columns = np.mgrid[: shape[0], : shape[1]][:, *band]
+    phase = ((rows + random.normal(0, 0.3) * columns) / between(random, 0.8, 4)).astype(np.float32)
+    speed, depth = random.uniform(-12, 12), random.uniform(0.15, 0.6)
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        picture[band] *= (1 + depth * np.tanh(2 * np.sin(phase + speed * second)))[..., None]
+        return picture
+
+    return effect
+
+
+def sky(random: Random, shape: Shape) -> Effect:
+    """Clouds that drift above a skyline."""
+    rows = random.integers(shape[0] // 6, shape[0] // 2)
+    size, speed = between(random, 15, 50), between(random, 0.3, 4)
+    clouds = sum(field(random, (rows, 3 * shape[1]), size / 2**n, 2) / 2**n for n in range(3))
+    clouds = np.clip(clouds * between(random, 0.4, 2), 0, 1)[..., None].astype(np.float32)
+    blue, white = np.float32([150, 180, 235]) * random.uniform(0.7, 1.1), random.uniform(170, 270)
+    layer = (blue + clouds * (white - blue)).astype(np.float32)
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        picture[:rows] = cv2.getRectSubPix(
+            layer, (shape[1], rows), (shape[1] / 2 + speed * second, (rows - 1) / 2)
+        )
+        return picture
+
+    return effect
+
+
+def blinking(random: Random, shape: Shape) -> Effect:
+    """A small lamp."""
+    top, left, side = *(random.integers(side - 10) for side in shape), round(between(random, 2.5, 8))
+    colour, period, duty = random.uniform(100, 280, 3), random.uniform(0.7, 5), random.uniform(0.2, 0.6)
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        if second / period % 1 < duty:
+            picture[top : top + side, left : left + side] = colour
+        return picture
+
+    return effect
+
+
+def sun(random: Random, shape: Shape) -> Effect:
+    """Sunlight that comes and goes, with the hard shadows of buildings."""
+    gain = _area(random, shape, between(random, 4, 60))
+    gain = (gain if random.random() < 0.4 else 1 - gain) * (
+        1 + 0.25 * field(random, shape, between(random, 4, 40))
+    )
+    wave, strength, tint, dim = (
+        _wave(random, 0.1, 0.6),
+        random.uniform(0.3, 1.1),
+        _tint(random),
+        random.uniform(0, 0.6),
+    )
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        out = strength * float(np.clip(0.5 + 1.5 * wave(second), 0, 1))
+        return _lit(picture, gain * out, tint) * (0.8 / (1 + dim * out))
+
+    return effect
+
+
+def clouds(random: Random, shape: Shape) -> Effect:
+    """The shadows of clouds."""
+    dark = np.clip(
+        field(random, (shape[0], 4 * shape[1]), between(random, 40, 150), 2) * between(random, 0.5, 3), 0, 1
+    )
+    dark, speed, tint = dark * -random.uniform(0.2, 0.55), between(random, 5, 40), _tint(random)
+    return lambda picture, second: _lit(picture, np.roll(dark, round(speed * second), 1)[:, : shape[1]], tint)
+
+
+def lamp(random: Random, shape: Shape) -> Effect:
+    """A pool of light that is switched on for a while, and may sweep like a headlight's."""
+    rows, columns = np.mgrid[: shape[0], : shape[1]].astype(np.float32)
+    y, x, radius = *(random.uniform(0, side) for side in shape), between(random, 0.15, 0.75) * shape[0]
+    start, length, speed = (
+        random.uniform(-2, 8),
+        between(random, 2, 20),
+        random.normal(0, 40) * (random.random() < 0.5),
+    )
+    strength, hard, tint = between(random, 0.3, 2.5), random.random() < 0.25, _tint(random)
+    haze, wide = random.uniform(0, 25) * (random.random() < 0.3), random.uniform(1, 2)
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        if not start < second < start + length:
+            return picture
+        away = (
+            np.square((columns - x - speed * (second - start - length / 2)) / wide) + np.square(rows - y)
+        ) / radius**2
+        return (
+            _lit(
+                picture + haze,
+                (np.clip((1 - away) * 20, 0, 1) * 0.4 if hard else np.exp(-2 * away)) * strength,
+                tint,
+            )
+            - haze
+        )
+
+    return effect
+
+
+def exposure(random: Random, shape: Shape) -> Effect:
+    """A camera that hunts for its gain and its white balance."""
+    wave, depth, tint = _wave(random, 0.2, 2), between(random, 0.05, 0.5), _tint(random)
+    return lambda picture, second: cv2.transform(picture, np.diag(np.exp(depth * wave(second) * tint)))
+
+
+def flash(random: Random, shape: Shape) -> Effect:
+    """The moment of glare as a camera switches between day and night."""
+    start, length, gain, lift = (
+        random.uniform(1, 6),
+        random.uniform(0.5, 2.5),
+        between(random, 0.7, 2.5),
+        random.uniform(0, 120),
+    )
+    bright = random.uniform(0, 0.3) * field(random, shape, 150)[..., None] + np.float32(gain)
+    kept = random.choice([0, 1])
+    colour = kept * np.eye(3) + (1 - kept) / 3
+    return lambda picture, second: (
+        cv2.transform(picture, colour) * bright + lift if start < second < start + length else picture
+    )
+
+
+def shake(random: Random, shape: Shape) -> Effect:
+    """A mast in the wind. It is slight, since the truth stays where it was."""
+    waves, depth = [_wave(random, 3, 20) for _ in range(3)], between(random, 0.2, 1.2)
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        matrix = cv2.getRotationMatrix2D((shape[1] / 2, shape[0] / 2), 0.2 * depth * waves[0](second), 1)
+        matrix[:, 2] += [depth * wave(second) for wave in waves[1:]]
+        return cv2.warpAffine(picture, matrix, shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+
+    return effect
+
+
+def rain(random: Random, shape: Shape) -> Effect:
+    """Streaks of rain, or flakes of snow, in new places in each frame."""
+    count, snow, bright = (
+        8 + between(random, 4, 150) * shape[0] * shape[1] / 5e4,
+        random.random() < 0.4,
+        random.uniform(0.25, 0.8),
+    )
+    length = between(random, 1, 4) if snow else between(random, 8, 36)
+    step, thick = (
+        length * np.array([random.normal(0, 0.2), 1]),
+        random.integers(2, 5) if snow else random.integers(1, 3),
+    )
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        drops = np.zeros(shape, np.uint8)
+        for start in random.uniform(-10, shape[::-1], (random.poisson(count), 2)):
+            ends = (np.rint(point).astype(int).tolist() for point in (start, start + step))
+            cv2.line(drops, *ends, (random.uniform(100, 255),), int(thick))
+        return picture + (255 - picture) * cv2.merge([cv2.blur(drops, (2, 3)) * np.float32(bright / 255)] * 3)
+
+    return effect
+
+
+def web(random: Random, shape: Shape) -> Effect:
+    """A blurred thread in front of the lens, which swings in gusts."""
+    rows, columns = np.mgrid[: shape[0], : shape[1]].astype(np.float32)
+    across = columns - random.uniform(0.2, 0.8) * shape[1] + random.normal(0, 0.6) * (rows - shape[0] / 2)
+    thick, bright, depth = between(random, 1.5, 6), random.uniform(0.2, 0.7), between(random, 3, 18)
+    wave, gust = _wave(random, 2, 7), _wave(random, 0.2, 0.8)
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        away = (across - depth * wave(second) * (0.15 + max(0, gust(second)))) / thick
+        return picture + (255 - picture) * cv2.merge([bright / (1 + np.square(away * away))] * 3)
+
+    return effect
+
+
+# With the share of scenes that have each: behind the objects, and over them.
+BEHIND = {sway: 0.2, water: 0.12, escalator: 0.06, sky: 0.08, blinking: 0.1}
+OVER = {sun: 0.17, clouds: 0.1, lamp: 0.17, exposure: 0.25, flash: 0.05, shake: 0.12, rain: 0.1, web: 0.05}
