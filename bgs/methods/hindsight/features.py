@@ -201,12 +201,12 @@ def _appearance(
 
 
 @inline
-def _colour(cells: np.ndarray, which: int, at: int) -> tuple[float, float, float]:
+def _colour(cells: np.ndarray, which: int, at: int) -> Any:
     return np.float32(cells[which, 0, at]), np.float32(cells[which, 1, at]), np.float32(cells[which, 2, at])
 
 
 @inline
-def _distance(one: tuple[float, float, float], other: tuple[float, float, float]) -> float:
+def _distance(one: Any, other: Any) -> Any:
     return max(abs(one[0] - other[0]), np.float32(2) * max(abs(one[1] - other[1]), abs(one[2] - other[2])))
 
 

@@ -89,11 +89,14 @@ least = _unary(lambda builder, a: _call(builder, "vector.reduce.fmin", a, result
 
 
 @intrinsic
-def multiply_add(typing: Any, one: Any, other: Any, addend: Any) -> Any:
+def _multiply_add(typing: Any, one: Any, other: Any, addend: Any) -> Any:
     """`one * other + addend`, as one instruction where there is one."""
     return _on_vectors(
         VECTOR, (one, other, addend), lambda builder, *values: _call(builder, "fmuladd", *values)
     )
+
+
+multiply_add: Any = _multiply_add
 
 
 def _rows(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
@@ -109,7 +112,7 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     rows = [builder.load(row, align=1) for row in _rows(context, builder, signature.args, values)]
     while len(rows) > 1:
         both = list(range(2 * rows[0].type.count))
-        rows = [_pick(builder, *rows[at : at + 2], both) for at in range(0, len(rows), 2)]
+        rows = [_pick(builder, rows[at], rows[at + 1], both) for at in range(0, len(rows), 2)]
     return rows[0] if rows[0].type == _VECTOR else builder.uitofp(rows[0], _VECTOR)
 
 
@@ -124,7 +127,9 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 # Of uint8 or float32. What is stored as uint8 must lie from 0 to 255.
-load = intrinsic(lambda typing, array, at: (VECTOR(array, at), _load))
-load_cell = intrinsic(lambda typing, array, at, width: (VECTOR(array, at, width), _load))
-store = intrinsic(lambda typing, array, at, value: (types.void(array, at, VECTOR), _store))
-store_cell = intrinsic(lambda typing, array, at, width, value: (types.void(array, at, width, VECTOR), _store))
+load: Any = intrinsic(lambda typing, array, at: (VECTOR(array, at), _load))
+load_cell: Any = intrinsic(lambda typing, array, at, width: (VECTOR(array, at, width), _load))
+store: Any = intrinsic(lambda typing, array, at, value: (types.void(array, at, VECTOR), _store))
+store_cell: Any = intrinsic(
+    lambda typing, array, at, width, value: (types.void(array, at, width, VECTOR), _store)
+)
