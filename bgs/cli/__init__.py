@@ -68,6 +68,7 @@ def invoke(arguments: list[str] | None = None) -> int:
 def main() -> NoReturn:
     """Run the command line, and exit with its status."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine shares out the cores
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what a day's tables took
     status = invoke()
     gc.freeze()  # spares a last search of every module's objects
     sys.exit(status)

@@ -141,7 +141,8 @@ class _Search:
         old = self._recordings(source)[number]
         # A camera that writes the same file again and again, as one with no picture may, has renamed nothing.
         others = [*self._recordings(source), *self._recordings(key)] if new and source[0] == key[0] else []
-        if any(other.pieces and not other.gone and other.columns == old.columns for other in others):
+        twins = (r for r in others if (r.checksum, r.size, r.frames) == (old.checksum, old.size, old.frames))
+        if any(twin.pieces and not twin.gone for twin in twins):
             return
         for recording, claimed in new:
             if (found := match(old, recording)) and found.same_file:
