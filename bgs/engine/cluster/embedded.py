@@ -24,6 +24,7 @@ SETTINGS = {
     # The scheduler shares the interpreter lock with the tasks, so it is kept as idle as it can be.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
+    "distributed.admin.low-level-log-length": 0,  # or the last messages, and all that they refer to, are kept
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.scheduler.active-memory-manager.start": False,
     "distributed.scheduler.work-stealing-interval": "50ms",
