@@ -12,6 +12,7 @@ import numpy as np
 from bgs.analysis.blindness import COVERED, FROZEN, NO_PICTURE, REPEATED, Glance, Look, cause_of, glance
 from bgs.footage.index import Damaged
 from bgs.footage.timeline import Timeline
+from bgs.numerics.frames import spread
 from bgs.numerics.picture import Picture
 from bgs.store.records import Idle
 from bgs.time import SECOND
@@ -22,6 +23,7 @@ PROBE_STEP = 2 * SECOND
 SCENE_PROBES = 10
 LIVE_STEPS = 3  # fewer may be the work of an object, or of a new file
 SAME_SIZE = 2  # bytes by which the headers of two encodings of one picture may differ
+STEADY_STEPS = 6
 RISING_STEPS = 4
 LEAP = 0.3  # in a keyframe's size, when the frames after it need no bits
 FLANK = 6  # steps on each side of a freeze that show how noisy the camera is
@@ -51,6 +53,9 @@ class Lookout:
         self._probes = keys[np.unique(self._times[keys] // PROBE_STEP, return_index=True)[1]]
         self._sizes = _keyframe_sizes(timeline, frames[self._probes])
         self._same = abs(np.diff(self._sizes)) <= SAME_SIZE
+        self._steady = np.zeros_like(self._same)
+        for run in _runs(self._same):
+            self._steady[run] = len(run) >= STEADY_STEPS
         self._looks: dict[int, Look | None] = {}
 
     def screen(self, frame: int, item: Picture | Damaged) -> Picture | Damaged:
@@ -96,7 +101,7 @@ class Lookout:
 
     @cached_property
     def _samples(self) -> list[Look]:
-        return [look for look in self._look_at(_spread(self._probes, SCENE_PROBES)) if look]
+        return [look for look in self._look_at(self._probes[spread(len(self._probes), SCENE_PROBES)]) if look]
 
     @cached_property
     def _scenes(self) -> list[Look]:
@@ -204,8 +209,8 @@ class Lookout:
         return self._compare(step, Look.noise_beside)
 
     def _repeats(self, step: int, noise: float = 0) -> bool:
-        # Where sizes are equal there is no need to look: each frame is yet compared with the picture.
-        if self._same[step] or self._compare(step, Look.repeats):
+        # Many equal sizes in a row spare a look. A few happen by chance, in small live pictures.
+        if self._steady[step] or self._compare(step, Look.repeats):
             return True
         return bool(self._compare(step, Look.unchanged_from) and self._noise(step) < noise)
 
@@ -253,7 +258,3 @@ def _keyframe_sizes(timeline: Timeline, frames: np.ndarray) -> np.ndarray:
 def _runs(flags: np.ndarray) -> list[range]:
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     return [range(*ends) for ends in edges.reshape(-1, 2).tolist()]
-
-
-def _spread(items: np.ndarray, most: int) -> np.ndarray:
-    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]

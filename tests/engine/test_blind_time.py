@@ -8,7 +8,7 @@ import pytest
 
 import bgs
 from bgs.web import summary
-from tests.archives import FPS, assert_same_results, masks, record
+from tests.archives import FPS, assert_same_results, masks, record, scene, states
 from tests.blindness import paint
 from tests.clips import write_video
 
@@ -153,3 +153,9 @@ def test_a_query_says_when_its_region_is_behind_a_clock(run, cli, tmp_path):
         "behind a burned-in clock" in cli("events", tmp_path / "out", "--region", "90,202 120,202 120,220")[2]
     )
     assert "clock" not in cli("events", tmp_path / "out", "--region", "0,0 90,0 90,90")[2]
+
+
+def test_keyframes_of_equal_size_by_chance_are_no_freeze(run, tmp_path):
+    for seed in range(6):
+        record(tmp_path / "archive", f"cam{seed}", "2024-05-01T10:00:00", scene(120, seed=seed))
+    assert set(states(run(tmp_path / "archive", tmp_path / "out", method="mean"))) == {("analysed", 120)}

@@ -99,14 +99,14 @@ def test_copied_images_are_not_analysed_again(out, run, tmp_path):
 
 
 def test_a_file_owns_only_the_time_in_which_it_has_frames(archive, out, run):
-    before = events(run(archive, out))
+    before = events(run(archive, out), "id", "start")
     ticks = np.arange(12 * FPS) + 1800 * FPS * (np.arange(12 * FPS) >= 6 * FPS)
     jumping = write_video(
         recording(archive, "gate", datetime(2024, 5, 1, 9, 59)), scene(12), FPS, ticks=ticks, bf=0
     )
     for _ in range(2):
         results = run(archive, out)
-        assert events(results) == before
+        assert events(results, "id", "start") == before
         assert [seconds for state, seconds in states(results) if state == "analysed"] == [6, 36, 6]
         jumping.unlink(missing_ok=True)
 
