@@ -15,7 +15,7 @@ WITH_FOOTAGE = (
     "s3_reads",
     "blind",
 )
-GENERATED = ("catalog", "damage", "review")
+GENERATED = ("catalog", "damage", "review", "histories")
 
 failed = []
 for name in (*WITH_FOOTAGE, *GENERATED):

@@ -69,6 +69,7 @@ def main() -> NoReturn:
     """Run the command line, and exit with its status."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine shares out the cores
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what a day's tables took
+    gc.set_threshold(100_000)  # collecting at Python's usual pace slows loading, and jobs of many files
     status = invoke()
     gc.freeze()  # spares a last search of every module's objects
     sys.exit(status)
