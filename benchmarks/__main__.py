@@ -14,6 +14,7 @@ WITH_FOOTAGE = (
     "cluster",
     "s3_reads",
     "blind",
+    "scale",
 )
 GENERATED = ("catalog", "damage", "review", "histories")
 
