@@ -412,3 +412,16 @@ def test_passing_clouds_do_not_hide_a_dull_object():
     time, row, column = np.ogrid[: len(footage.frames), :HEIGHT, :WIDTH]
     footage.frames *= (0.8 + 0.2 * np.sin(column / 40 + time / 8) * np.cos(row / 50 + time / 13))[..., None]
     footage.run().assert_right(0.7)
+
+
+def test_a_part_may_stop_at_any_frame_near_the_end():
+    frames = np.repeat(np.uint8(ground())[None], 60, axis=0)
+    for number in range(40, 60):
+        frames[number, 20:40, 3 * (number - 40) : 3 * (number - 40) + 16] = 255
+    method, clip = Hindsight(), ArrayClip(frames, 25)
+    model = method.fit(clip, range(60))
+    whole = np.concatenate([output.mask for output in method.label(model, clip, range(60), Save())])
+    assert (whole[45:] == FOREGROUND).any(axis=(1, 2)).all()
+    for stop in range(46, 60):
+        part = [output.mask for output in method.label(model, clip, range(40, stop), Save())]
+        np.testing.assert_array_equal(np.concatenate(part), whole[40:stop])

@@ -65,8 +65,9 @@ class Labeller:
     def observe(self, clip: Clip, frames: range) -> Iterator[tuple[Observed | None, list[np.ndarray]]]:
         """Each frame and, if it changed, the `look` of itself and of the two ahead, where both are there."""
         seconds, waiting = clip.seconds, dict[int, Observed | None]()
-        last = _following(seconds, _following(seconds, frames[-1]))
-        observed = self._observe_all(clip, frames, range(frames.start, last + 1))
+        # Before a gap or the end, the last frame looks nowhere while earlier ones still look past it.
+        stop = int(seconds.searchsorted(seconds[frames[-1]] + 2 * FURTHEST_S))
+        observed = self._observe_all(clip, frames, range(frames.start, stop))
 
         def at(frame: int) -> Observed | None:
             while frame not in waiting:
