@@ -51,7 +51,14 @@ class BlobExtractor:
         self._found_runs = bytearray()
         self._suppressed: list[tuple[int, str, Box | None]] = []
 
-    def add(self, mask: np.ndarray, time: int, suppressed: Sequence[tuple[str, Box | None]] = ()) -> bool:
+    def add(
+        self,
+        mask: np.ndarray,
+        time: int,
+        suppressed: Sequence[tuple[str, Box | None]] = (),
+        appearance: np.ndarray | None = None,
+        step: int = 1,
+    ) -> bool:
         """Takes the next frame's mask, and tells whether it is all zeros."""
         if mask.shape != self._shape or mask.itemsize != 1:
             raise ValueError(f"expected a uint8 mask of shape {self._shape}, not {mask.dtype} {mask.shape}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,4 +151,5 @@ def finish(method: Method, bands: Sequence[Output]) -> Iterator[Output]:
             mask = mask.copy() if len(bands) == 1 else mask
             clean(mask[0], **steps)
         notes = [(0, note) for band in bands for position, note in band.suppressed if position == frame]
-        yield Output(mask, join("score", frame), join("background", frame), notes)
+        score, background = join("score", frame), join("background", frame)
+        yield replace(bands[0], mask=mask, score=score, background=background, suppressed=notes)

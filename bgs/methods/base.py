@@ -53,6 +53,10 @@ class Output:
     score: np.ndarray | None = None  # float32 (time, row, column), growing with "more foreground"
     background: np.ndarray | None = None  # uint8, shaped like the tile
     suppressed: Sequence[tuple[int, Suppressed]] = ()  # with the frame's position in `mask`
+    # Of a single frame, to tell its objects apart: uint8 (Y Cb Cr, row, column), with one pixel for each
+    # `step` x `step` of the mask's. It is read before the next output is asked for.
+    appearance: np.ndarray | None = None
+    step: int = 1
 
 
 class Place(NamedTuple):

@@ -164,7 +164,8 @@ def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged
             chunks.append(encode_uniform(segment.shape, NOT_ANALYSED))
             continue
         mask = output.mask[0] if ignored is None else output.mask[0] & watched
-        if extractor.add(mask, int(sink.times[frame]), [note for _, note in output.suppressed]):
+        notes = [note for _, note in output.suppressed]
+        if extractor.add(mask, int(sink.times[frame]), notes, output.appearance, output.step):
             chunks.append(empty)
         else:
             chunks.append(encode(mask if ignored is None else mask | ignored))

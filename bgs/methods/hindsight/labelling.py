@@ -59,6 +59,7 @@ class Labeller:
         for seen, looks in self.observe(clip, frames):
             if seen and seen.changes:
                 self._add(seen.detector.find(seen.changes, np.stack(looks)), seen.match, seen.output)
+                seen.output.appearance, seen.output.step = seen.changes.pixels, self.grid.scale
                 self.spare.append(seen.changes.pixels)
             yield seen.output if seen else None
 
