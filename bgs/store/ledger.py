@@ -60,6 +60,11 @@ class CameraLedger:
         """The same, without its drafts."""
         return replace(self, drafts=frozenset())
 
+    @property
+    def labels(self) -> Location:
+        """The folder of what `bgs classify` has found."""
+        return self.root / "labels" / self.folder
+
     def write(self, record: CameraRecord) -> None:
         """Store the camera's record."""
         write_json(self.root / "index" / self.folder / CAMERA_RECORD, record, durable=True)
@@ -78,7 +83,7 @@ class CameraLedger:
         for name in (self.root / "index" / self.folder).children():
             if name != CAMERA_RECORD:  # the records go before the data that they vouch for
                 (self.root / "index" / self.folder / name).remove()
-        for top in ("work/checkpoints", "work/stage", "cameras", "index"):
+        for top in ("work/checkpoints", "work/stage", "labels", "cameras", "index"):
             (self.root / top / self.folder).remove()
 
     def day(self, name: str, layer: int = 0) -> DayLedger:

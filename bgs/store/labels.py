@@ -1,0 +1,55 @@
+"""What `bgs classify` stores for a camera. Rows are keyed by events' identities, so they outlast segments."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from bgs.location import Location
+from bgs.store.ledger import CameraLedger, fetch_all
+from bgs.store.tables import read_table, write_table
+
+LABELS = pa.schema(
+    {
+        "identity": pa.int64(),
+        "start": pa.int64(),  # of the event, when it was classified
+        "end": pa.int64(),
+        "label": pa.string(),
+        "kind": pa.string(),
+        "confidence": pa.float32(),
+        "detector": pa.string(),
+        "written": pa.int64(),  # of two rows for one identity, the later counts
+    }
+)
+SCHEMAS = {"labels": LABELS}
+
+
+@dataclass(frozen=True)
+class LabelStore:
+    """One table of a camera's classification, in a file for each day on which events started."""
+
+    camera: CameraLedger
+    name: str = "labels"
+
+    def days(self) -> list[str]:
+        """The days that have a file."""
+        names = self.camera.labels.children()
+        return [name.partition(".")[0] for name in names if name.endswith(f".{self.name}.parquet")]
+
+    def location(self, day: str) -> Location:
+        """Where a day's file is."""
+        return self.camera.labels / f"{day}.{self.name}.parquet"
+
+    def read(self, days: list[str]) -> pa.Table:
+        """The rows of these of its `days`."""
+        tables = fetch_all(self.camera.root, lambda day: read_table(self.location(day)), days)
+        schema = SCHEMAS[self.name]
+        return pa.concat_tables([schema.empty_table(), *(found.select(schema.names) for found in tables)])
+
+    def write(self, day: str, rows: pa.Table) -> None:
+        """Replace a day's rows."""
+        if len(rows):
+            write_table(self.location(day), rows, durable=True)
+        else:
+            self.location(day).remove()
