@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bgs.methods.base import Clip, Output, Save, State, WindowMethod
+from bgs.methods.hindsight import sampling, views
 from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.labelling import Labeller
 from bgs.methods.hindsight.model import fit
@@ -48,7 +49,12 @@ class Hindsight(Settings, WindowMethod):
         return 2 * self.samples + 30
 
     def fit(self, clip: Clip, window: range) -> State:
-        return fit(clip, window, self._grid(clip), self)
+        grid = self._grid(clip)
+        samples = sampling.take(clip, window, grid, self.samples)
+        if not samples.frames:
+            return {}
+        span = float(clip.seconds[window[0]]), float(clip.seconds[window[-1]])
+        return fit(samples, views.sort(samples, grid.black, self), span, grid, self)
 
     def label(self, model: State, clip: Clip, frames: range, save: Save) -> Iterator[Output]:
         grid = self._grid(clip)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.methods.base import Clip, State
-from bgs.methods.hindsight import background, clock, features, sampling, stopped, views
+from bgs.methods.base import State
+from bgs.methods.hindsight import background, clock, features, stopped, views
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.sampling import Samples
@@ -44,13 +44,10 @@ class Change(NamedTuple):
     moved: float  # 1 if the camera moved, 0 if only the light changed
 
 
-def fit(clip: Clip, window: range, grid: Grid, settings: Settings) -> State:
-    """The scenes and changes of view in a window; empty if none of its frames can be read."""
-    samples = sampling.take(clip, window, grid, settings.samples)
-    if not samples.frames:
-        return {}
-    found = views.sort(samples, grid.black, settings)
-    span = float(clip.seconds[window[0]]), float(clip.seconds[window[-1]])
+def fit(
+    samples: Samples, found: views.Sorted, span: tuple[float, float], grid: Grid, settings: Settings
+) -> State:
+    """The scenes and changes of view between two times, from samples that are sorted by view."""
     first, last = np.searchsorted(samples.seconds[found.known], span)
     state: State = {}
     for number in np.unique(found.view_of[found.known[max(0, first - 1) : last + 1]]):
