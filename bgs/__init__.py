@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bgs.evaluation.compare import compare
     from bgs.evaluation.evaluate import evaluate
     from bgs.exports import export
+    from bgs.results.results import count
     from bgs.web.link import page
     from bgs.web.report import report
 
@@ -21,6 +22,7 @@ __all__ = [
     "UsageError",
     "cancel",
     "compare",
+    "count",
     "demo",
     "evaluate",
     "export",
@@ -45,6 +47,7 @@ _HOMES = {
     "rpca": "arrays.rpca",
     "ConvergenceWarning": "arrays.rpca",
     "compare": "evaluation.compare",
+    "count": "results.results",
     "evaluate": "evaluation.evaluate",
     "export": "exports",
     "page": "web.link",

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -12,12 +12,16 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis import footprints, tracks
+from bgs.analysis.bins import Hours, parse_daily
 from bgs.analysis.geometry import (
+    Line,
     Polygon,
     boxes_from,
-    checked_polygon,
     corners,
     enclosing,
+    is_name,
+    name_key,
+    parse_line,
     parse_region,
     region_mask,
     rescaled,
@@ -35,6 +39,7 @@ from bgs.analysis.schemas import (
     take,
 )
 from bgs.errors import UsageError
+from bgs.text import plain
 from bgs.time import SECOND
 
 EVENTS = pa.schema(
@@ -46,6 +51,10 @@ EVENTS = pa.schema(
         "peak_area",
         "peak_time",
         "peak_box",
+        "first_box",
+        "last_time",
+        "last_box",
+        "velocity",
         "source_size",
         "pieces",
         "identity",
@@ -59,6 +68,10 @@ TRAVEL = 3  # times its own size
 TRAVEL_FRAMES = 4  # fewer can line up by chance
 STEADY = 0.75  # of its duration, a small object must be in sight
 
+DIRECTIONS = ("forward", "backward")
+LABELS = ("person", "vehicle", "animal", "other", "unknown")
+SHAPES = {"line": parse_line, "region": parse_region}
+
 _RegionIndex = Callable[[tuple[int, int], tuple[int, int]], tuple[np.ndarray, np.ndarray]]
 
 
@@ -71,26 +84,83 @@ class EventQuery:
     region: Polygon | None = None  # in source pixels; an event matches if its foreground overlaps it
     min_area: float | None = None  # the fraction of the picture covered at the event's peak
     min_duration: float | None = None  # seconds
+    id: str | None = None
+    labels: tuple[str, ...] = ()  # any of these
+    line: Line | None = None  # an event matches if it crosses it
+    direction: str | None = None
+    min_dwell: float | None = None  # seconds, in one stay in the region
+    daily: Hours | None = None  # an event matches if any of it lies in these hours of the camera's clock
+    names: tuple[
+        tuple[str, str], ...
+    ] = ()  # a kind of `SHAPES` and a name, for which cameras have the points
 
     @classmethod
-    def parse(cls, region: str | Polygon | None = None, **limits: Any) -> EventQuery:
-        """From filters as users give them: a region may be text."""
-        return cls(region=parse_region(region) if isinstance(region, str) else region, **limits)
+    def parse(
+        cls,
+        region: str | Polygon | None = None,
+        *,
+        line: str | Line | None = None,
+        direction: str | None = None,
+        label: str | Iterable[str] | None = None,
+        id: str | None = None,
+        daily: str | None = None,
+        min_area: float | None = None,
+        min_duration: float | None = None,
+        min_dwell: float | None = None,
+    ) -> EventQuery:
+        """From filters as users give them. A line or a region may be text, or a name from a job file."""
+        shapes: dict[str, Any] = {"line": line, "region": region}
+        names = {k: name_key(v) for k, v in shapes.items() if isinstance(v, str) and is_name(v)}
+        if id is not None:  # it may have been listed with any limits
+            id, min_area, min_duration = plain(id).lower(), min_area or 0, min_duration or 0
+        labels = (label if isinstance(label, str) else ",".join(label)).split(",") if label else ()
+        return cls(
+            **{kind: shape for kind, shape in shapes.items() if kind not in names},
+            min_area=min_area,
+            min_duration=min_duration,
+            id=id,
+            labels=tuple(dict.fromkeys(plain(text).lower() for text in labels)),
+            direction=direction and plain(direction).lower(),
+            min_dwell=min_dwell,
+            daily=None if daily is None else parse_daily(daily),
+            names=tuple(names.items()),
+        )
 
     def __post_init__(self) -> None:
-        if self.region is not None:
-            object.__setattr__(self, "region", checked_polygon(self.region))
+        for kind, parse in SHAPES.items():
+            if getattr(self, kind) is not None:
+                object.__setattr__(self, kind, parse(getattr(self, kind)))
         if self.min_area is not None and not 0 <= self.min_area <= 1:
             raise UsageError(f"min-area is a fraction of the picture, from 0 to 1, not {self.min_area}")
-        if self.min_duration is not None and not 0 <= self.min_duration < math.inf:
-            raise UsageError(f"min-duration is a number of seconds, 0 or more, not {self.min_duration}")
+        for name, seconds in (("min-duration", self.min_duration), ("min-dwell", self.min_dwell)):
+            if seconds is not None and not 0 <= seconds < math.inf:
+                raise UsageError(f"{name} is a number of seconds, 0 or more, not {seconds}")
         if self.start is not None and self.stop is not None and self.start > self.stop:
             raise UsageError("the time range ends before it starts")
+        for label in set(self.labels).difference(LABELS):
+            raise UsageError(f"there is no label {label!r}; the labels are: {', '.join(LABELS)}")
+        if self.direction not in (None, *DIRECTIONS):
+            raise UsageError(f"the direction is forward or backward, not {self.direction!r}")
+        if self.direction and not self.has("line"):
+            raise UsageError("--direction needs a --line")
+        if self.min_dwell is not None and not self.has("region"):
+            raise UsageError("--min-dwell needs a --region")
+
+    def has(self, kind: str) -> bool:
+        """Whether it has a "line" or a "region", by its points or by name."""
+        return getattr(self, kind) is not None or kind in dict(self.names)
+
+    def placed(self, shapes: Mapping[str, Mapping[str, Any]]) -> EventQuery:
+        """With points for its names, from a camera's lines and regions by kind and name."""
+        return replace(self, names=(), **{kind: shapes[kind][name] for kind, name in self.names})
 
 
 def find_events(days: Iterable[pa.Table | None], query: EventQuery) -> pa.Table:
-    """The matching `EVENTS` in one camera's daily `events` tables, in order of start. Holds one at a time."""
-    region = None if query.region is None else cache(partial(_region_index, query.region))
+    """The matching `EVENTS` in one camera's daily `events` tables, in order of start. Holds one at a time.
+
+    It applies the filters that those tables can settle; `CameraResults.events` applies them all.
+    """
+    region = cache(partial(_region_index, query.region)) if query.region and query.min_dwell is None else None
     found = []
     waiting = concatenate(TRACKS, ())  # events that the next day may continue
     for day in days:

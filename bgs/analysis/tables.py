@@ -13,6 +13,7 @@ from bgs.analysis import activity, tracks
 from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.geometry import boxes_from, corners, rescaled
 from bgs.analysis.objects import RUN, Detections
+from bgs.analysis.paths import PATHS, simplified
 from bgs.analysis.schemas import (
     ACTIVITY,
     BOXES,
@@ -26,8 +27,14 @@ from bgs.analysis.schemas import (
 )
 from bgs.time import SECOND
 
-SEGMENT_TABLES = {"boxes": BOXES, "tracks": TRACKS, "activity": ACTIVITY, "suppressed": SUPPRESSED}
-DAY_INPUTS = ("tracks", "activity", "suppressed")
+SEGMENT_TABLES = {
+    "boxes": BOXES,
+    "tracks": TRACKS,
+    "paths": PATHS,
+    "activity": ACTIVITY,
+    "suppressed": SUPPRESSED,
+}
+DAY_INPUTS = ("tracks", "paths", "activity", "suppressed")
 OVERVIEW_STEP = 600 * SECOND
 HOLE = 3  # a pause this many times longer than its neighbours is missing footage, not a long frame
 NEIGHBOURS = 16  # on each side, since network cameras stamp frames in bursts
@@ -56,6 +63,7 @@ def segment_tables(
     tables["activity"] = activity.segment_activity(detections.frames, ends, heat, shape)
     if len(detections.regions):
         tables["boxes"], tables["tracks"] = tracks.track_blobs(detections, ends, mask_size, source_size)
+    tables["paths"] = simplified(tables["boxes"], source_size)
     if detections.suppressed:
         times, causes, boxes = zip(*detections.suppressed, strict=True)
         places = corners(np.array([(0, 0, *mask_size) if box is None else box for box in boxes]))
@@ -69,7 +77,7 @@ def segment_tables(
 
 
 def day_tables(segments: Sequence[Mapping[str, pa.Table]]) -> dict[str, pa.Table]:
-    """A day's `events`, `activity`, `heat` and `suppressed`, from the `DAY_INPUTS` of its segments."""
+    """A day's `events`, `paths`, `activity`, `heat` and `suppressed`, from its segments' `DAY_INPUTS`."""
     seconds, heat = activity.day_activity([segment.get("activity") for segment in segments])
     events = tracks.join(concatenate(TRACKS, [segment.get("tracks") for segment in segments]))
     if len(events):
@@ -77,7 +85,8 @@ def day_tables(segments: Sequence[Mapping[str, pa.Table]]) -> dict[str, pa.Table
         kept = ~tracks.is_flicker(seen, peak_area) | tracks.at_border(start, end, start[0], end.max())
         events = take(events, np.flatnonzero(kept))
     suppressed = activity.join_suppressed(segment.get("suppressed") for segment in segments)
-    return {"events": events, "activity": seconds, "heat": heat, "suppressed": suppressed}
+    paths = concatenate(PATHS, [segment.get("paths") for segment in segments])
+    return {"events": events, "paths": paths, "activity": seconds, "heat": heat, "suppressed": suppressed}
 
 
 def overview(day: Mapping[str, pa.Table]) -> dict[str, Any]:

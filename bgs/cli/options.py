@@ -42,10 +42,32 @@ period = combined(
     click.option("--from", "start", metavar="TIME", help="2024-05-01T08:00, or seconds for undated footage."),
     click.option("--to", "end", metavar="TIME", help="The end of the period, not included."),
 )
-event_filters = combined(
+question_filters = combined(
     click.option(
-        "--region", metavar='"x,y x,y x,y"', help="A polygon in source pixels that the foreground overlaps."
+        "--region", metavar='"x,y x,y x,y"', help="A polygon in source pixels, or its name in the job file."
     ),
+    click.option("--min-dwell", type=float, metavar="SECONDS", help="In one stay inside --region."),
+    click.option("--line", metavar='"x,y x,y"', help="A line that is crossed, or its name in the job file."),
+    click.option(
+        "--direction",
+        metavar="forward|backward",
+        help="Forward is from left to right, seen from the line's first point.",
+    ),
+    click.option(
+        "--label",
+        multiple=True,
+        metavar="LABEL",
+        help="person, vehicle, animal, other or unknown; may be repeated.",
+    ),
+    click.option(
+        "--daily", metavar="22:00-06:00", help="Only these hours of each day, by the camera's clock."
+    ),
+    click.option("--min-area", type=float, metavar="FRACTION", help="Of the picture, at the event's peak."),
+    click.option("--min-duration", type=float, metavar="SECONDS"),
+    click.option("--id", metavar="ID", help="Only the event with this id."),
+)
+event_filters = combined(  # until `bgs.export` hands all of the above to `EventQuery.parse`
+    click.option("--region", metavar='"x,y x,y x,y"', help="A polygon in source pixels."),
     click.option("--min-area", type=float, metavar="FRACTION", help="Of the picture, at the event's peak."),
     click.option("--min-duration", type=float, metavar="SECONDS"),
 )

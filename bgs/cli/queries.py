@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,10 +12,10 @@ import click
 import bgs
 from bgs.cli import options
 from bgs.cli.tables import Rows, format_option, show
-from bgs.errors import blaming
 from bgs.text import printable, say, total_duration
 
 if TYPE_CHECKING:
+    from bgs.results.question import Question
     from bgs.results.results import Results
 
 STATES = ("analysed", "not recorded", "unreadable", "blind", "pending")
@@ -116,39 +117,48 @@ def _show_coverage(results: Results, rows: Rows) -> None:
 @click.argument("out")
 @options.camera
 @options.period
-@options.event_filters
-@click.option("--id", metavar="ID", help="Only the event with this id.")
+@options.question_filters
 @click.option("--suppressed", is_flag=True, help="List instead what was judged not to be an object, and why.")
 @format_option
 def events(
     out: str, suppressed: bool, style: str, camera: tuple[str, ...], start: str, end: str, **filters: Any
 ) -> None:
     """List when and where something moved, from the stored index."""
-    from bgs.analysis.events import EventQuery
     from bgs.results.rows import EVENT_COLUMNS, SUPPRESSED_COLUMNS
-    from bgs.results.unseen import out_of_view
 
     results = bgs.open(out)
-    if suppressed and any(value is not None for value in filters.values()):
+    if suppressed and any(value not in (None, ()) for value in filters.values()):
         raise click.UsageError("--suppressed takes only --camera, --from and --to")
+    question = results.ask(camera, start=start, end=end, **filters)
     if suppressed:
         rows = results.suppressed_rows(camera, start=start, end=end)
+        _answer(question, rows, style, SUPPRESSED_COLUMNS, "nothing was suppressed")
     else:
-        rows = results.event_rows(camera, start=start, end=end, **filters)
-    show(rows, style, SUPPRESSED_COLUMNS if suppressed else EVENT_COLUMNS)
+        _answer(question, question.events(), style, EVENT_COLUMNS, "no events in the analysed footage")
+
+
+@click.command()
+@click.argument("out")
+@options.camera
+@options.period
+@click.option("--every", metavar="15min", help="Bins of this length, by the camera's clock.  [default: one]")
+@options.question_filters
+@format_option
+def count(out: str, every: str | None, style: str, **filters: Any) -> None:
+    """Count what crossed a --line, or entered a --region and how long it stayed.
+
+    An object is where the middle of its box's lower edge is. With both, the region filters what is counted.
+    """
+    from bgs.results.counts import CROSSING_COLUMNS, STAY_COLUMNS
+
+    question = bgs.open(out).ask(**filters)
+    columns = CROSSING_COLUMNS if question.query.has("line") else STAY_COLUMNS
+    _answer(question, question.counts(every), style, columns, "there is nothing to count")
+
+
+def _answer(question: Question, rows: Rows, style: str, columns: Sequence[str], nothing: str) -> None:
+    show(rows, style, columns)
     if not rows and style == "table":
-        say("nothing was suppressed" if suppressed else "no events in the analysed footage")
-    with blaming(results.root):
-        for remark in out_of_view(results.select(camera, start, end), EventQuery.parse(filters["region"])):
-            say(remark)
-    _say_unsearched(results.coverage_rows(camera, start=start, end=end))
-
-
-def _say_unsearched(coverage: Rows) -> None:
-    if not coverage:
-        say("not searched: nothing was recorded in that period")
-    for state in STATES[1:]:
-        if rows := [row for row in coverage if row["state"] == state]:
-            extent = total_duration([row["duration_s"] for row in rows])
-            causes = ", ".join(dict.fromkeys(row["cause"] for row in rows)) + "; " if state == "blind" else ""
-            say(f"not searched: {extent} {state} ({causes}see `bgs status`)")
+        say(nothing)
+    for remark in question.remarks():
+        say(remark)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from bgs.analysis.geometry import checked_polygon, parse_region
+from bgs.analysis.geometry import Points, is_name, name_key, parse_line, parse_region
 from bgs.errors import UsageError, blaming
 from bgs.footage.manifest import is_manifest
 from bgs.location import Location
@@ -30,15 +30,24 @@ Text = Annotated[
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
-Region = Annotated[
-    tuple[tuple[float, float], ...],
-    BeforeValidator(lambda value: parse_region(value) if isinstance(value, str) else checked_polygon(value)),
-]
+Region = Annotated[Points, BeforeValidator(parse_region)]
+Line = Annotated[Points, BeforeValidator(parse_line)]
 Regions = Annotated[
     tuple[Region, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
 Zone = Annotated[str, AfterValidator(lambda text: getattr(parse_zone(text), "key", text))]
 Moment = Any  # a date, a time or seconds, in any form that `Period.parse` reads
+
+
+def _by_name(shapes: dict[str, Points]) -> dict[str, Points]:
+    """Lines or regions under the names by which questions find them."""
+    named: dict[str, Points] = {}
+    for name, points in shapes.items():
+        if not is_name(name):
+            raise ValueError(f"the name {name!r} needs a letter, and can have no comma")
+        if named.setdefault(name_key(name), points) is not points:
+            raise ValueError(f"the name {name!r} is repeated")
+    return named
 
 
 class CameraOptions(BaseModel):
@@ -53,6 +62,9 @@ class CameraOptions(BaseModel):
     fps: float | None = Field(None, ge=1e-3, le=1e5)
     timezone: Zone | None = None
     ignore: Regions = ()
+    # These serve questions alone. They are no settings of the result; None keeps those that OUT has.
+    lines: Annotated[dict[str, Line], AfterValidator(_by_name)] | None = None
+    regions: Annotated[dict[str, Region], AfterValidator(_by_name)] | None = None
 
 
 class Job(CameraOptions):
@@ -92,7 +104,19 @@ class Job(CameraOptions):
         if own.method not in (None, self.method):
             shared |= {"parameters": {}, "model": None}
         merged = {"parameters": shared["parameters"] | own.parameters, "ignore": self.ignore + own.ignore}
+        for name in ("lines", "regions"):
+            if shared[name] and name in own.model_fields_set:
+                merged[name] = shared[name] | (getattr(own, name) or {})
         return CameraOptions(**shared | {name: getattr(own, name) for name in own.model_fields_set} | merged)
+
+    def shapes_for(self, camera: str) -> dict[str, dict[str, list[list[float]]]]:
+        """The camera's lines and regions, by kind and name, as JSON values. A kind not given is left out."""
+        options = self.options_for(camera)
+        return {
+            kind: {name: [list(point) for point in points] for name, points in shapes.items()}
+            for kind, shapes in (("line", options.lines), ("region", options.regions))
+            if shapes is not None
+        }
 
     def portable(self) -> Job:
         """With every path absolute, for a process that starts in another folder."""

@@ -6,25 +6,31 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from bgs.analysis.coverage import PENDING, Stretch, with_gaps
+from bgs.analysis import endings, passages
+from bgs.analysis.bins import daily_spans, time_within
+from bgs.analysis.coverage import ANALYSED, PENDING, Stretch, with_gaps
 from bgs.analysis.events import EventQuery, find_events
-from bgs.analysis.schemas import SUPPRESSED, column, concatenate, take
+from bgs.analysis.identities import camera_salt, event_ids
+from bgs.analysis.paths import PATHS, Paths, event_paths, simplified
+from bgs.analysis.schemas import SUPPRESSED, column, concatenate, group_starts, take
+from bgs.analysis.tracks import PIECES_AN_INSTANT
 from bgs.engine.clip import Clip
 from bgs.engine.planning.inventory import load_recordings
 from bgs.engine.summary import stretches, summarise
+from bgs.errors import UsageError
 from bgs.footage.timeline import Timeline
 from bgs.location import Location
-from bgs.numerics.pool import B, map_ahead
-from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger, DayLedger
+from bgs.numerics.pool import A, B, map_ahead
+from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger, DayLedger, fetch_all
 from bgs.store.records import CameraRecord
 from bgs.store.segment import Segment
 from bgs.text import duration
-from bgs.time import DAY, FOREVER, Period, day_start
+from bgs.time import DAY, FOREVER, HOUR, SECOND, Period, day_start, parse_zone
 
 ALL_TIME = Period()
 DISK_READERS = 2  # they do not wait, but decompress
@@ -40,10 +46,28 @@ def positions_in(times: np.ndarray, period: Period) -> range:
     return range(*np.searchsorted(times, [period.start, period.stop]).tolist())
 
 
+class Matches(NamedTuple):
+    """The events that match a query, and those that only its labels left out for want of one."""
+
+    events: pa.Table
+    unknown: int = 0
+    unclassified: int = 0
+
+
 class CameraResults:
     """The results of a camera, or of one further layer of it, where its footage overlaps in time."""
 
-    def __init__(self, root: Location, about: dict[str, Any], record: CameraRecord, layer: int = 0) -> None:
+    def __init__(
+        self,
+        root: Location,
+        about: dict[str, Any],
+        record: CameraRecord,
+        layer: int,
+        labels: Callable[[CameraResults, pa.Table], pa.Table],
+    ) -> None:
+        self._labels = labels
+        self.zone = record.get("settings", {}).get("timezone", about["timezone"] or "UTC")
+        self.shapes: dict[str, Any] = {"line": {}, "region": {}} | record.get("shapes", {})
         self.camera, self.dated, self.layer = record["name"], record["dated"], layer
         self.name = f"{self.camera} (overlap {layer})" if layer else self.camera
         self.ledger = CameraLedger.of(root, record)
@@ -65,6 +89,7 @@ class CameraResults:
         self._day_starts = [day_start(day) for day in self._days]
         self._unfinished = lru_cache(maxsize=8)(self._summarise)
         self._recorded = lru_cache(maxsize=4)(self._read_recorded)
+        self._stored_paths = lru_cache(maxsize=3)(self._read_paths)
         self._timeline = lru_cache(maxsize=2)(self._read_timeline)
 
     @property
@@ -111,7 +136,7 @@ class CameraResults:
         return self.record["days"][self._days[number]].get("published", True)
 
     def table(self, day: str, name: str) -> pa.Table:
-        """The day's `coverage`, `events`, `activity`, `heat` or `suppressed`, as far as it has come."""
+        """The day's `coverage`, `events`, `paths`, `activity`, `heat` or `suppressed`, so far."""
         if self.record["days"][day]["complete"]:
             return self.day(day).table(name)
         return self._unfinished(day, name != "coverage")[name]
@@ -123,7 +148,7 @@ class CameraResults:
         """That table of each of the `days`."""
         return self._each_day(lambda day: self.table(day, name), self.days(period, margin))
 
-    def _each_day(self, read: Callable[[str], B], days: list[str]) -> Iterator[B]:
+    def _each_day(self, read: Callable[[A], B], days: list[A]) -> Iterator[B]:
         if len(days) == 1:
             return map(read, days)
         return map_ahead(read, days, REQUESTS_AT_ONCE if self.ledger.root.remote else DISK_READERS)
@@ -170,8 +195,110 @@ class CameraResults:
 
     def events(self, query: EventQuery, period: Period = ALL_TIME) -> pa.Table:
         """The `EVENTS` that match, and lie at least partly in the period."""
-        query = replace(query, start=period.start, stop=period.stop)
-        return find_events(self.tables("events", period, margin=1), query)
+        return self.search(query, period).events
+
+    def search(self, query: EventQuery, period: Period = ALL_TIME) -> Matches:
+        """The `events`, with what the query's labels left out."""
+        query = replace(self.placed(query), start=period.start, stop=period.stop)
+        events = find_events(self.tables("events", period, margin=1), query)
+        if query.id is not None:
+            events = take(events, np.flatnonzero([name == query.id for name in self.ids(events)]))
+        if query.daily and len(events):
+            start, end = column(events, "start"), column(events, "end")
+            spans = self.asked(query, Period(start.min(), end.max()))
+            events = take(events, np.flatnonzero(time_within(spans, start, end)))
+        if query.line is not None:
+            events = take(events, np.unique(self.crossings(events, query).events))
+        if query.min_dwell is not None:
+            events = take(events, np.unique(self.stays(events, query).events))
+        if not query.labels:
+            return Matches(events)
+        labels = np.array(self.labels(events)["label"].to_pylist(), object)
+        kept = np.isin(labels, np.array(query.labels, object))
+        left_out = labels[~kept].tolist()
+        return Matches(take(events, np.flatnonzero(kept)), left_out.count("unknown"), left_out.count(None))
+
+    def placed(self, query: EventQuery) -> EventQuery:
+        """The query with this camera's points for its named line or region. Refuses one that cannot apply."""
+        for kind, name in query.names:
+            if name not in self.shapes[kind]:
+                raise UsageError(f"camera {self.camera!r} has no {kind} named {name!r}")
+        if query.daily and not self.dated:
+            raise UsageError(f"camera {self.camera!r} has no dates, so --daily cannot apply to it")
+        return query.placed(self.shapes)
+
+    def asked(self, query: EventQuery, period: Period) -> np.ndarray:
+        """The start and stop of each part of a finite period that lies within the query's daily hours."""
+        if query.daily is None:
+            return np.array([[period.start, period.stop]])
+        return daily_spans(int(period.start), int(period.stop), query.daily, parse_zone(self.zone))
+
+    def ids(self, events: pa.Table) -> list[str]:
+        """The id of each event."""
+        return event_ids(column(events, "identity"), camera_salt(self.ledger.folder))
+
+    def labels(self, events: pa.Table) -> pa.Table:
+        """The `label`, `kind` and `confidence` of each event; null until it is classified."""
+        return self._labels(self, events)
+
+    def ended(self, events: pa.Table) -> list[str]:
+        """Why each event ended."""
+        if not len(events):
+            return []
+        coverage = self.coverage(
+            Period(column(events, "last_time").min(), column(events, "end").max() + HOUR)
+        )
+        return endings.ended(
+            events, np.array([row.stop for row in coverage if row.state == ANALYSED])
+        ).tolist()
+
+    def crossings(self, events: pa.Table, query: EventQuery) -> passages.Crossings:
+        """When these events cross the query's line, in its direction if it has one."""
+        line = self.placed(query).line or ()
+        found = passages.Crossings(*self.over_paths(events, lambda _, paths: passages.crossings(paths, line)))
+        wanted = found.forward == (query.direction == "forward") if query.direction else slice(None)
+        return passages.Crossings(*(values[wanted] for values in found))
+
+    def stays(self, events: pa.Table, query: EventQuery) -> passages.Stays:
+        """When these events are in the query's region, for its `min_dwell` or longer."""
+        region = self.placed(query).region or ()
+        found = passages.Stays(
+            *self.over_paths(events, lambda own, paths: passages.stays(paths, column(own, "end"), region))
+        )
+        wanted = found.ends - found.times >= (query.min_dwell or 0) * SECOND
+        return passages.Stays(*(values[wanted] for values in found))
+
+    def over_paths(
+        self, events: pa.Table, work: Callable[[pa.Table, Paths], tuple[np.ndarray, ...]]
+    ) -> list[np.ndarray]:
+        """The columns that `work` makes of each day's events and their paths. The first is rows of events."""
+        firsts = group_starts(self._holders(column(events, "start"))).tolist() or [0]
+
+        def of_day(rows: tuple[int, int]) -> tuple[np.ndarray, ...]:
+            own = events.slice(rows[0], rows[1] - rows[0])
+            numbers, *others = work(own, event_paths(own, self._paths(column(own, "pieces"))))
+            return numbers + rows[0], *others
+
+        days = self._each_day(of_day, list(zip(firsts, [*firsts[1:], len(events)], strict=True)))
+        return [np.concatenate(parts) for parts in zip(*days, strict=True)]
+
+    def _paths(self, pieces: np.ndarray) -> pa.Table:
+        """The `PATHS` of at least these pieces. Older segments have none stored, but have their boxes."""
+        days = (self._days[number] for number in np.unique(self._holders(pieces // PIECES_AN_INSTANT)))
+        stored = concatenate(PATHS, (self._stored_paths(day) for day in days))
+        times = np.sort(pieces[~np.isin(pieces, column(stored, "piece"))]) // PIECES_AN_INSTANT
+        segments = self.segments(Period(times[0], times[-1] + 1)) if len(times) else []
+        segments = [s for s in segments if np.ptp(np.searchsorted(times, [s.start, s.stop]))]
+        derived = fetch_all(
+            self.ledger.root, lambda s: simplified(s.table("boxes"), np.array(s.source_shape[::-1])), segments
+        )
+        return concatenate(PATHS, [stored, *derived])
+
+    def _read_paths(self, day: str) -> pa.Table | None:
+        about = self.record["days"][day]
+        return (
+            None if about["complete"] and "paths" not in about.get("tables", ()) else self.table(day, "paths")
+        )
 
     def suppressed(self, period: Period = ALL_TIME) -> pa.Table:
         """The spells of change that were judged not to be objects."""
@@ -183,8 +310,7 @@ class CameraResults:
         """The file that holds each moment, and the microseconds from its first frame."""
         times = np.asarray(times, np.int64)
         names, offsets = np.full(len(times), None), np.zeros_like(times)
-        holders = np.maximum.accumulate([n * self._has_plan(n) for n in range(len(self._days))] or [0])
-        days = holders[np.maximum(0, np.searchsorted(self._day_starts, times, "right") - 1)]
+        days = self._holders(times)
         for day in set(days.tolist()):
             recorded = self._recorded(self._days[day])
             starts = column(recorded, "start")
@@ -193,6 +319,11 @@ class CameraResults:
             names[own] = np.array(recorded["file"].to_pylist(), object)[rows]
             offsets[own] = times[own] - column(recorded, "file_start")[rows]
         return names.tolist(), offsets
+
+    def _holders(self, times: np.ndarray) -> np.ndarray:
+        """The number of the day whose results hold each moment."""
+        holders = np.maximum.accumulate([n * self._has_plan(n) for n in range(len(self._days))] or [0])
+        return holders[np.maximum(0, np.searchsorted(self._day_starts, times, "right") - 1)]
 
     def _read_recorded(self, day: str) -> pa.Table:
         """The stretches of the day's readable files."""

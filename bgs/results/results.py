@@ -5,20 +5,23 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from bgs.analysis.coverage import worst
 from bgs.analysis.events import EventQuery
-from bgs.analysis.geometry import Polygon
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
 from bgs.results import rows
 from bgs.results.camera import CameraResults
+from bgs.results.counts import CROSSING_COLUMNS, STAY_COLUMNS
+from bgs.results.labels import labels_of
+from bgs.results.question import Question
 from bgs.results.rows import COVERAGE_COLUMNS, EVENT_COLUMNS, SUPPRESSED_COLUMNS, Row
 from bgs.store import root as store_root
 from bgs.store.lease import owner
 from bgs.store.ledger import camera_records
+from bgs.text import say
 from bgs.time import Period
 
 if TYPE_CHECKING:
@@ -47,7 +50,9 @@ class Results:
         self._layers: dict[str, list[CameraResults]] = {}
         for name, record in records.items():
             count = max((len(day.get("layers", ())) for day in record["days"].values()), default=0)
-            layers = (CameraResults(self.root, self.about, record, layer) for layer in range(1 + count))
+            layers = (
+                CameraResults(self.root, self.about, record, layer, labels_of) for layer in range(1 + count)
+            )
             self._layers[name] = [layer for layer in layers if layer.record["days"] or not layer.layer]
 
     def __repr__(self) -> str:
@@ -91,10 +96,19 @@ class Results:
         chosen = [
             own for name in Period.parse(start, end, zone).select(dated, names) for own in self._layers[name]
         ]
-        return {
-            own: Period.parse(start, end, own.record.get("settings", {}).get("timezone", zone))
-            for own in chosen
-        }
+        return {own: Period.parse(start, end, own.zone) for own in chosen}
+
+    def ask(
+        self,
+        camera: Cameras = None,
+        *,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        **filters: Any,
+    ) -> Question:
+        """The cameras, the period and the filters of `events`, checked and ready to be answered."""
+        self.require_masks()
+        return Question(self.root, self.select(camera, start, end), EventQuery.parse(**filters))
 
     def remarks(self, camera: Cameras = None) -> list[str]:
         """What was assumed about the footage, each said once."""
@@ -127,8 +141,21 @@ class Results:
             return dataset(list(layers), next(iter(layers.values())))
 
     def events(self, camera: Cameras = None, **filters: Any) -> pd.DataFrame:
-        """Events, by `start`, `end`, `region`, `min_area` (a fraction), `min_duration` (s) or `id`."""
-        return _frame(self.event_rows(camera, **filters), EVENT_COLUMNS)
+        """Events in order of time. Remarks on what may be missing are printed on standard error.
+
+        The filters are `start`, `end`, `daily`, `region`, `min_dwell` (s), `line`, `direction`, `label`,
+        `min_area` (a fraction), `min_duration` (s) and `id`.
+        """
+        question = self.ask(camera, **filters)
+        return _answer(question, question.events(), EVENT_COLUMNS)
+
+    def count(
+        self, camera: Cameras = None, *, every: str | float | timedelta | None = None, **filters: Any
+    ) -> pd.DataFrame:
+        """Crossings of a `line`, or else stays in a `region`, of the `events`, in bins such as "15min"."""
+        question = self.ask(camera, **filters)
+        columns = CROSSING_COLUMNS if question.query.has("line") else STAY_COLUMNS
+        return _answer(question, question.counts(every), columns)
 
     def coverage(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
@@ -142,26 +169,9 @@ class Results:
         """Changes that the method saw and judged not to be objects, such as light or a burned-in clock."""
         return _frame(self.suppressed_rows(camera, start=start, end=end), SUPPRESSED_COLUMNS)
 
-    def event_rows(
-        self,
-        camera: Cameras = None,
-        *,
-        start: Moment | None = None,
-        end: Moment | None = None,
-        region: str | Polygon | None = None,
-        min_area: float | None = None,
-        min_duration: float | None = None,
-        id: str | None = None,
-    ) -> list[Row]:
-        """What `events` gives, as plain values."""
-        self.require_masks()
-        query = EventQuery.parse(region, min_area=min_area, min_duration=min_duration)
-        if id is not None:  # it may have been listed with any limits
-            query = replace(query, min_area=min_area or 0, min_duration=min_duration or 0)
-        found = self._rows(
-            camera, start, end, lambda own, period: rows.event_rows(own, own.events(query, period))
-        )
-        return found if id is None else [row for row in found if row["id"] == id.strip().lower()]
+    def event_rows(self, camera: Cameras = None, **filters: Any) -> list[Row]:
+        """What `events` gives, as plain values and with no remarks."""
+        return self.ask(camera, **filters).events()
 
     def coverage_rows(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
@@ -196,10 +206,22 @@ class Results:
         return [row for own_rows in found.values() for row in own_rows]
 
 
+def count(out: Place, camera: Cameras = None, **options: Any) -> pd.DataFrame:
+    """`Results.count` of the results in `out`."""
+    return Results(out).count(camera, **options)
+
+
+def _answer(question: Question, found: list[Row], columns: Sequence[str]) -> pd.DataFrame:
+    frame = _frame(found, columns)
+    frame.attrs["remarks"] = question.remarks()
+    for remark in frame.attrs["remarks"]:
+        say(remark)
+    return frame
+
+
 def _frame(found: list[Row], columns: Sequence[str]) -> pd.DataFrame:
     import pandas as pd
 
     frame = pd.DataFrame(found, columns=list(columns))
-    return frame.assign(
-        **{name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in ("start", "end")}
-    )
+    times = {"start", "end", "time"}.intersection(columns)
+    return frame.assign(**{name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in times})

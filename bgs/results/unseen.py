@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from bgs.analysis.coverage import BLIND, PENDING, UNREADABLE
-from bgs.analysis.events import EventQuery
-from bgs.analysis.geometry import corners, region_mask, rescaled
+from bgs.analysis.events import SHAPES, EventQuery
+from bgs.analysis.geometry import corners, region_mask, rescaled, shape_mask
 from bgs.analysis.schemas import column, take
-from bgs.results.camera import ALL_TIME, CameraResults
+from bgs.results.camera import ALL_TIME, CameraResults, Matches
+from bgs.store.segment import Segment
 from bgs.text import total_duration
 from bgs.time import SECOND, Period
 
@@ -44,27 +45,49 @@ def blind_time(camera: CameraResults, period: Period = ALL_TIME) -> list[str]:
 
 
 def out_of_view(cameras: Mapping[CameraResults, Period], query: EventQuery) -> Iterator[str]:
-    """The `hidden_region` remarks of each camera, with its name."""
+    """The `hidden_region` remarks of each camera, with its name, and one if they all get the same points."""
+    if (count := len({camera.camera for camera in cameras})) > 1:
+        for kind in (kind for kind in SHAPES if getattr(query, kind) is not None):
+            yield (
+                f"the same {kind} is used for {count} cameras, though each has a view of its own:"
+                f" choose a --camera, or name a {kind} for each in a job file"
+            )
     for camera, period in cameras.items():
         yield from (f"{camera.name}: {remark}" for remark in hidden_region(camera, period, query))
 
 
+def unlabelled(matches: Iterable[Matches]) -> Iterator[str]:
+    """A remark if `--label` left out events that may well be what was asked for."""
+    counts = [(found.unknown, found.unclassified) for found in matches]
+    unknown, unclassified = (sum(own[kind] for own in counts) for kind in (0, 1))
+    parts = [f"{unknown:,} unknown"] * bool(unknown) + [f"{unclassified:,} unclassified"] * bool(unclassified)
+    if parts:
+        advice = "; `bgs classify` labels events" if unclassified else "; --label unknown lists them"
+        yield f"--label left out {' and '.join(parts)} event{'s' * (unknown + unclassified > 1)}{advice}"
+
+
 def hidden_region(camera: CameraResults, period: Period, query: EventQuery) -> Iterator[str]:
-    """A remark for each reason why little or nothing can be seen in the query's region, if it has one."""
+    """A remark for each reason why little or nothing can be seen in the query's region, or on its line."""
+    query = camera.placed(query)
+    shapes = {kind: shape for kind in SHAPES if (shape := getattr(query, kind)) is not None}
     segments = (s for day in camera.days(period) for s in camera.segments_of(day))
-    if query.region is None or (segment := next(segments, None)) is None:
-        return
-    region = region_mask([query.region], segment.source_shape, segment.shape)
+    if shapes and (segment := next(segments, None)):
+        for kind, shape in shapes.items():
+            mask = shape_mask(shape, segment.source_shape, segment.shape)
+            yield from _hidden(camera, period, segment, f"the {kind}", mask)
+
+
+def _hidden(
+    camera: CameraResults, period: Period, segment: Segment, name: str, region: np.ndarray
+) -> Iterator[str]:
     if not region.any():  # as one drawn on another camera's picture may
         height, width = segment.source_shape
-        yield f"the region lies outside the picture, which is {width}x{height}"
+        yield f"{name} lies outside the picture, which is {width}x{height}"
         return
 
     def part(hidden: np.ndarray) -> str | None:
         share = hidden[region].mean()
-        return (
-            None if share < LEAST_SHARE else "the region" if share > 0.995 else f"{share:.0%} of the region"
-        )
+        return None if share < LEAST_SHARE else name if share > 0.995 else f"{share:.0%} of {name}"
 
     ignored = region_mask(camera.record["settings"].get("ignore") or (), segment.source_shape, segment.shape)
     if subject := part(ignored):

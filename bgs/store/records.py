@@ -75,5 +75,6 @@ class CameraRecord(TypedDict):
     dated: bool
     days: dict[str, DayRecord]
     settings: NotRequired[dict[str, Any]]
+    shapes: NotRequired[dict[str, Any]]  # the points of each named "line" and "region"
     generation: NotRequired[int]  # counts the runs that found the listing changed
     moves: NotRequired[int]  # counts the runs in which results moved or were forgotten

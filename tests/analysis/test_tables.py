@@ -25,7 +25,7 @@ def test_tables_do_not_depend_on_the_cut_into_parts(seed):
     masks = busy(seed)
     masks[7:14] = [None] * 7
     whole = segment(masks)
-    assert set(whole) == {"boxes", "tracks", "activity"}
+    assert set(whole) == {"boxes", "tracks", "paths", "activity"}
     for part in (1, 7):
         assert segment(masks, part=part) == whole
 

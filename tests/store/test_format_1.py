@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import bgs
-from tests.archives import masks, shards, states, without_ids
+from tests.archives import masks, shards, states
 
 
 @pytest.fixture
@@ -50,7 +50,8 @@ def test_several_days_open_whole_and_are_not_recomputed(store, method, days, run
     expected, written = json.loads((days / "expected.json").read_text())[store], shards(days / store)
     ids = [event["id"] for event in bgs.open(days / store).event_rows()]
     for results in (bgs.open(days / store), run(days / "footage", days / store, method=method)):
-        assert without_ids(results.event_rows()) == without_ids(expected["events"])
+        listed = [{name: event[name] for name in expected["events"][0]} for event in results.event_rows()]
+        assert listed == sorted(expected["events"], key=lambda event: event["start"])
         assert [event["id"] for event in results.event_rows()] == ids
         assert results.coverage_rows() == expected["coverage"]
         assert {name: (masks(days / store, name) == 1).sum() for name in results.cameras} == expected[
@@ -68,8 +69,9 @@ def test_new_footage_joins_the_old_results(store, method, days, run, monkeypatch
     shutil.rmtree(days / "footage/2024-05-01")
     monkeypatch.setattr("bgs.methods.bands.Band.start", None)  # the released checkpoint must do
     results = run(days / "footage", days / store, method=method)
-    assert [event["id"] for event in results.event_rows()[:-1]] == [event["id"] for event in before]
-    assert results.event_rows()[-1]["start"] == "2024-05-02T00:02:50.000Z"
+    added = results.event_rows("gate")[-1]
+    assert [event["id"] for event in results.event_rows() if event != added] == [e["id"] for e in before]
+    assert added["start"] == "2024-05-02T00:02:50.000Z"
     assert states(results, camera="gate") == [("analysed", 260)]
     assert len(written.items() - shards(days / store).items()) == 1, (
         "only the segment that has grown is redone"

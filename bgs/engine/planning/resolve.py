@@ -94,6 +94,8 @@ class ResolvedJob:
         record["name"] = name
         if name in self.settings:
             record.setdefault("settings", self._described(name, self.settings[name]))
+        if shapes := self.request.shapes_for(name):
+            record["shapes"] = record.get("shapes", {}) | shapes
         if isinstance(source := self.listed.get(name), TileSource):
             record["moves"] = source.record.get("moves", 0)
         return record

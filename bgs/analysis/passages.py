@@ -1,0 +1,98 @@
+"""When paths cross a line, and how long they stay in a region. Jitter on an edge counts once."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bgs.analysis import geometry
+from bgs.analysis.geometry import Line, Polygon
+from bgs.analysis.paths import Paths
+from bgs.analysis.schemas import offsets
+from bgs.time import SECOND
+
+BRIEF = SECOND  # to be back sooner than this is jitter, however far the box jumped
+
+
+class Crossings(NamedTuple):
+    """Crossings of a line."""
+
+    events: np.ndarray
+    times: np.ndarray
+    forward: np.ndarray
+
+
+class Stays(NamedTuple):
+    """Stays in a region."""
+
+    events: np.ndarray
+    times: np.ndarray  # of entering
+    ends: np.ndarray
+
+
+def crossings(paths: Paths, line: Line) -> Crossings:
+    """Each time that a path gets from one side of the line to the other, between the line's two points."""
+    feet, edges = geometry.feet(paths.corners), np.array([line])
+    places, forward = geometry.intersections(feet, np.diff(paths.events) == 0, edges)
+    events, times = paths.events[places.astype(int)], _times(paths, places)
+    again = np.flatnonzero(np.diff(events) == 0)
+    jitter = again[_is_jitter(paths, feet, edges, places[again], places[again + 1])]
+    firsts = np.delete(np.arange(len(places)), jitter + 1)
+    net = np.add.reduceat(2 * forward - 1, firsts)
+    # What spends its whole life on the line goes nowhere. That shows at its ends, or else in between.
+    ends = paths.bounds[events[firsts]], paths.bounds[events[firsts] + 1] - 1
+    unsure = ~_is_clear(feet[ends[0]], paths.corners[ends[0]], edges)
+    net[unsure] *= _get_clear(paths, feet, edges, ends[0][unsure], ends[1][unsure] + 1)
+    return Crossings(events[firsts[net != 0]], times[firsts[net != 0]], net[net != 0] > 0)
+
+
+def stays(paths: Paths, ends: np.ndarray, region: Polygon) -> Stays:
+    """Each stay of a path in the region, given when each event ends."""
+    feet, edges = geometry.feet(paths.corners), geometry.outline(region)
+    places, _ = geometry.intersections(feet, np.diff(paths.events) == 0, edges)
+    firsts, lasts = paths.bounds[:-1], paths.bounds[1:] - 1
+    begins = geometry.contains(edges, feet[firsts])
+    remains = (begins + np.bincount(paths.events[places.astype(int)], minlength=len(firsts))) % 2 == 1
+    entries, exits = np.sort(np.concatenate([firsts[begins], places, lasts[remains]])).reshape(-1, 2).T
+    events = paths.events[entries.astype(int)]
+    again = np.flatnonzero(np.diff(events) == 0)
+    jitter = again[_is_jitter(paths, feet, edges, exits[again], entries[again + 1])]
+    entries, events = np.delete(entries, jitter + 1), np.delete(events, jitter + 1)
+    exits = np.delete(exits, jitter)
+    left = np.where(exits == lasts[events], ends[events], _times(paths, exits))
+    return Stays(events, _times(paths, entries), left)
+
+
+def _along(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """How far the values change from the vertex before each place. 1.5 is halfway from vertex 1 to 2."""
+    before = places.astype(int)
+    return ((values[np.ceil(places).astype(int)] - values[before]).T * (places - before)).T
+
+
+def _times(paths: Paths, places: np.ndarray) -> np.ndarray:
+    return paths.times[places.astype(int)] + _along(paths.times, places).astype(np.int64)
+
+
+def _is_jitter(
+    paths: Paths, feet: np.ndarray, edges: np.ndarray, away: np.ndarray, back: np.ndarray
+) -> np.ndarray:
+    """Whether a path is back on an edge very soon, or without having got clear of it."""
+    middles = (away + back) / 2  # there may be no vertex, as between the arms of a U
+    before = middles.astype(int)
+    clear = _is_clear(feet[before] + _along(feet, middles), paths.corners[before], edges)
+    clear |= _get_clear(paths, feet, edges, away.astype(int) + 1, back.astype(int) + 1)
+    return ~clear | (_times(paths, back) - _times(paths, away) < BRIEF)
+
+
+def _get_clear(
+    paths: Paths, feet: np.ndarray, edges: np.ndarray, firsts: np.ndarray, stops: np.ndarray
+) -> np.ndarray:
+    """Whether any vertex in each of these ranges is clear of the edges."""
+    bounds = offsets(stops - firsts)
+    vertices = np.arange(bounds[-1]) + np.repeat(firsts - bounds[:-1], stops - firsts)
+    return np.diff(offsets(_is_clear(feet[vertices], paths.corners[vertices], edges))[bounds]) > 0
+
+
+def _is_clear(feet: np.ndarray, corners: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return geometry.distances(feet, edges) > geometry.slack(corners)

@@ -1,0 +1,99 @@
+"""Paths: the few boxes of a track between which it moves at a steady pace."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis.geometry import corners, rescaled, slack
+from bgs.analysis.schemas import column, column_offsets, group_starts, offsets, table
+from bgs.time import SECOND
+
+PATHS = pa.schema(
+    {
+        "piece": pa.int64(),
+        "source_size": pa.list_(pa.int32(), 2),
+        "times": pa.list_(pa.int64()),
+        "corners": pa.list_(pa.int32()),  # left, top, right and bottom, for each of the times
+    }
+)
+MEDIAN_FRAMES = 5  # a box is the median of so many, unless they take over a second
+
+
+class Paths(NamedTuple):
+    """The paths of some events, run together."""
+
+    bounds: np.ndarray  # where each event's vertices start, and where the last one's end
+    events: np.ndarray  # for each vertex, its row in the table of events
+    times: np.ndarray
+    corners: np.ndarray  # in the source pixels of the event's first frame
+
+
+def simplified(boxes: pa.Table, source_size: np.ndarray) -> pa.Table:
+    """The `PATHS` of a segment's `boxes`: Douglas-Peucker in time, to within half a box's `slack`."""
+    order = np.argsort(column(boxes, "piece"), kind="stable")
+    pieces, times = column(boxes, "piece")[order], column(boxes, "time")[order]
+    firsts = group_starts(pieces)
+    counts = np.diff(firsts, append=len(pieces))
+    first, last = (np.repeat(ends, counts)[:, None] for ends in (firsts, firsts + counts - 1))
+    rows = np.arange(len(pieces))
+    window = np.clip(rows[:, None] + np.arange(MEDIAN_FRAMES) - MEDIAN_FRAMES // 2, first, last)
+    raw = corners(column(boxes, "box")[order])
+    quick = times[window[:, -1:]] - times[window[:, :1]] <= SECOND
+    places = np.where(quick, np.sort(raw[window], axis=1)[:, MEDIAN_FRAMES // 2], raw)
+
+    tolerance = slack(places) / 2
+    kept = (rows == first[:, 0]) | (rows == last[:, 0])
+    while len(rows := rows[~kept[rows]]):
+        vertices = np.flatnonzero(kept)
+        spans = np.searchsorted(vertices, rows)
+        before, after = vertices[spans - 1], vertices[spans]
+        share = (times[rows] - times[before]) / (times[after] - times[before])
+        expected = places[before] + share[:, None] * (places[after] - places[before])
+        errors = abs(expected - places[rows]).max(axis=1) / tolerance[rows]
+        starts = group_starts(spans)
+        worst = np.repeat(np.maximum.reduceat(errors, starts), np.diff(starts, append=len(rows)))
+        kept[rows[(errors == worst) & (worst > 1)]] = True
+        rows = rows[worst > 1]
+    bounds = offsets(kept)[np.append(firsts, len(kept))]
+    columns = {
+        "piece": pieces[firsts],
+        "source_size": np.tile(source_size, (len(firsts), 1)),
+        "times": (bounds, times[kept]),
+        "corners": (4 * bounds, places[kept].ravel()),
+    }
+    return table(PATHS, columns)
+
+
+def event_paths(events: pa.Table, stored: pa.Table) -> Paths:
+    """The paths of these `EVENTS`, from `PATHS` that hold all their pieces."""
+    known, bounds = column(stored, "piece"), column_offsets(stored, "times")
+    order = np.argsort(known)
+    rows = order[np.searchsorted(known[order], column(events, "pieces"))]
+    owners = np.repeat(np.arange(len(events)), np.diff(column_offsets(events, "pieces")))
+    times = column(stored, "times")
+    rows, owners = _without_fragments(rows, owners, times[bounds[rows]], times[bounds[rows + 1] - 1])
+    counts = bounds[rows + 1] - bounds[rows]
+    vertices = np.arange(counts.sum()) + np.repeat(bounds[rows] - offsets(counts)[:-1], counts)
+    places = column(stored, "corners").reshape(-1, 4).take(vertices, axis=0)
+    sizes = column(stored, "source_size")[rows], column(events, "source_size")[owners]
+    if (sizes[0] != sizes[1]).any():
+        places = rescaled(places, *(np.repeat(size, counts, axis=0) for size in sizes))
+    owners = np.repeat(owners, counts)
+    return Paths(np.searchsorted(owners, np.arange(len(events) + 1)), owners, times[vertices], places)
+
+
+def _without_fragments(
+    rows: np.ndarray, owners: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Events' pieces in order of time. Of two at once, the briefer is a fragment of the other."""
+    order = np.lexsort((starts, owners))
+    while True:
+        earlier, later = order[:-1], order[1:]
+        clashes = np.flatnonzero((owners[earlier] == owners[later]) & (starts[later] <= ends[earlier]))
+        if not len(clashes):
+            return rows[order], owners[order]
+        lengths = (ends - starts)[order]
+        order = np.delete(order, clashes + (lengths[clashes + 1] <= lengths[clashes]))

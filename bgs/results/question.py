@@ -1,0 +1,102 @@
+"""A question put to a store: its answer as events, counts or changes, and what that answer may lack."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import timedelta
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis.bins import parse_every, time_within
+from bgs.analysis.coverage import ANALYSED, BLIND, Stretch, worst
+from bgs.analysis.events import EventQuery
+from bgs.errors import UsageError, blaming
+from bgs.location import Location
+from bgs.results.camera import CameraResults, Matches
+from bgs.results.counts import count_rows
+from bgs.results.rows import Row, event_rows, in_order_of_time
+from bgs.results.unseen import out_of_view, unlabelled
+from bgs.text import total_duration
+from bgs.time import SECOND, Period
+
+
+class Question:
+    """A query, and the cameras and periods that it is about."""
+
+    def __init__(self, root: Location, cameras: dict[CameraResults, Period], query: EventQuery) -> None:
+        self.root, self.query, self._remarks = root, query, []
+        for kind, name in query.names:
+            lacking = dict.fromkeys(own.camera for own in cameras if name not in own.shapes[kind])
+            known = ", ".join(sorted({other for own in cameras for other in own.shapes[kind]}))
+            cameras = {own: period for own, period in cameras.items() if own.camera not in lacking}
+            if not cameras:
+                hint = (
+                    f"the {kind}s are: {known}"
+                    if known
+                    else "give its points, or run a job file that names it"
+                )
+                raise UsageError(f"there is no {kind} named {name!r}; {hint}")
+            if lacking:
+                self._remarks.append(f"not searched, having no {kind} named {name!r}: {', '.join(lacking)}")
+        self.cameras = cameras
+        self._layers: dict[str, list[CameraResults]] = defaultdict(list)
+        for own in cameras:
+            own.placed(query)
+            self._layers[own.camera].append(own)
+        self._left_out: dict[CameraResults, Matches] = {}
+
+    def matching(self, camera: CameraResults, query: EventQuery | None = None) -> pa.Table:
+        """The `EVENTS` of one of its cameras."""
+        found = camera.search(query or self.query, self.cameras[camera])
+        self._left_out[camera] = found._replace(events=None)
+        return found.events
+
+    def events(self) -> list[Row]:
+        """The events of all its cameras, in order of time."""
+        with blaming(self.root):
+            return in_order_of_time(
+                [row for own in self.cameras for row in event_rows(own, self.matching(own))]
+            )
+
+    def counts(self, every: str | float | timedelta | None = None) -> list[Row]:
+        """For each camera, bin and label: the crossings of its line, or else the stays in its region."""
+        if not (self.query.has("line") or self.query.has("region")):
+            raise UsageError("give a --line or a --region to count")
+        length = None if every is None else parse_every(every)
+        rows = []
+        with blaming(self.root):
+            for layers in self._layers.values():
+                period, coverage = self.cameras[layers[0]], self._coverage(layers)
+                rows += count_rows(layers, period, coverage, self.query, length, self.matching)
+        return rows
+
+    def remarks(self) -> list[str]:
+        """What the answers given so far say nothing about."""
+        with blaming(self.root):
+            return [
+                *self._remarks,
+                *out_of_view(self.cameras, self.query),
+                *unlabelled(self._left_out.values()),
+                *self._not_searched(),
+            ]
+
+    def _coverage(self, layers: list[CameraResults]) -> list[Stretch]:
+        return worst([own.coverage(self.cameras[own]) for own in layers])
+
+    def _not_searched(self) -> Iterator[str]:
+        stretches: dict[str, list[tuple[float, str | None]]] = defaultdict(list)
+        for layers in self._layers.values():
+            if coverage := self._coverage(layers):
+                starts, stops = np.array([row[:2] for row in coverage]).T
+                asked = layers[0].asked(self.query, Period(starts.min(), stops.max()))
+                for row, length in zip(coverage, time_within(asked, starts, stops).tolist(), strict=True):
+                    if length or row.start == row.stop:  # a file of unknown length may reach into any hour
+                        stretches[row.state].append((length / SECOND, row.cause))
+        if not stretches:
+            yield "not searched: nothing was recorded in that period"
+        for state in sorted(stretches.keys() - {ANALYSED}):
+            lengths, causes = zip(*stretches[state], strict=True)
+            why = ", ".join(dict.fromkeys(causes)) + "; " if state == BLIND else ""
+            yield f"not searched: {total_duration(lengths)} {state} ({why}see `bgs status`)"
