@@ -66,7 +66,7 @@ class CameraResults:
         labels: Callable[[CameraResults, pa.Table], pa.Table],
     ) -> None:
         self._labels = labels
-        self.zone = record.get("settings", {}).get("timezone", about["timezone"] or "UTC")
+        self.zone = record.get("settings", {}).get("timezone", about.get("timezone") or "UTC")
         self.shapes: dict[str, Any] = {"line": {}, "region": {}} | record.get("shapes", {})
         self.camera, self.dated, self.layer = record["name"], record["dated"], layer
         self.name = f"{self.camera} (overlap {layer})" if layer else self.camera
