@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bgs.api import cancel, demo, forget, ingest, open, run, submit, train, verify
+    from bgs.api import cancel, classify, demo, forget, ingest, open, run, submit, train, verify
     from bgs.arrays.rpca import ConvergenceWarning, rpca
     from bgs.arrays.subtract import fit, subtract
     from bgs.errors import BgsError, UsageError
@@ -21,6 +21,7 @@ __all__ = [
     "ConvergenceWarning",
     "UsageError",
     "cancel",
+    "classify",
     "compare",
     "count",
     "demo",

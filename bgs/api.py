@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from bgs.analysis.coverage import ANALYSED, BLIND, UNREADABLE
 from bgs.engine.console import Console
-from bgs.engine.job import Moment, make_job
+from bgs.engine.job import Job, Moment, make_job
 from bgs.engine.progress import Watcher, Watchers
 from bgs.errors import BgsError, blaming
 from bgs.location import Location
@@ -18,16 +18,21 @@ from bgs.results import results as stored
 from bgs.results.results import Place
 from bgs.results.unseen import blind_time
 from bgs.store.lease import HEARTBEAT_S, request_cancel
+from bgs.store.ledger import finish_commit
 from bgs.web.watcher import PageWatcher
 
 if TYPE_CHECKING:
     from distributed import Client
+
+    from bgs.engine.session import Stage
 
 CANCEL_PATIENCE_S = 120
 
 
 class Results(stored.Results):
     """A store's results, which a notebook shows as a summary."""
+
+    unclassified = 0  # after `bgs.classify`: the events whose footage it could not read
 
     def _repr_html_(self) -> str:
         from bgs.web.notebook import results_html
@@ -46,6 +51,7 @@ def run(
     *,
     client: Client | None = None,
     dry_run: bool = False,
+    classify: bool = False,
     progress: bool = True,
     **options: Any,
 ) -> Any:
@@ -53,7 +59,7 @@ def run(
 
     `source` may be a job file instead. Options are those of a job file (`start` and `end` stand for `from`
     and `to`), and any other keyword is a parameter of the method. With `dry_run` nothing is written, and
-    the result is an `Estimate`.
+    the result is an `Estimate`. With `classify` the job ends by labelling its events that have no label.
     """
     job = make_job(source, out, options)
     if dry_run:
@@ -63,7 +69,7 @@ def run(
     from bgs.engine.driver import execute
 
     watcher = _watcher(progress)
-    found = execute(job, client, watcher)
+    found = execute(job, client, watcher, _classification(job, client) if classify else None)
     results = Results(found.out.url)
     coverage = results.coverage_rows(list(found.settings), start=job.start, end=job.end)
     results.unreadable = [row for row in coverage if row["state"] == UNREADABLE]
@@ -109,11 +115,51 @@ def train(
     return Location.parse(model).url
 
 
-def submit(source: Place, out: Place | None = None, *, progress: bool = True, **options: Any) -> Results:
+def classify(
+    out: Place,
+    camera: str | Sequence[str] | None = None,
+    *,
+    detector: Place | None = None,
+    client: Client | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+    **filters: Any,
+) -> Results:
+    """Label the events in `out` that match the filters of `Results.events`, or resume doing so.
+
+    `detector` is a name on the Hugging Face hub, or a folder. Of the `Results`, `unclassified` counts the
+    events whose footage could not be read.
+    """
+    from bgs.classification.detector import detector_name, require_extra
+    from bgs.classification.stage import Classification
+    from bgs.engine.session import Session
+
+    results = Results(out)
+    results.require_masks()
+    job = make_job(results.root.url, results.root.url, {"workers": workers, "scheduler": scheduler})
+    stage = Classification(
+        filters | {"camera": camera}, None if detector is None else detector_name(detector)
+    )
+    if not (client or scheduler):
+        require_extra()
+    session = Session(results.root, client, scheduler, job.cores, _watcher(progress))
+    with blaming(results.root), session, session.lease(borrowed=True):
+        finish_commit(results.root)
+        stage(session)
+    results = Results(out)
+    results.unclassified = stage.unreadable
+    return results
+
+
+def submit(
+    source: Place, out: Place | None = None, *, classify: bool = False, progress: bool = True, **options: Any
+) -> Results:
     """Start a job beside the `scheduler` and return once it runs. It outlives this process."""
     from bgs.detached import launch
 
-    return Results(launch(make_job(source, out, options), _watcher(progress).note))
+    job = make_job(source, out, options)
+    return Results(launch(job, _watcher(progress).note, _classification(job, None) if classify else None))
 
 
 def cancel(out: Place) -> bool:
@@ -168,6 +214,15 @@ def forget(
 def demo(out: Place | None = None, **options: Any) -> Results:
     """Analyse a small generated archive of three cameras, by default into `bgs-demo.zarr`."""
     return run("demo:", out or Path("bgs-demo.zarr"), **options)
+
+
+def _classification(job: Job, client: Client | None) -> Stage:
+    from bgs.classification.detector import require_extra
+    from bgs.classification.stage import Classification
+
+    if not (client or job.scheduler):
+        require_extra()  # now, not after hours of analysis
+    return Classification({"camera": job.camera, "start": job.start, "end": job.end})
 
 
 def _watcher(progress: bool) -> Watcher:

@@ -20,13 +20,14 @@ from bgs.engine.driver import execute
 from bgs.engine.job import Job
 from bgs.engine.planning.resolve import resolve_job
 from bgs.engine.progress import Watcher, Watchers
+from bgs.engine.session import Stage
 from bgs.errors import BgsError, UsageError
 from bgs.text import say
 from bgs.web.jobs import job_id
 from bgs.web.watcher import PageWatcher, announce_page
 
 
-def launch(job: Job, tell: Callable[[str], None]) -> str:
+def launch(job: Job, tell: Callable[[str], None], then: Stage | None = None) -> str:
     """Check the job here, start it there, and return its OUT."""
     if not job.scheduler:
         raise UsageError("submit needs a running Dask cluster: give its address as --scheduler")
@@ -36,7 +37,7 @@ def launch(job: Job, tell: Callable[[str], None]) -> str:
     job = job.portable().model_copy(update={"timezone": job.timezone or found.about["timezone"]})
     with dial(str(job.scheduler)) as client:
         check_scheduler(client, [found.source] * (job.source == found.source.url))
-        answer = client.run_on_scheduler(_spawn, job)
+        answer = client.run_on_scheduler(_spawn, job, then)
         if answer.get("failure"):
             raise BgsError(answer["failure"])
         if not answer["working"]:
@@ -49,7 +50,7 @@ def launch(job: Job, tell: Callable[[str], None]) -> str:
     return found.out.url
 
 
-async def _spawn(job: Job, dask_scheduler: Any) -> dict[str, Any]:
+async def _spawn(job: Job, then: Stage | None, dask_scheduler: Any) -> dict[str, Any]:
     """On the scheduler. Gives the driver's `failure`, or else whether it is `working`."""
     driver = subprocess.Popen(
         [sys.executable, "-m", __name__],
@@ -59,7 +60,7 @@ async def _spawn(job: Job, dask_scheduler: Any) -> dict[str, Any]:
     )
     assert driver.stdin and driver.stdout
     with driver.stdin:
-        pickle.dump((job, dask_scheduler.address, dask_scheduler.security), driver.stdin)
+        pickle.dump((job, then, dask_scheduler.address, dask_scheduler.security), driver.stdin)
     threading.Thread(target=driver.wait, daemon=True).start()
     with driver.stdout:
         answer = await asyncio.to_thread(driver.stdout.readline)
@@ -84,7 +85,7 @@ class _Launcher(Watcher):
         self.answer(working=True)
 
 
-def _drive(job: Job, address: str, security: Any) -> None:
+def _drive(job: Job, then: Stage | None, address: str, security: Any) -> None:
     # Under TLS it is known by the scheduler's certificate, as the user's stays with the user.
     security.tls_client_cert, security.tls_client_key = (
         security.tls_scheduler_cert,
@@ -93,7 +94,7 @@ def _drive(job: Job, address: str, security: Any) -> None:
     launcher = _Launcher()
     try:
         with Client(address, security=security, set_as_default=False) as client:
-            execute(job, client, Watchers([PageWatcher(launcher.note, link=False), launcher]))
+            execute(job, client, Watchers([PageWatcher(launcher.note, link=False), launcher]), then)
     except BgsError as error:
         say(f"the bgs job on {job.out} ended: {error}")
         launcher.answer(failure=str(error))

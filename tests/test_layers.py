@@ -15,7 +15,7 @@ LAYERS = [
     {"api"},
     {"detached"},
     {"evaluation"},
-    {"web", "exports"},
+    {"web", "exports", "classification"},
     {"results", "arrays"},
     {"engine"},
     {"footage", "store", "analysis", "methods"},
@@ -61,6 +61,7 @@ def test_imports_only_go_down():
     [
         ({"distributed"}, {"engine", "web", "evaluation", "api", "detached", "internals"}),
         ({"av"}, {"footage", "exports"}),
+        ({"torch", "transformers", "huggingface_hub"}, {"classification"}),
         ({"click"}, {"cli"}),
         ({"fsspec", "s3fs"}, {"location"}),
     ],

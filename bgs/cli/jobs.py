@@ -15,11 +15,16 @@ from bgs.text import duration, say, size
 SOME_UNREADABLE = 3
 GAPS_SHOWN = 20
 
+then_classify = click.option(
+    "--classify", is_flag=True, help="Then label the new events, as `bgs classify` does."
+)
+
 
 @click.command()
 @click.argument("source")
 @click.argument("out", required=False)
 @options.analysis
+@then_classify
 @options.dry_run
 @format_option
 def run(source: str, out: str | None, style: str, **given: Any) -> int:
@@ -91,9 +96,30 @@ def train(source: str, model: str, **given: Any) -> None:
 
 
 @click.command()
+@click.argument("out")
+@options.camera
+@options.period
+@options.event_filters
+@click.option("--id", metavar="ID", help="Only the event with this id.")
+@click.option(
+    "--detector",
+    metavar="NAME|FOLDER",
+    help="An object detector on the Hugging Face hub, or in a folder.  [default: facebook/detr-resnet-50]",
+)
+@options.cluster
+def classify(out: str, **given: Any) -> int:
+    """Label events as person, vehicle, animal, other or unknown. Running it again resumes.
+
+    It needs the extra, pip install "bgs[classify]", and the events' footage.
+    """
+    return SOME_UNREADABLE if bgs.classify(out, **given).unclassified else 0
+
+
+@click.command()
 @click.argument("source", metavar="JOB.toml|SOURCE")
 @click.argument("out", required=False)
 @options.analysis
+@then_classify
 def submit(source: str, out: str | None, **given: Any) -> None:
     """Leave a job running on a cluster.
 

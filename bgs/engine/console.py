@@ -10,15 +10,15 @@ from tqdm import tqdm
 from bgs.engine.progress import Watcher
 from bgs.text import printable
 
-BAR = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} frames{postfix}"
-NO_BAR = "{n} frames{postfix}"  # until it is known how many there are
+BAR = "{percentage:3.0f}%|{bar}| {n:,}/{total:,} {unit}{postfix}"
+NO_BAR = "{n} {unit}{postfix}"  # until it is known how many there are
 LOG_EVERY_S = 10  # where standard error is a file
 
 
 def pace(progress: dict[str, Any]) -> str:
     """A job's recent rate and the time left, in words."""
     left = "?" if progress["seconds_left"] is None else tqdm.format_interval(max(0, progress["seconds_left"]))
-    return f"{progress['fps']:,.0f} frames/s, {left} left"
+    return f"{progress['fps']:,.0f} {progress.get('unit', 'frames')}/s, {left} left"
 
 
 class Console(Watcher):
@@ -40,7 +40,7 @@ class Console(Watcher):
         status = printable(progress["trouble"] if running else "") or (
             pace(progress) if total else "indexing files"
         )
-        layout = BAR if total else NO_BAR
+        layout = (BAR if total else NO_BAR).replace("{unit}", progress.get("unit", "frames"))
         if sys.stderr.isatty():
             if self._bar is None:
                 self._bar = tqdm(total=total, bar_format=layout, dynamic_ncols=True)
@@ -52,7 +52,7 @@ class Console(Watcher):
             return
         due = running and progress["seconds"] >= self._logged + LOG_EVERY_S
         if due or (progress["state"] == "done" and total):
-            self._logged = progress["seconds"]
+            self._logged = progress["seconds"] if running else 0
             self.note(
                 tqdm.format_meter(progress["frames"], total, 1, ascii=True, bar_format=layout, postfix=status)
             )

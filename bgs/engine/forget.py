@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bgs.analysis.schemas import TRACKS, column, concatenate
 from bgs.engine.graphs.segments import Sink, copy_segment
 from bgs.engine.planning.inventory import load_recordings, store_recordings
 from bgs.engine.planning.source import fingerprint
@@ -18,6 +19,7 @@ from bgs.footage.identity import without
 from bgs.footage.recording import Recording
 from bgs.footage.timeline import Timeline
 from bgs.location import Location
+from bgs.store.labels import LabelStore
 from bgs.store.lease import borrowed
 from bgs.store.ledger import CameraLedger, DayLedger, camera_records, commit, finish_commit
 from bgs.store.records import CameraRecord
@@ -38,22 +40,53 @@ def forget(root: Location, periods: Mapping[str, Period]) -> None:
                 ledger.write(records[name] | {"days": {}})
                 ledger.remove()
             else:
+                labelled = _identities(root, records[name], period) if ledger.labels.children() else None
                 commit(root, [_drafted_without(ledger, records[name], period)])
+                if labelled is not None:
+                    _drop_labels(root, camera_records(root)[name], period, labelled)
 
 
-def _drafted_without(ledger: CameraLedger, record: CameraRecord, period: Period) -> CameraRecord:
-    days = list(record["days"])
-    owned = dict(
-        zip(days, map(Interval, map(day_start, days), [*map(day_start, days[1:]), FOREVER]), strict=True)
-    )
-    # A file may run on into the days after its own.
-    touched = [
+def _identities(root: Location, record: CameraRecord, period: Period) -> np.ndarray:
+    """Those of all tracks in the days that may hold any of the period."""
+    ledger, tables = CameraLedger.of(root, record), []
+    for day in _touched(record, period):
+        about = record["days"][day]
+        for layer in (ledger.day(day, number) for number in range(1 + len(about.get("layers", ())))):
+            tables.append(layer.table("events") if about["complete"] else summarise(layer)["events"])
+    return column(concatenate(TRACKS, tables), "identity")
+
+
+def _drop_labels(root: Location, record: CameraRecord, period: Period, before: np.ndarray) -> None:
+    """Remove the labels of the events of which nothing is left, given the `_identities` that there were."""
+    store, left = LabelStore(CameraLedger.of(root, record)), _identities(root, record, period)
+    for day in store.days():
+        rows = store.read([day])
+        identities, start, end = (column(rows, name) for name in ("identity", "start", "end"))
+        # By their times, also those of events that have become part of others. A move makes times unsafe.
+        within = (period.start <= start) & (end <= period.stop) & (not record.get("moves"))
+        if (dropped := (within | np.isin(identities, before)) & ~np.isin(identities, left)).any():
+            store.write(day, rows.filter(~dropped))
+
+
+def _owned(record: CameraRecord) -> dict[str, Interval]:
+    starts = [day_start(day) for day in record["days"]]
+    return dict(zip(record["days"], map(Interval, starts, [*starts[1:], FOREVER]), strict=True))
+
+
+def _touched(record: CameraRecord, period: Period) -> list[str]:
+    """The days that may hold some of the period. A file may run on into the days after its own."""
+    days, owned = list(record["days"]), _owned(record)
+    return [
         day
         for day, later in zip(days, [*days[1:], days[-1]], strict=True)
         if period.overlaps(
             day_start(day), max(owned[day].stop, record["days"][day].get("until", owned[later].stop))
         )
     ]
+
+
+def _drafted_without(ledger: CameraLedger, record: CameraRecord, period: Period) -> CameraRecord:
+    days, owned, touched = list(record["days"]), _owned(record), _touched(record, period)
     drafts = replace(ledger, drafts=frozenset(touched))
     for day in touched:
         about = record["days"][day]

@@ -16,6 +16,7 @@ from bgs.store.lease import borrowed
 from bgs.store.ledger import CAMERA_RECORD, CameraLedger, DayLedger, camera_records, finish_commit
 from bgs.store.records import DayRecord
 from bgs.store.segment import Segment
+from bgs.store.tables import read_table
 
 Fault = tuple[DamagedStore, Callable[[], None]]  # and how to mark it
 
@@ -35,6 +36,7 @@ def verify(root: Location) -> list[dict[str, Any]]:
                 faults.append(lost)
         for record in camera_records(root).values():
             camera = CameraLedger.of(root, record)
+            faults += _check_labels(camera)
             check = partial(_check_segment, kind == "tiles", record.get("settings", {}).get("save", []))
             for day, about in record["days"].items():
                 for layer in range(1 + len(about.get("layers", ()))):
@@ -48,6 +50,16 @@ def verify(root: Location) -> list[dict[str, Any]]:
                         mark()
                         faults.append(fault)
     return [{"object": fault.location.url, "fault": fault.state} for fault in faults]
+
+
+def _check_labels(camera: CameraLedger) -> Iterator[DamagedStore]:
+    """A damaged file is removed, and `bgs classify` makes it again."""
+    for name in (name for name in camera.labels.children() if name.endswith(".parquet")):
+        try:
+            read_table(camera.labels / name)
+        except DamagedStore as fault:
+            fault.location.remove()
+            yield fault
 
 
 def _check_day(ledger: DayLedger, about: DayRecord, layer: int) -> Iterator[Fault]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from bgs.location import Location
@@ -46,6 +48,11 @@ class LabelStore:
         tables = fetch_all(self.camera.root, lambda day: read_table(self.location(day)), days)
         schema = SCHEMAS[self.name]
         return pa.concat_tables([schema.empty_table(), *(found.select(schema.names) for found in tables)])
+
+    def add(self, day: str, rows: list[dict[str, Any]]) -> None:
+        """Store these rows, in place of the day's earlier ones of the same identities."""
+        new, old = pa.Table.from_pylist(rows, SCHEMAS[self.name]), self.read([day] * (day in self.days()))
+        self.write(day, pa.concat_tables([old.filter(~np.isin(old["identity"], new["identity"])), new]))
 
     def write(self, day: str, rows: pa.Table) -> None:
         """Replace a day's rows."""

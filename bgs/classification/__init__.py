@@ -1,0 +1,1 @@
+"""`bgs classify`: a pretrained detector looks at what moved."""
