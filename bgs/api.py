@@ -136,7 +136,7 @@ def classify(
     from bgs.engine.session import Session
 
     results = Results(out)
-    results.require_masks()
+    results.ask(camera, **filters)  # refuses a wrong one before anything is started
     job = make_job(results.root.url, results.root.url, {"workers": workers, "scheduler": scheduler})
     stage = Classification(
         filters | {"camera": camera}, None if detector is None else detector_name(detector)

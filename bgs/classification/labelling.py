@@ -17,6 +17,7 @@ from bgs.classification.views import areas, best_views, crop_around, shared_area
 from bgs.location import Location
 from bgs.results import pictures
 from bgs.results.camera import CameraResults, position_at
+from bgs.results.labels import labels_of
 from bgs.store.arrays import read_json
 from bgs.store.ledger import CAMERA_RECORD
 from bgs.store.segment import Segment
@@ -41,7 +42,8 @@ class CameraAddress(NamedTuple):
     def open(self) -> CameraResults:
         """The results."""
         record: Any = read_json(self.root / "index" / self.folder / CAMERA_RECORD) | {"folder": self.folder}
-        return CameraResults(self.root, {"footage": self.footage.url}, record, self.layer)
+        about = {"footage": self.footage.url, "timezone": None}
+        return CameraResults(self.root, about, record, self.layer, labels_of)
 
 
 def label_events(address: CameraAddress, events: pa.Table, detector: str) -> list[Verdict | None]:

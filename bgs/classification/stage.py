@@ -13,15 +13,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from bgs.analysis.events import EventQuery
-from bgs.analysis.identities import camera_salt, event_ids
+from bgs.analysis.events import LABELS
 from bgs.analysis.schemas import column, take
 from bgs.classification.detector import DEFAULT
 from bgs.classification.labelling import CameraAddress, label_events
 from bgs.engine.progress import CameraProgress, Progress
 from bgs.engine.session import Session
 from bgs.results.camera import CameraResults
-from bgs.results.labels import LABELS, UNKNOWN, stored_labels
+from bgs.results.labels import UNKNOWN, stored_labels
 from bgs.results.results import Results
 from bgs.store.arrays import METADATA
 from bgs.store.labels import LabelStore
@@ -50,8 +49,9 @@ class Classification:
 
     def __call__(self, session: Session) -> None:
         """Do it, in a session that holds the lease."""
-        to_do = {}
-        for camera, events in _chosen(Results(session.out.url), **self.filters).items():
+        question, to_do = Results(session.out.url).ask(**self.filters), {}
+        for camera in question.cameras:
+            events = question.matching(camera)
             waiting = take(events, np.flatnonzero(self._is_waiting(camera, events)))
             self.earlier += len(events) - len(waiting)
             to_do[camera] = self._with_footage(camera, waiting)
@@ -133,16 +133,6 @@ class Classification:
                 for first in range(0, len(events), size)
             ),
         )
-
-
-def _chosen(results: Results, camera: Any = None, **filters: Any) -> dict[CameraResults, pa.Table]:
-    wanted = [row["id"] for row in results.event_rows(camera, **filters)]
-    chosen = {}
-    for own, period in results.select(camera, filters.get("start"), filters.get("end")).items():
-        events = own.events(EventQuery(min_area=0, min_duration=0), period)
-        ids = event_ids(column(events, "identity"), camera_salt(own.ledger.folder))
-        chosen[own] = take(events, np.flatnonzero(np.isin(ids, wanted)))
-    return chosen
 
 
 def _events(count: int) -> str:

@@ -87,12 +87,14 @@ def verdict(views: Sequence[Sequence[Vote]]) -> tuple[Verdict, bool]:
     ranked = sorted(by_label.values(), key=_weight, reverse=True)
     own, rival = [*ranked, [], []][:2]
     clear = [vote for vote in own if vote.score >= LEAST_SCORE]
-    if not clear or _weight(own) < MARGIN * _weight(rival):
+    if not clear or len(own) < len(rival) or _weight(own) < MARGIN * _weight(rival):
         return Verdict(), False
     best = max(clear, key=lambda vote: vote.weight)
     strong = sum(vote.score >= SURE_SCORE and vote.fit >= SURE_FIT for vote in own)
-    if best.label not in (PERSON, VEHICLE) and (strong < 2 or _weight(rival) > 0):
-        return Verdict(), False
+    if best.label not in (PERSON, VEHICLE):  # a wrong label would hide it from a search for those
+        one_kind = best.label == ANIMAL or len({vote.kind for vote in own}) == 1
+        agreed = strong >= 2 and len(own) == len(views) and one_kind and not rival
+        return Verdict(best.label, best.kind, best.score) if agreed else Verdict(), False
     return Verdict(best.label, best.kind, best.score), strong > 0 or len(clear) > 1
 
 

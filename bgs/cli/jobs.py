@@ -99,8 +99,7 @@ def train(source: str, model: str, **given: Any) -> None:
 @click.argument("out")
 @options.camera
 @options.period
-@options.event_filters
-@click.option("--id", metavar="ID", help="Only the event with this id.")
+@options.question_filters
 @click.option(
     "--detector",
     metavar="NAME|FOLDER",

@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
+from bgs.analysis.events import LABELS
 from bgs.analysis.schemas import column, take
 from bgs.results.camera import CameraResults
 from bgs.store.labels import LabelStore
 from bgs.time import DAY, day_start
 
-PERSON, VEHICLE, ANIMAL, OTHER, UNKNOWN = LABELS = ("person", "vehicle", "animal", "other", "unknown")
+PERSON, VEHICLE, ANIMAL, OTHER, UNKNOWN = LABELS
 LABEL_COLUMNS = ("label", "kind", "confidence")
 
 
