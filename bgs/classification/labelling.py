@@ -42,7 +42,7 @@ class CameraAddress(NamedTuple):
     def open(self) -> CameraResults:
         """The results."""
         record: Any = read_json(self.root / "index" / self.folder / CAMERA_RECORD) | {"folder": self.folder}
-        about = {"footage": self.footage.url, "timezone": None}
+        about = {"footage": self.footage.url}
         return CameraResults(self.root, about, record, self.layer, labels_of)
 
 
