@@ -88,6 +88,12 @@ def index_images(folder: Location, source_fps: float | None, known: FrameIndex |
     return FrameIndex(frames, tuple(images.formats), int(ends[-1]), losses, fps, details)
 
 
+def image_name(index: FrameIndex, position: int) -> str:
+    """The name of the file that holds a frame."""
+    prefix, digits, suffix = index.details["patterns"][index.frames["pattern"][position]]
+    return f"{prefix}{index.frames['number'][position]:0{digits}d}{suffix}"
+
+
 def read_images(
     folder: Location, index: FrameIndex, positions: Iterable[int], levels: Levels | None = None
 ) -> Generator[Picture | Damaged, None, None]:
@@ -95,8 +101,7 @@ def read_images(
     frames = index.frames
     convert = Converter(index.details.get("quarter_turns", 0), levels)
     for at in positions:
-        prefix, digits, suffix = index.details["patterns"][frames["pattern"][at]]
-        name = f"{prefix}{frames['number'][at]:0{digits}d}{suffix}"
+        name = image_name(index, at)
         wanted = index.formats[frames["format"][at]]
         try:
             data = _load(folder / name)

@@ -135,9 +135,12 @@ class Source:
             self.file.seek(place)
         return data
 
-    def rewind(self) -> None:
-        """Start a fresh demuxer at the first packet of the largest video stream."""
-        streams = self._open(_OPTIONS | _GLANCE) or self._open(_OPTIONS)
+    def rewind(self, all_streams: bool = False) -> None:
+        """Start a fresh demuxer at the first packet of the largest video stream.
+
+        With `all_streams` it reads ahead for those that no header announces.
+        """
+        streams = (not all_streams and self._open(_OPTIONS | _GLANCE)) or self._open(_OPTIONS)
         if not streams:
             cause = "no video stream" if self.demuxing else "not a video in a known format"
             head = self.read_at(0, _LONGEST_PREAMBLE)
