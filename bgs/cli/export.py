@@ -15,18 +15,30 @@ from bgs.text import say
 @click.command()
 @click.argument("out")
 @click.argument("dest")
-@click.option("--format", required=True, metavar="cdnet|clips|video|heatmap|mot|coco")
+@click.option("--format", required=True, metavar="FORMAT", help="One of those above.")
 @options.camera
 @options.period
-@options.event_filters
-@click.option("--padding", type=float, metavar="SECONDS", help="Each side of a clip's event.  [default: 2]")
+@options.question_filters
+@click.option("--padding", type=float, metavar="SECONDS", help="Footage each side of an event.  [default: 2]")
+@click.option("--merge", is_flag=True, help="For clips: events whose clips would overlap share one.")
+@click.option("--frames", is_flag=True, help="For coco: also write the frames that it names.")
 @click.option("--overwrite", is_flag=True, help="Replace files that have the same names.")
 def export(out: str, dest: str, format: str, **given: Any) -> int:
-    """Write OUT as clips, overlay video, heat maps, masks or tracks.
+    """Write OUT as videos, pictures, tables or an evidence package.
 
-    DEST is a folder, on disk or S3. For one camera's video, heatmap, mot or coco it may be the file itself:
-    .mp4, .png, .txt or .json.
+    \b
+    reel        one MP4 of the matching events of all cameras
+    clips       an MP4 for each matching event
+    evidence    their original files, clips with sound, a report and checksums
+    tracks      their boxes in every frame, as one .parquet or .csv table
+    mot, coco   their boxes and masks, for trackers and detectors
+    video       the footage under its masks
+    background  the empty scene
+    heatmap     where things moved
+    cdnet       a mask for each frame
+
+    DEST is a folder, on disk or S3. Where there is one file to write, it may be that file.
     """
-    exported = bgs.export(out, dest, format.lower(), **given)
+    exported = bgs.export(out, dest, format.strip().lower(), **given)
     say(f"wrote {exported.files:,} file{'s' * (exported.files != 1)} to {exported.dest}")
     return SOME_UNREADABLE if exported.omissions else 0

@@ -1,28 +1,43 @@
-"""Results in the formats that other tools read."""
+"""Results in the formats that people and other tools read."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from bgs.analysis.events import EventQuery
-from bgs.analysis.geometry import Polygon
-from bgs.engine.job import Moment
+from bgs.engine.planning.inventory import load_recordings
 from bgs.errors import UsageError, blaming
-from bgs.exports import clips, heat, masks, tracks, video
+from bgs.exports import clips, evidence, masks, numbered, reel, scene, tracks, video
 from bgs.exports.destination import Destination, camera_paths
 from bgs.exports.request import Request
+from bgs.footage.listing import locate
 from bgs.location import Location
 from bgs.results.results import Cameras, Place, Results
-from bgs.results.unseen import blind_time, out_of_view, unseen
-from bgs.text import say
+from bgs.text import plain
 from bgs.time import SECOND
 
 PADDING_S = 2.0
 MOST_PADDING_S = 3600
 # Each writes a Request, and counts its files.
-OF_FRAMES = {"cdnet": masks.cdnet, "heatmap": heat.heatmap, "video": video.video}
-OF_EVENTS = {"clips": clips.clips, "mot": tracks.mot, "coco": tracks.coco}
-FORMATS = OF_FRAMES | OF_EVENTS
+OF_FRAMES = {
+    "video": video.video,
+    "background": scene.background,
+    "heatmap": scene.heatmap,
+    "cdnet": masks.cdnet,
+}
+OF_EVENTS = {
+    "reel": reel.reel,
+    "clips": clips.clips,
+    "evidence": evidence.evidence,
+    "tracks": tracks.tracks,
+    "mot": numbered.mot,
+    "coco": numbered.coco,
+}
+FORMATS = OF_EVENTS | OF_FRAMES
+TAKEN_BY = {"padding": ("clips", "reel", "evidence"), "merge": ("clips",), "frames": ("coco",)}
 
 
 @dataclass(frozen=True)
@@ -31,8 +46,8 @@ class Exported:
 
     dest: str
     files: int
-    omissions: list[str]  # what is pending, unreadable or deleted, and so not in the files
-    remarks: list[str]  # when the camera was blind, and where the region cannot be seen
+    omissions: list[str]  # what is pending, unreadable, deleted or changed, and so not in the files
+    remarks: list[str]  # what else was not searched, such as blind time or a region that cannot be seen
 
 
 def export(
@@ -41,55 +56,72 @@ def export(
     format: str,
     *,
     camera: Cameras = None,
-    start: Moment | None = None,
-    end: Moment | None = None,
-    region: str | Polygon | None = None,
-    min_area: float | None = None,
-    min_duration: float | None = None,
+    ids: Iterable[str] | None = None,
     padding: float | None = None,
+    merge: bool = False,
+    frames: bool = False,
     overwrite: bool = False,
+    progress: bool = True,
+    **filters: Any,
 ) -> Exported:
-    """Write results as `cdnet`, `heatmap`, `video`, `clips`, `mot` or `coco`, to a path or an s3:// URL.
+    """Write results to a path or an s3:// URL, in one of the `FORMATS`.
 
-    The last three take the filters of `Results.events`, and `clips` takes `padding` in seconds.
-    Omissions and remarks are also printed on standard error.
+    All take `start` and `end`. Those `OF_EVENTS` take the other filters of `Results.events`, and `ids` to
+    choose events one by one. `padding` is in seconds, `merge` joins clips that overlap, and `frames` writes
+    those that `coco` names. Omissions and remarks are also printed on standard error.
     """
-    query = EventQuery.parse(region, min_area=min_area, min_duration=min_duration)
-    _check(format, query, padding)
+    _check(format, padding=padding, merge=merge or None, frames=frames or None)
     results = out if isinstance(out, Results) else Results(out)
-    results.require_masks()
-    cameras = results.select(camera, start, end)
-    omissions: list[str] = []
-
-    def omit(message: str) -> None:
-        omissions.append(message)
-        say(message)
-
+    if ids is not None:  # they may have been listed with any limits
+        ids = frozenset(plain(name).lower() for name in ([ids] if isinstance(ids, str) else ids))
+        filters |= {limit: filters.get(limit) or 0 for limit in ("min_area", "min_duration")}
+    question = results.ask(camera, **filters)
+    if format in OF_FRAMES and question.query != EventQuery():
+        raise UsageError(
+            f"{format} is not made of events, so it takes no filter but --camera, --from and --to"
+        )
     root = Location.parse(dest)
-    margin = round(SECOND * (PADDING_S if padding is None else padding))
-    # Of all, so that exports of one camera each cannot clash either.
-    paths = camera_paths([layer.name for layer in results.select()])
-    request = Request(cameras, paths, query, margin, Destination(root, overwrite), omit)
+    request = Request(
+        results,
+        question,
+        ids,
+        # Of all, so that exports of one camera each cannot clash either.
+        camera_paths([layer.name for layer in results.select()]),
+        Destination(root, overwrite, _footage_check(results)),
+        round(SECOND * (PADDING_S if padding is None else padding)),
+        merge,
+        frames,
+        progress,
+    )
     with blaming(root):
-        remarks = [
-            *out_of_view(cameras, query),
-            *(line for own in cameras.items() for line in blind_time(*own)),
-        ]
-        for remark in remarks:
-            say(remark)
         files = FORMATS[format](request)
-        for chosen, period in cameras.items():
-            for message in unseen(chosen, period):
-                omit(message)
-    return Exported(root.url, files, omissions, remarks)
+        request.say_unsearched()
+    return Exported(root.url, files, request.omissions, request.remarks)
 
 
-def _check(format: str, query: EventQuery, padding: float | None) -> None:
+def _footage_check(results: Results) -> Callable[[Location], bool]:
+    """Tells whether a file is one of the videos that were analysed."""
+    root = Location(results.about["footage"])
+
+    @cache
+    def videos() -> set[Location]:
+        return {
+            locate(root, recording.name)
+            for camera in results.select()
+            for day in camera.record["days"]
+            for recording in load_recordings(camera.ledger, [day])[day]
+        }
+
+    return lambda file: file.url.startswith(root.url) and file.is_file() and file in videos()
+
+
+def _check(format: str, **options: Any) -> None:
     if format not in FORMATS:
         raise UsageError(f"unknown format {format!r}: the choices are {', '.join(FORMATS)}")
-    if query != EventQuery() and format in OF_FRAMES:
-        raise UsageError(f"{format} holds every frame, so it takes no --region, --min-area or --min-duration")
-    if padding is not None and format != "clips":
-        raise UsageError("only clips take --padding")
-    if padding is not None and not 0 <= padding <= MOST_PADDING_S:
-        raise UsageError(f"padding is a number of seconds from 0 to {MOST_PADDING_S}, not {padding}")
+    for name, formats in TAKEN_BY.items():
+        if options[name] is not None and format not in formats:
+            raise UsageError(f"--{name} is for only {', '.join(formats)}, not for {format}")
+    if not 0 <= (options["padding"] or 0) <= MOST_PADDING_S:
+        raise UsageError(
+            f"padding is a number of seconds from 0 to {MOST_PADDING_S}, not {options['padding']}"
+        )

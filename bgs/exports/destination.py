@@ -6,7 +6,7 @@ import hashlib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,12 +16,14 @@ from bgs.errors import UsageError
 from bgs.location import Location
 
 INDEX = "index.csv"
-_PLAIN_NAME = re.compile(r'[^/\\:*?"<>|. -][^/\\:*?"<>|]{0,59}(?<![. ])')
+LONGEST_NAME = 60  # characters, of which 255 bytes hold any
+_MOST_BYTES = 240
+_PLAIN_NAME = re.compile(r'[^/\\:*?"<>|. -][^/\\:*?"<>|]*(?<![. ])')
 _DEVICE = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 _BLOCK = 1 << 22
 
 
-def camera_paths(cameras: Iterable[str]) -> dict[str, str]:
+def camera_paths(cameras: Iterable[str], longest: int = LONGEST_NAME) -> dict[str, str]:
     """A relative path for each camera, which Windows and macOS accept and can tell from the others.
 
     Each part of `category/video` stays as it is if it can, and otherwise gets a checksum.
@@ -32,7 +34,7 @@ def camera_paths(cameras: Iterable[str]) -> dict[str, str]:
 
     def name(place: tuple[str, ...]) -> str:
         clashes = place == (INDEX,) or alike[*place[:-1], _folded(place[-1])] > 1
-        return _with_checksum(place[-1]) if clashes else file_name(place[-1])
+        return _with_checksum(place[-1]) if clashes else file_name(place[-1], longest)
 
     return {
         camera: "/".join(name(names[: end + 1]) for end in range(len(names)))
@@ -40,10 +42,12 @@ def camera_paths(cameras: Iterable[str]) -> dict[str, str]:
     }
 
 
-def file_name(text: str) -> str:
+def file_name(text: str, longest: int = LONGEST_NAME) -> str:
     """The text itself if any file system would take it as a name, else a plain form with a checksum."""
     plain = _PLAIN_NAME.fullmatch(text) and text.isprintable() and not _DEVICE.fullmatch(text)
-    return text if plain else _with_checksum(text)
+    return (
+        text if plain and len(text) <= longest and len(text.encode()) <= _MOST_BYTES else _with_checksum(text)
+    )
 
 
 def _with_checksum(text: str) -> str:
@@ -61,10 +65,13 @@ class Destination:
     """An export's folder. Files appear whole, and one with other content is kept unless `overwrite`."""
 
     root: Location
-    overwrite: bool = False
+    overwrite: bool
+    is_footage: Callable[[Location], bool]
 
     def require_free(self, file: Location) -> None:
-        """Refuse to replace a file, unless `overwrite`."""
+        """Refuse to replace a file, unless `overwrite`. Footage is never replaced."""
+        if self.is_footage(file):
+            raise UsageError(f"{file} is footage of these results: choose another place")
         if not self.overwrite and file.exists():
             raise UsageError(f"{file} already exists: choose another place, or give --overwrite")
 

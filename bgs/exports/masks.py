@@ -10,7 +10,7 @@ import numpy as np
 from bgs.exports.request import Request
 from bgs.location import Location
 from bgs.numerics.labels import FOREGROUND
-from bgs.results.numbering import Run, runs
+from bgs.results.numbering import Run
 from bgs.results.parallel import in_parallel
 from bgs.results.pictures import mask_at
 
@@ -18,9 +18,9 @@ from bgs.results.pictures import mask_at
 def cdnet(request: Request) -> int:
     """Write a mask for each analysed frame, and count them."""
     written = 0
-    for camera, period in request.cameras.items():
+    for camera in request.cameras:
         write = partial(_write_masks, request, request.folder(camera))
-        counts = list(in_parallel(write, runs(camera, period)))
+        counts = list(in_parallel(write, request.runs(camera)))
         written += sum(done for done, _ in counts)
         if lost := sum(lost for _, lost in counts):
             request.omit(f"{camera.name}: no mask is written for the {lost:,} frames that were not analysed")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,14 +13,16 @@ import av
 import cv2
 import numpy as np
 from av.container import OutputContainer
+from av.video.frame import PictureType
 
 from bgs.footage.index import FrameIndex
 from bgs.numerics.picture import BT601, LUMA_WEIGHTS
-from bgs.time import SECOND
+from bgs.time import HOUR, SECOND
 
 TICK = Fraction(1, 90_000)
-LONGEST_FRAME = 600 * SECOND  # MP4 cannot hold one of over 6 hours
-_ENCODER = {"preset": "veryfast", "crf": "20", "bf": "0"}
+CARD_LENGTH = 2 * SECOND  # of one that stands in for a gap
+_LONGEST_FRAME = 6 * HOUR  # MP4 can hold no more
+_ENCODER = {"preset": "veryfast", "crf": "20", "bf": "0", "forced-idr": "1"}
 _UNSPECIFIED = 2  # a colour matrix
 _MOST_ASPECT_TERM = 1000
 
@@ -27,8 +30,10 @@ _MOST_ASPECT_TERM = 1000
 class Shot(NamedTuple):
     """One frame of a movie."""
 
-    time: int
     picture: np.ndarray  # RGB
+    length: int  # microseconds
+    key: bool = False  # the movie can be cut here
+    chapter: str | None = None  # the title of one that starts here
 
 
 def create(path: Path) -> OutputContainer:
@@ -46,37 +51,67 @@ def pixel_aspect(source: FrameIndex) -> Fraction:
     return Fraction(source.pixel_aspect).limit_denominator(_MOST_ASPECT_TERM)
 
 
-def encode(path: Path, shots: Iterable[Shot], stop: int, fps: float, source: FrameIndex) -> None:
-    """H.264 at the size of the first shot. Each lasts until the next, and the last until `stop`.
+def encode(
+    path: Path, shots: Iterable[Shot], fps: float, source: FrameIndex | None = None, comment: str = ""
+) -> list[int]:
+    """Write H.264 at the size of the first shot, and give the tick at which each shot starts.
 
     It has the pixel aspect and colour matrix of `source`. If that names none, players guess alike.
     """
-    matrix = source.details.get("matrix", BT601)
+    matrix = source.details.get("matrix", BT601) if source else BT601
     matrix = matrix if matrix in (_UNSPECIFIED, *LUMA_WEIGHTS) else BT601
     shots = iter(shots)
     first = next(shots)
     height, width = first.picture.shape[:2]
-    end = int(ticks(stop - first.time))
+    starts, elapsed = [0], 0
+    titles: dict[int, str] = {}
     with create(path) as movie:
+        movie.metadata["comment"] = comment
         stream = movie.add_stream("libx264", Fraction(fps).limit_denominator(1 << 16), _ENCODER)
         encoder = stream.codec_context
         encoder.height, encoder.width = height + height % 2, width + width % 2
         encoder.pix_fmt, encoder.colorspace, encoder.thread_type = "yuv420p", matrix, "FRAME"
-        encoder.sample_aspect_ratio = pixel_aspect(source)
+        encoder.sample_aspect_ratio = pixel_aspect(source) if source else Fraction(1)
         stream.time_base = encoder.time_base = TICK
 
         def mux(packets: list[av.Packet]) -> None:
             for packet in packets:
-                packet.duration = max(1, min(end - (packet.pts or 0), int(ticks(LONGEST_FRAME))))
+                pts = packet.pts or 0
+                packet.duration = starts[bisect_right(starts, pts)] - pts
                 movie.mux(packet)
 
-        pts = -1
         for shot in chain([first], shots):
             frame = _frame(shot.picture, (height, width), matrix)
-            frame.pts = pts = max(pts + 1, int(ticks(shot.time - first.time)))
-            frame.time_base = TICK
+            frame.pts, frame.time_base = starts[-1], TICK
+            if shot.key:
+                frame.pict_type = PictureType.I
+            if shot.chapter:
+                titles[starts[-1]] = shot.chapter
+            elapsed += min(shot.length, _LONGEST_FRAME)
+            starts.append(max(starts[-1] + 1, int(ticks(elapsed))))
             mux(stream.encode(frame))
         mux(stream.encode())
+        movie.set_chapters(
+            [
+                {"id": n, "start": a, "end": b, "time_base": TICK, "metadata": {"title": titles[a]}}
+                for n, (a, b) in enumerate(pairwise([*titles, starts[-1]]))
+            ]
+        )
+    return starts[:-1]
+
+
+def cut(source: Path, path: Path, first: int, count: int, length: int) -> None:
+    """Copy `count` frames that `encode` wrote, from the keyframe at the tick `first`, to last `length`."""
+    with av.open(f"file:{source}") as whole, create(path) as part:
+        video = whole.streams.video[0]
+        stream = part.add_stream_from_template(video, opaque=True)
+        whole.seek(first, stream=video)
+        for number, packet in enumerate(islice(whole.demux(video), count), 1):
+            packet.stream = stream
+            packet.pts = packet.dts = pts = (packet.pts or 0) - first
+            if number == count:
+                packet.duration = max(1, min(int(ticks(length)) - pts, int(ticks(_LONGEST_FRAME))))
+            part.mux(packet)
 
 
 def _frame(picture: np.ndarray, shape: tuple[int, int], matrix: int) -> av.VideoFrame:

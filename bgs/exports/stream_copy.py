@@ -25,7 +25,7 @@ CODECS = {"h264": H264, "hevc": Hevc}
 LONGEST_LEAD = 10 * SECOND  # from the keyframe; any more and the viewer would have to search for the event
 
 
-class Excerpt(NamedTuple):
+class Packets(NamedTuple):
     """The rows of a cut's index that are copied, in decoding order, and when each is shown."""
 
     cut: FileSlice
@@ -38,14 +38,14 @@ def copy(path: Path, cuts: Sequence[FileSlice], times: np.ndarray, stop: int) ->
 
     None if these frames cannot be copied.
     """
-    excerpts = _excerpts(cuts, times)
-    if excerpts is None or times[0] - excerpts[0].times.min() > LONGEST_LEAD:
+    parts = _packets(cuts, times)
+    if parts is None or times[0] - parts[0].times.min() > LONGEST_LEAD:
         return None
-    shown = np.concatenate([excerpt.times for excerpt in excerpts])
+    shown = np.concatenate([part.times for part in parts])
     start, stop = int(shown.min()), stop + int(shown.max() - times[-1])
     try:
         with movie.create(path) as output:
-            _mux(output, excerpts, movie.ticks(shown - start), int(movie.ticks(stop - start)))
+            _mux(output, parts, movie.ticks(shown - start), int(movie.ticks(stop - start)))
         with av.open(f"file:{path}") as written:  # some streams give their parameters only once, at the head
             plays = next(written.decode(video=0), None) is not None
     except (Unreadable, av.FFmpegError):
@@ -53,8 +53,8 @@ def copy(path: Path, cuts: Sequence[FileSlice], times: np.ndarray, stop: int) ->
     return (start, stop) if plays else None
 
 
-def _excerpts(cuts: Sequence[FileSlice], times: np.ndarray) -> list[Excerpt] | None:
-    excerpts: list[Excerpt] = []
+def _packets(cuts: Sequence[FileSlice], times: np.ndarray) -> list[Packets] | None:
+    parts: list[Packets] = []
     kinds = set()
     for cut, first in zip(cuts, np.cumsum([0, *(len(cut.positions) for cut in cuts)]), strict=False):
         details, frames = cut.index.details, cut.index.frames
@@ -67,21 +67,21 @@ def _excerpts(cuts: Sequence[FileSlice], times: np.ndarray) -> list[Excerpt] | N
         rows = rows[frames["start"][rows] >= key]  # without the pictures that lead an open GOP
         rows = rows[np.argsort(frames["packet"][rows])]
         shown = times[first] + frames["offset"][rows] - frames["offset"][cut.positions[0]]
-        overlaps = bool(excerpts) and shown.min() <= excerpts[-1].times.max()
+        overlaps = bool(parts) and shown.min() <= parts[-1].times.max()
         if overlaps or (frames["role"][rows] == Role.DAMAGED).any():
             return None
         formats = {cut.index.formats[number] for number in frames["format"][rows].tolist()}
         kinds |= {(details["codec"], details["extradata"], details["quarter_turns"], f) for f in formats}
-        excerpts.append(Excerpt(cut, rows, shown))
-    return excerpts if len(kinds) == 1 else None
+        parts.append(Packets(cut, rows, shown))
+    return parts if len(kinds) == 1 else None
 
 
-def _mux(output: OutputContainer, excerpts: list[Excerpt], pts: np.ndarray, end: int) -> None:
+def _mux(output: OutputContainer, parts: list[Packets], pts: np.ndarray, end: int) -> None:
     in_order = np.sort(pts)
     dts = in_order - (in_order - pts).max()
     durations = np.diff(in_order, append=end).clip(1)
     clock = zip(pts.tolist(), dts.tolist(), durations.tolist(), strict=True)
-    for cut, rows, _ in excerpts:
+    for cut, rows, _ in parts:
         frames, details = cut.index.frames, cut.index.details
         syntax = CODECS[details["codec"]](bytes.fromhex(details["extradata"]))
         with closing(Source(cut.location, (cut.index, rows))) as source:

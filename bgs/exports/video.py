@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
 from itertools import chain, pairwise
 
-from bgs.analysis.coverage import ANALYSED, BLIND
+from bgs.analysis.coverage import ANALYSED, BLIND, UNREADABLE, Stretch
 from bgs.exports import movie
-from bgs.exports.movie import Shot
+from bgs.exports.clock import clock
+from bgs.exports.movie import CARD_LENGTH, Shot
 from bgs.exports.request import Request
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.results import pictures
 from bgs.results.camera import CameraResults, positions_in
 from bgs.results.drawing import captioned, card
-from bgs.store.segment import Segment
+from bgs.results.pictures import Frame
+from bgs.text import duration
 from bgs.time import SECOND, Period
 
 
@@ -32,12 +35,17 @@ def video(request: Request) -> int:
         if not parts:
             request.omit(f"{camera.name}: no video, since nothing in this period was analysed")
             continue
-        first, last = parts[0][0], parts[-1][0]
+        (first, positions), last = parts[0], parts[-1][0]
+        shown = Period(int(first.times()[positions.start]), min(last.stop, period.stop))
+        frames = chain.from_iterable(pictures.frames(camera, *part) for part in parts)
+        frames_counted = request.counted(
+            camera.name, frames, sum(len(part[1]) for part in parts), lambda _: 1
+        )
         losses: set[str] = set()
         with request.dest.draft(file) as draft:
-            shots = _shots(camera, parts, period, losses.add)
+            shots = _shots(camera, frames_counted, shown, first.source_shape, losses)
             fps = first.frames * SECOND / (first.stop - first.start)
-            movie.encode(draft, shots, min(last.stop, period.stop), fps, pictures.source_index(camera, first))
+            movie.encode(draft, shots, fps, pictures.source_index(camera, first))
         for cause in sorted(losses):
             request.omit(f"{camera.name}: some masks are shown without their footage: {cause}")
         written += 1
@@ -45,26 +53,31 @@ def video(request: Request) -> int:
 
 
 def _shots(
-    camera: CameraResults, parts: list[tuple[Segment, range]], period: Period, lost: Callable[[str], None]
+    camera: CameraResults,
+    frames: Iterator[Frame],
+    period: Period,
+    shape: tuple[int, int],
+    losses: set[str],
 ) -> Iterator[Shot]:
-    """Time without results is kept, as a card that says why: a frozen picture would pass for quiet."""
-    frames = chain.from_iterable(pictures.frames(camera, *part) for part in parts)
-    gaps = (stretch for stretch in camera.coverage(period) if stretch.state not in (ANALYSED, BLIND))
-    gap = next(gaps, None)
-    for frame, following in pairwise(chain(frames, [None])):
-        assert frame
-        shape = frame.picture.shape[:2]
-        if frame.blind:
-            yield Shot(frame.time, captioned(frame.picture, f"blind: {frame.blind}"))
-        elif frame.mask.min() == NOT_ANALYSED:
-            yield Shot(frame.time, card(shape, "unreadable"))
-        else:
-            yield Shot(frame.time, pictures.overlay(frame))
-            if frame.lost:
-                lost(frame.lost)
-        while gap and following and gap.start < following.time:
-            if gap.start > frame.time:
-                notice = card(shape, gap.state)
-                times = range(gap.start, min(gap.stop, following.time), movie.LONGEST_FRAME)
-                yield from (Shot(time, notice) for time in times)
-            gap = next(gaps, None)
+    """Each gap between frames is one card that says why: a frozen picture would pass for quiet."""
+    gaps = deque(s for s in camera.coverage(period) if s.state not in (ANALYSED, BLIND) and s.stop > s.start)
+    readable = (frame for frame in frames if frame.blind or frame.mask.min() != NOT_ANALYSED)
+    for frame, following in pairwise(chain([None], readable, [None])):
+        start, stop = frame.time if frame else period.start, following.time if following else period.stop
+        between = []
+        while gaps and gaps[0].start < stop:
+            between.append(gaps.popleft())
+        if frame:
+            length = max(between[0].start, start + 1) - start if between else stop - start
+            shown = captioned(frame.picture, f"blind: {frame.blind}") if frame.blind else None
+            yield Shot(pictures.overlay(frame) if shown is None else shown, length)
+            losses.update([frame.lost] if frame.lost and not frame.blind else [])
+        elif start < stop:
+            between = between or [Stretch(start, stop, UNREADABLE)]
+        if between:
+            lengths: Counter[str] = Counter()
+            for gap in between:
+                lengths[gap.state] += gap.stop - gap.start
+            lines = [f"{state}: {duration(length / SECOND)}" for state, length in lengths.items()]
+            notice = card(shape, *lines, f"until {clock(camera, stop)}")
+            yield Shot(notice, min(lengths.total(), CARD_LENGTH))

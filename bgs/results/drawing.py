@@ -1,4 +1,4 @@
-"""Text and layout for the pictures of an evaluation. Pictures are uint8 RGB."""
+"""Text and layout for pictures. Pictures are uint8 RGB."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from bgs.text import printable
 Colour = tuple[int, int, int]
 INK, PAPER = (30, 30, 30), 255
 CARD_INK, CARD_WIDTH = (255, 170, 0), 320
+LINE = 20  # pixels from one line of text to the next
 _FONT, _SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.45
 
 
@@ -21,15 +22,17 @@ def paper(height: int, width: int) -> np.ndarray:
     return np.full((height, width, 3), PAPER, np.uint8)
 
 
-def text_width(text: str) -> int:
+def text_width(text: str, zoom: float = 1) -> int:
     """The width of text when drawn, in pixels."""
-    return cv2.getTextSize(printable(text), _FONT, _SCALE, 1)[0][0]
+    return cv2.getTextSize(printable(text), _FONT, zoom * _SCALE, 1)[0][0]
 
 
-def put_text(picture: np.ndarray, text: str, x: int, y: int, colour: Colour = INK, align: float = 0) -> None:
+def put_text(
+    picture: np.ndarray, text: str, x: int, y: int, colour: Colour = INK, align: float = 0, zoom: float = 1
+) -> None:
     """`y` is the baseline. At `x` is the start of the text if `align` is 0, and its end if it is 1."""
-    corner = round(x - align * text_width(text)), y
-    cv2.putText(picture, printable(text), corner, _FONT, _SCALE, colour, 1, cv2.LINE_AA)
+    corner = round(x - align * text_width(text, zoom)), y
+    cv2.putText(picture, printable(text), corner, _FONT, zoom * _SCALE, colour, 1, cv2.LINE_AA)
 
 
 def grid(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
@@ -50,12 +53,12 @@ def captioned(picture: np.ndarray, text: str) -> np.ndarray:
     return np.vstack([picture[:-rows], card((rows, picture.shape[1]), text)])
 
 
-def card(shape: tuple[int, int], text: str) -> np.ndarray:
+def card(shape: tuple[int, int], *lines: str) -> np.ndarray:
     """Stands in for a frame, and says why."""
     height, width = shape
-    across = max(CARD_WIDTH, text_width(text) + 20)
-    small = blank((max(1, round(across * height / width)), across))
-    put_text(small, text, across // 2, len(small) // 2 + 5, CARD_INK, align=0.5)
-    return cv2.resize(
-        small, (width, height), interpolation=cv2.INTER_AREA if width < across else cv2.INTER_CUBIC
-    )
+    zoom = min(width / max(CARD_WIDTH, max(map(text_width, lines)) + 20), height / (LINE * len(lines)))
+    picture = blank(shape)
+    for number, line in enumerate(lines):
+        y = height / 2 + zoom * (LINE * (number - (len(lines) - 1) / 2) + 5)
+        put_text(picture, line, width // 2, round(y), CARD_INK, 0.5, zoom)
+    return picture

@@ -6,9 +6,9 @@ Pictures are uint8 RGB arrays (row, column, 3). Where footage cannot be read any
 from __future__ import annotations
 
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, cast
 
 import cv2
@@ -19,15 +19,18 @@ from bgs.analysis.coverage import BLIND
 from bgs.errors import BgsError, blaming
 from bgs.footage.index import Damaged, FrameIndex
 from bgs.footage.timeline import FileSlice
+from bgs.numerics.frames import ranked
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED, SHADOW
-from bgs.results.camera import ALL_TIME, CameraResults
+from bgs.results.camera import ALL_TIME, CameraResults, positions_in
 from bgs.store.segment import Segment
 from bgs.time import Period
 
 Shape = tuple[int, int]
+_Reader = Callable[[Sequence[int]], Iterator[np.ndarray | str]]
+_Scene = tuple[np.ndarray | str, np.ndarray]  # a picture or why there is none, and where it is never clear
 BLANK = 38  # the grey that stands in for lost footage
 TINTS = {FOREGROUND: ((255, 40, 130), 0.4), SHADOW: ((60, 130, 255), 0.3), NOT_ANALYSED: ((255, 170, 0), 0.3)}
-BACKGROUND_SAMPLES = 6
+BACKGROUND_SAMPLES, THOROUGH_SAMPLES = 6, 25
 HEAT_RANGE = 100  # the hottest cell, over the faintest that stands out
 
 
@@ -56,7 +59,7 @@ def frames(
         return
     shape = shape or segment.source_shape
     times = segment.times()[positions.start : positions.stop].tolist()
-    pictures = _decoded(camera, segment, positions, shape)
+    pictures = decoded(camera, segment, positions, shape)
     damage = cache(segment.damage)
     for at, time, mask, picture in zip(positions, times, segment.masks(positions), pictures, strict=True):
         run = damage().get(at) if mask[0, 0] == NOT_ANALYSED else None
@@ -78,10 +81,10 @@ def frame_of(camera: CameraResults, segment: Segment, position: int) -> Frame:
     return only
 
 
-def _decoded(
+def decoded(
     camera: CameraResults, segment: Segment, positions: Sequence[int], shape: Shape
 ) -> Iterator[np.ndarray | str]:
-    """Each picture, or why there is none."""
+    """The picture at each of a segment's increasing positions, or why there is none."""
     given = 0
     try:
         with blaming(camera.footage):
@@ -148,18 +151,33 @@ class Background(NamedTuple):
     source_shape: Shape
     lost: str | None
     pixel_aspect: float = 1
+    hidden: float = 0  # the share of the picture that no sampled frame shows clear
 
 
-def background(camera: CameraResults, period: Period = ALL_TIME, longest: int = 1 << 15) -> Background | None:
+def background(
+    camera: CameraResults,
+    period: Period = ALL_TIME,
+    longest: int = 1 << 15,
+    thorough: bool = False,
+) -> Background | None:
     """The scene without what moved in it, from the last analysed day of the period.
 
-    None if nothing has been analysed.
+    None if nothing has been analysed. If `thorough`, it also loses what the method missed in some frames.
     """
     found = None
+    samples, combine = (THOROUGH_SAMPLES, _median) if thorough else (BACKGROUND_SAMPLES, _patched)
     for segment in _scenes(camera, period):
-        found = _emptied(camera, segment, fitted(segment.source_shape, longest))
-        if not found.lost:
-            break
+        inside = positions_in(segment.times(), period) or range(segment.frames)
+        # Not the very first: a model that has yet to learn anything finds no foreground there.
+        positions = np.linspace(inside[-1], inside[0], samples, endpoint=False).astype(int).tolist()
+        masks = {at: next(segment.masks(range(at, at + 1))) for at in positions}
+        shape = fitted(segment.source_shape, longest)
+        scene, holes = combine(partial(decoded, camera, segment, shape=shape), masks, shape)
+        if isinstance(scene, str):
+            found = Background(blank(shape), segment.source_shape, scene)
+        else:
+            aspect = source_index(camera, segment).pixel_aspect
+            return Background(scene, segment.source_shape, None, aspect, float(holes.mean()))
     return found
 
 
@@ -179,26 +197,39 @@ def _scenes(camera: CameraResults, period: Period) -> Iterator[Segment]:
             return
 
 
-def _emptied(camera: CameraResults, segment: Segment, shape: Shape) -> Background:
-    """The quietest of some frames, with its foreground patched from the others."""
-    # Not the very first: a model that has yet to learn anything finds no foreground there.
-    positions = np.linspace(segment.frames - 1, 0, BACKGROUND_SAMPLES, endpoint=False).astype(int).tolist()
-    masks = {position: next(segment.masks(range(position, position + 1))) for position in positions}
-    scene, holes, lost = None, np.ones(shape, bool), None
+def _clear(mask: np.ndarray, shape: Shape) -> np.ndarray:
+    """Where a frame is well away from all but background."""
+    busy = cv2.resize((mask != BACKGROUND).view(np.uint8), shape[::-1])
+    return cv2.dilate(busy, np.ones((3, 3), np.uint8), iterations=1 + max(shape) // 100) == 0
+
+
+def _patched(read: _Reader, masks: dict[int, np.ndarray], shape: Shape) -> _Scene:
+    """The quietest of some frames, with its foreground patched from the others. It decodes few."""
+    scene, holes, lost = None, np.ones(shape, bool), ""
     for position in sorted(masks, key=lambda position: np.count_nonzero(masks[position])):
-        [picture] = _decoded(camera, segment, [position], shape)
+        [picture] = read([position])
         if isinstance(picture, str):
             lost = lost or picture
             continue
-        busy = cv2.resize((masks[position] != BACKGROUND).view(np.uint8), shape[::-1])
-        clear = cv2.dilate(busy, np.ones((3, 3), np.uint8), iterations=1 + max(shape) // 100) == 0
+        clear = _clear(masks[position], shape)
         scene = picture if scene is None else np.where((holes & clear)[..., None], picture, scene)
         holes &= ~clear
         if not holes.any():
             break
-    if scene is None:
-        return Background(blank(shape), segment.source_shape, lost)
-    return Background(scene, segment.source_shape, None, source_index(camera, segment).pixel_aspect)
+    return lost if scene is None else scene, holes
+
+
+def _median(read: _Reader, masks: dict[int, np.ndarray], shape: Shape) -> _Scene:
+    """Each pixel's median over the frames in which it is clear, or over all if there are none."""
+    found = dict(zip(sorted(masks), read(sorted(masks)), strict=True))
+    usable = {at: picture for at, picture in found.items() if not isinstance(picture, str)}
+    if not usable:
+        return found[min(found)], np.ones(shape, bool)
+    frames, clear = np.stack(list(usable.values())), np.stack([_clear(masks[at], shape) for at in usable])
+    holes: np.ndarray = np.logical_not(clear.any(axis=0))
+    clear |= holes
+    frames[~clear] = 255  # last in any order
+    return ranked(frames, (clear.sum(axis=0, dtype=np.uint8) // 2)[..., None]), holes
 
 
 def heat(camera: CameraResults, period: Period = ALL_TIME) -> np.ndarray:
@@ -219,10 +250,10 @@ def heat_over(picture: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     return blend(picture, heat_layer(seconds, picture.shape[:2]))
 
 
-def encoded(picture: np.ndarray, suffix: str = ".jpg") -> bytes:
+def encoded(picture: np.ndarray, suffix: str = ".jpg", quality: int = 85) -> bytes:
     """An RGB or RGBA picture as a file: `.jpg` or `.png`."""
     order = cv2.COLOR_RGBA2BGRA if picture.shape[2] == 4 else cv2.COLOR_RGB2BGR
-    options = [cv2.IMWRITE_JPEG_QUALITY, 85] if suffix == ".jpg" else []
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else []
     return cv2.imencode(suffix, cv2.cvtColor(picture, order), options)[1].tobytes()
 
 

@@ -49,10 +49,14 @@ def existing(root: Location, kind: Kind) -> dict[str, Any] | None:
     return None
 
 
+def current_versions() -> dict[str, str]:
+    """Of bgs, and of the libraries that results depend on."""
+    return {"bgs": bgs.__version__} | {name: version(name) for name in LIBRARIES}
+
+
 def create(root: Location, kind: Kind, **details: Any) -> None:
     """Make a new store."""
-    versions = {"bgs": bgs.__version__} | {name: version(name) for name in LIBRARIES}
-    about = {"format": FORMAT, "kind": kind, "versions": versions, **details}
+    about = {"format": FORMAT, "kind": kind, "versions": current_versions(), **details}
     try:
         write_group(root, {"bgs": about}, exclusive=True, durable=True)
     except FileExistsError:

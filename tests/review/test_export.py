@@ -9,13 +9,18 @@ from unicodedata import normalize
 import av
 import cv2
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
+from pycocotools.coco import COCO
 
 import bgs
 from bgs.exports.destination import camera_paths
-from bgs.exports.heat import heat
-from bgs.exports.tracks import run_lengths
+from bgs.exports.numbered import run_lengths
+from bgs.exports.scene import heat
+from bgs.footage.video import reading
 from bgs.location import Location
+from bgs.results.camera import CameraResults
 from bgs.results.pictures import frame_of
 from bgs.time import Period
 from tests.archives import FPS, SHAPE, contents, masks, record, recording, scene, write_sequence
@@ -87,6 +92,8 @@ def test_clips_are_copied_across_files(archive, tmp_path):
     results, files = archive
     assert bgs.export(results, tmp_path, "clips", padding=1).omissions == []
     footage = np.concatenate([decoded(file)[1] for file in files])
+    names = [str(file.relative_to(results.about["source"])) for file in files]
+    assert [json.loads(row["files"]) for row in index(tmp_path)] == [names[:2], names[2:]]
     for row, (start, stop) in zip(index(tmp_path), VISITS, strict=True):
         times, pictures, length = decoded(tmp_path / row["clip"])
         first = start - float(row["event_at_s"])
@@ -117,6 +124,28 @@ def test_clips_have_every_frame_of_any_footage(run, tmp_path, name, options, enc
     assert np.abs(pictures - decoded(source)[1][numbers].astype(int)).mean(axis=(1, 2, 3)).max() < 3
 
 
+def test_a_long_keyframe_interval_is_decoded_once(run, monkeypatch, tmp_path):
+    visits = [(14, 16), (19, 21), (24, 26), (34, 36)]
+    source = write_video(tmp_path / "a.mp4", scene(40, visits), FPS, g=999, sc_threshold=0)
+    results, footage = run(source, tmp_path / "out", clean_median=5), decoded(source)[1].astype(int)
+    packets, decode = [], reading.decode
+    monkeypatch.setattr(reading, "decode", lambda *given: packets.append(0) or decode(*given))
+    for format in ("reel", "clips"):
+        packets.clear()
+        bgs.export(results, tmp_path / "clips", format, min_duration=1)
+        assert 100 < len(packets) <= len(footage)
+    for row, (start, stop) in zip(index(tmp_path / "clips"), visits, strict=True):
+        _, pictures, length = decoded(tmp_path / "clips" / row["clip"])
+        assert length == pytest.approx(6)
+        assert np.abs(pictures - footage[(start - 2) * FPS : (stop + 2) * FPS]).mean(axis=(1, 2, 3)).max() < 3
+
+
+def test_clips_that_overlap_can_be_merged(archive, tmp_path):
+    assert bgs.export(archive[0], tmp_path, "clips", camera="door", padding=7, merge=True).files == 2
+    first, second = index(tmp_path)
+    assert (first["clip"], first["event_at_s"], second["event_at_s"]) == (second["clip"], "8.0", "24.0")
+
+
 def test_deleted_footage_is_reported(archive, run, cli, tmp_path):
     shutil.copytree(archive[0].about["source"], tmp_path / "footage")
     run(tmp_path / "footage", tmp_path / "out", clean_median=5)
@@ -130,14 +159,20 @@ def test_deleted_footage_is_reported(archive, run, cli, tmp_path):
     ]
     exported = bgs.export(tmp_path / "out", tmp_path / "door.mp4", "video", camera="door")
     assert "without their footage" in exported.omissions[0]
+    assert len(bgs.export(tmp_path / "out", tmp_path / "reel.mp4", "reel").omissions) == 2
+    assert decoded(tmp_path / "reel.mp4")[2] == pytest.approx(4 + 2)  # what remains, and a card
+    exported = bgs.export(tmp_path / "out", tmp_path / "door.json", "coco", camera="door", frames=True)
+    assert (exported.files, "100 frames are left out" in exported.omissions[0]) == (71, True)
+    exported = bgs.export(tmp_path / "out", tmp_path / "evidence", "evidence")
+    assert sum("not copied: the file is gone" in line for line in exported.omissions) == 2
 
 
-def test_video_keeps_true_time_and_shows_gaps(archive, tmp_path):
+def test_video_shows_a_gap_as_one_short_card(archive, tmp_path):
     results, files = archive
     bgs.export(results, tmp_path / "door.mp4", "video", camera="door")
     times, pictures, length = decoded(tmp_path / "door.mp4")
-    assert times == pytest.approx([*np.arange(150) / FPS, 30, 630, *(1200 + np.arange(20) / FPS)], abs=1e-4)
-    assert length == pytest.approx(1204, abs=0.01)
+    assert times == pytest.approx([*np.arange(150) / FPS, 30, *(32 + np.arange(20) / FPS)], abs=1e-4)
+    assert length == pytest.approx(36, abs=0.01)
     change = np.abs(pictures[:50] - decoded(files[0])[1].astype(int)).mean(axis=-1)
     found = masks(results.root.url, "door")[:50] == 1
     assert change[found].mean() > 10 * change[~found].mean()
@@ -202,6 +237,90 @@ def test_mot_and_coco_agree_with_masks_and_events(archive, tmp_path):
     assert (tmp_path / "low.txt").read_text() == ""
 
 
+def test_pycocotools_reads_the_frames_masks_and_labels(archive, monkeypatch, tmp_path):
+    results, files = archive
+    monkeypatch.setattr(CameraResults, "labels", lambda *_: pa.table({"label": ["vehicle", None]}))
+    assert bgs.export(results, tmp_path / "door.json", "coco", camera="door", frames=True).files == 171
+    coco, found = COCO(tmp_path / "door.json"), masks(results.root.url, "door") == 1
+    footage = np.concatenate([decoded(file)[1] for file in files]).astype(int)
+    names = {note["track_id"]: coco.cats[note["category_id"]]["name"] for note in coco.anns.values()}
+    assert names == {1: "vehicle", 2: "foreground"}
+    for note in coco.anns.values():
+        image, frame = coco.imgs[note["image_id"]], note["image_id"] - 1
+        assert np.array_equal(coco.annToMask(note), found[frame])
+        assert np.abs(cv2.imread(str(tmp_path / image["file_name"]))[..., ::-1] - footage[frame]).mean() < 2.5
+
+
+def test_tracks_are_one_flat_table_of_what_mot_has(archive, tmp_path):
+    results, _ = archive
+    for dest, format in [("all.parquet", "tracks"), ("all.csv", "tracks"), ("", "mot")]:
+        bgs.export(results, tmp_path / dest, format)
+    table, lines = pd.read_parquet(tmp_path / "all.parquet"), np.loadtxt(tmp_path / "door.txt", delimiter=",")
+    assert np.array_equal(table[["x", "y", "width", "height"]], lines[:, 2:6] - (1, 1, 0, 0))
+    firsts = table.drop_duplicates("event_id")[["event_id", "camera", "time", "file", "offset_s"]]
+    assert (
+        firsts.values.tolist()
+        == results.events()[["id", "camera", "start", "file", "offset_s"]].values.tolist()
+    )
+    assert pd.to_datetime(pd.read_csv(tmp_path / "all.csv").time).tolist() == table.time.tolist()
+    bgs.export(results, tmp_path / "late.parquet", "tracks", start="2024-05-01T08:00:26Z")
+    assert pd.read_parquet(tmp_path / "late.parquet").equals(table[30:].reset_index(drop=True))
+
+
+def test_exports_take_every_filter_and_chosen_events(archive, cli, tmp_path):
+    results, _ = archive
+    first, second = (row["id"] for row in results.event_rows())
+
+    def exported(*options):
+        status, _, err = cli(
+            "export", results.root, tmp_path / "a.csv", "--format", "tracks", "--overwrite", *options
+        )
+        assert (status, "not searched: 0:19:30 not recorded" in err) == (0, "--daily" not in options)
+        return set(pd.read_csv(tmp_path / "a.csv").event_id)
+
+    assert exported("--id", second) == {second}
+    assert exported("--line", "40,60 40,0", "--direction", "forward") == {first, second}
+    assert exported("--line", "40,60 40,0", "--direction", "backward") == set()
+    assert exported("--daily", "09:00-10:00") == exported("--label", "person") == set()
+    chosen = bgs.export(results, tmp_path / "clips", "clips", ids=[second, "egone"])
+    assert [row["id"] for row in index(tmp_path / "clips")] == [second]
+    assert chosen.omissions == ["1 of the chosen events were not found, such as egone"]
+
+
+def test_the_background_lacks_what_passed(archive, tmp_path):
+    bgs.export(
+        archive[0],
+        tmp_path,
+        "background",
+        camera="door",
+        start="2024-05-01T08:00:08Z",
+        end="2024-05-01T08:00:12Z",
+    )
+    assert np.abs(cv2.imread(str(tmp_path / "door.png"))[..., ::-1] - scene(1)[0].astype(int)).max() < 40
+
+
+def test_footage_is_never_replaced(archive, cli):
+    results, files = archive
+    before = files[0].read_bytes()
+    status, _, err = cli("export", results.root, files[0], "--format", "reel", "--overwrite")
+    assert (status, "is footage" in err, files[0].read_bytes()) == (2, True, before)
+
+
+@pytest.mark.parametrize("format", ["reel", "clips", "evidence", "video", "tracks", "coco", "cdnet"])
+def test_a_long_export_shows_progress(archive, monkeypatch, capsys, tmp_path, format):
+    monkeypatch.setattr("bgs.exports.request.PROGRESS_AFTER_S", 0)
+    for progress in (True, False):
+        bgs.export(
+            archive[0],
+            tmp_path / str(progress),
+            format,
+            camera="door",
+            end="2024-05-01T08:00:09Z",
+            progress=progress,
+        )
+        assert ("100%|" in capsys.readouterr().err) == progress
+
+
 @pytest.mark.parametrize("density", [0.1, 0.5, 1])
 def test_run_lengths_round_trip(density):
     for mask in np.random.default_rng(0).random((20, 7, 9)) < density:
@@ -211,7 +330,7 @@ def test_run_lengths_round_trip(density):
 
 
 def test_s3_gets_the_same_files(archive, s3, tmp_path):
-    for format in ("clips", "heatmap"):
+    for format in ("clips", "heatmap", "tracks"):
         for dest in (tmp_path, s3, s3):
             bgs.export(archive[0], dest, format)
     stored = {entry.name: (Location(s3) / entry.name).read() for entry in Location(s3).walk()}
@@ -220,7 +339,15 @@ def test_s3_gets_the_same_files(archive, s3, tmp_path):
 
 @pytest.mark.parametrize(
     ("format", "name"),
-    [("cdnet", "bin000003.png"), ("clips", "index.csv"), ("video", "yard.mp4"), ("coco", "yard.json")],
+    [
+        ("cdnet", "bin000003.png"),
+        ("clips", "index.csv"),
+        ("video", "yard.mp4"),
+        ("coco", "yard.json"),
+        ("tracks", "tracks.parquet"),
+        ("background", "yard.png"),
+        ("evidence", "report.html"),
+    ],
 )
 def test_a_users_file_is_replaced_only_on_request(archive, cli, tmp_path, format, name):
     for file in (name, "notes.txt"):
@@ -295,7 +422,11 @@ def test_movies_keep_the_pixel_aspect_and_the_colours(run, tmp_path, format, gop
     [
         ("x", "gif", "unknown format"),
         ("x", "cdnet --min-area 0.1", "takes no"),
+        ("x", "background --label person", "takes no"),
         ("x", "mot --padding 1", "only clips"),
+        ("x", "reel --merge", "only clips"),
+        ("x", "mot --frames", "only coco"),
+        ("x.json", "tracks", ".parquet or .csv"),
         ("x", "clips --padding nan", "padding is"),
         ("x", "mot --camera nobody", "no camera"),
         ("x.mp4", "video", "choose a --camera"),

@@ -1,4 +1,4 @@
-"""Where things moved, over the scene without them."""
+"""The scene without what moved in it, and where things moved."""
 
 from __future__ import annotations
 
@@ -28,6 +28,24 @@ def heatmap(request: Request) -> int:
             request.omit(f"{camera.name}: the heat map has no background: {scene.lost}")
         picture = pictures.heat_over(scene.picture, heat(camera, period))
         request.dest.write(file, pictures.encoded(picture, ".png"))
+        written += 1
+    return written
+
+
+def background(request: Request) -> int:
+    """Write a picture of each camera's empty scene, and count them."""
+    written = 0
+    for camera, period in request.cameras.items():
+        file = request.file(camera, ".png", ".jpg", ".jpeg")
+        scene = pictures.background(camera, period, thorough=True)
+        if scene is None or scene.lost:
+            cause = scene.lost if scene else "nothing in this period was analysed"
+            request.omit(f"{camera.name}: no background: {cause}")
+            continue
+        if scene.hidden >= 0.001:
+            request.remark(f"{camera.name}: {scene.hidden:.1%} of the background was never seen clear")
+        suffix = ".png" if file.name.lower().endswith(".png") else ".jpg"
+        request.dest.write(file, pictures.encoded(scene.picture, suffix, quality=95))
         written += 1
     return written
 
