@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -39,7 +39,11 @@ def table(curves: Curves) -> bytes:
 def picture(curves: Curves) -> bytes:
     """A PNG file with a panel for each camera."""
     methods = list(dict.fromkeys(method for own in curves.values() for method in own))
-    panels = [_panel(camera, own, methods) for camera, own in curves.items()]
+    return sheet([_panel(camera, own, methods) for camera, own in curves.items()])
+
+
+def sheet(panels: Sequence[np.ndarray]) -> bytes:
+    """Panels as one PNG file, about as many across as down."""
     across = math.ceil(math.sqrt(len(panels)))
     rows = [panels[first : first + across] for first in range(0, len(panels), across)]
     return pictures.encoded(grid(rows), ".png")
@@ -48,8 +52,8 @@ def picture(curves: Curves) -> bytes:
 def _panel(camera: str, curves: Mapping[str, Roc], methods: list[str]) -> np.ndarray:
     bottom = TOP + HEIGHT
     panel = paper(bottom + 56 + LINE * len(methods), LEFT + WIDTH + 20)
-    put_text(panel, f"{camera}: recall", LEFT, TOP - 12)
-    _axes(panel)
+    ticks = {decade / DECADES: f"{10 ** (decade - DECADES):g}" for decade in range(DECADES + 1)}
+    axes(panel, f"{camera}: recall", "false positive rate", ticks)
     for method, roc in curves.items():
         number = methods.index(method)
         colour, y = COLOURS[number % len(COLOURS)], bottom + 60 + LINE * number
@@ -63,15 +67,17 @@ def _panel(camera: str, curves: Mapping[str, Roc], methods: list[str]) -> np.nda
     return panel
 
 
-def _axes(panel: np.ndarray) -> None:
+def axes(panel: np.ndarray, title: str, across: str, ticks: Mapping[float, str], top: float = 1) -> None:
+    """Draw a plot's frame and rules. `ticks` are by their place from 0 to 1, and heights reach `top`."""
     bottom = TOP + HEIGHT
-    for decade in range(DECADES + 1):
-        x = LEFT + WIDTH * decade // DECADES
+    put_text(panel, title, LEFT, TOP - 12)
+    for place, text in ticks.items():
+        x = LEFT + round(WIDTH * place)
         cv2.line(panel, (x, TOP), (x, bottom), RULE)
-        put_text(panel, f"{10 ** (decade - DECADES):g}", x, bottom + 17, align=0.5)
+        put_text(panel, text, x, bottom + 17, align=0.5)
     for fifth in range(6):
         y = bottom - HEIGHT * fifth // 5
         cv2.line(panel, (LEFT, y), (LEFT + WIDTH, y), RULE)
-        put_text(panel, f"{fifth / 5:.1f}", LEFT - 8, y + 4, align=1)
+        put_text(panel, f"{top * fifth / 5:g}", LEFT - 8, y + 4, align=1)
     cv2.rectangle(panel, (LEFT, TOP), (LEFT + WIDTH, bottom), INK)
-    put_text(panel, "false positive rate", LEFT + WIDTH // 2, bottom + 36, align=0.5)
+    put_text(panel, across, LEFT + WIDTH // 2, bottom + 36, align=0.5)

@@ -72,6 +72,12 @@ BUILT_IN = {
     for members in FAMILIES.values()
     for name, target in members.items()
 }
+# For `bgs compare`. They are not listed among the methods.
+BASELINES = {
+    f"opencv-{name.lower()}": EntryPoint(name, f"bgs.methods.opencv:{name}", PLUGIN_GROUP)
+    for name in ("Mog2", "Knn")
+}
+_OTHER_NAMES = {"mog2": "zivkovic", "knn": "kde", "gmm": "mog"}  # as other libraries have them
 
 
 def _entries() -> dict[str, EntryPoint]:
@@ -96,9 +102,10 @@ def pixels_per_s(name: str) -> float:
 
 def method_class(name: str) -> type[Method]:
     """The class of the named method, imported now."""
-    entry = BUILT_IN.get(name) or _entries().get(name)
+    entry = BUILT_IN.get(name) or BASELINES.get(name) or _entries().get(name)
     if entry is None:
-        raise UsageError(f"unknown method {name!r}{suggestion(name, names())}; `bgs methods` lists them")
+        hint = suggestion(_OTHER_NAMES.get(name.strip().lower(), name), names())
+        raise UsageError(f"unknown method {name!r}{hint}; `bgs methods` lists them")
     try:
         return entry.load()
     except (ImportError, AttributeError) as error:

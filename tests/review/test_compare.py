@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import bgs
+from bgs.evaluation import curves
 from bgs.evaluation.compare import bench, contenders
 from bgs.location import Location
 from tests.archives import assert_same_results, contents, masks, record, scene, write_sequence
@@ -107,6 +108,9 @@ def test_faults_are_found_before_any_work(source, cli, tmp_path):
         ("zivkovic,mmc", 2, "mmc:model="),
         ("zivkovic:speed=9", 2, "no parameter"),
         ("zivkovic:fast", 2, "KEY=VALUE"),
+        ("zivkovic:clean_median=3,zivcovic", 2, "unknown method"),
+        ("zivkovic:clean_median=3,-1", 2, "clean_median = '-1'"),
+        ("zivkovic:clean_open=0,1,2,3,4,5,6,7,8,9,10:clean_close=0,1,2,3,4,5,6,7,8,9", 2, "over the limit"),
         ("zivkovic,zivkovic", 2, "share the folder"),
         (",", 2, "name the methods"),
         (f"zivkovic --truth {source}/input", 1, "no truth"),
@@ -127,3 +131,50 @@ def test_parameters_may_hold_colons_and_commas():
         ("mmc", {"model": "s3://b/m", "k": "1"}),
         ("choquet", {"densities": "0.5,0.3"}),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("threshold=2.5, 3.5,MOG2", "hindsight:threshold=2.5 hindsight:threshold=3.5 MOG2"),
+        ("pcp:solver=apg,ialm:window=9,irls", "pcp:solver=apg:window=9 pcp:solver=ialm:window=9 irls"),
+        (
+            "knn:history=5,9:shadows=true,false",
+            " ".join(f"knn:history={n}:shadows={on}" for n in (5, 9) for on in ("true", "false")),
+        ),
+    ],
+)
+def test_a_sweep_is_a_method_for_each_value(text, labels):
+    assert [entry.label for entry in contenders.parse(text)] == labels.split()
+
+
+def test_a_sweep_is_plotted_beside_opencvs_own_masks(source, client, tmp_path):
+    out = tmp_path / "out"
+    table = bgs.compare(source, out, "zivkovic:clean_min_area=0,9999,MOG2,KNN", save="score", client=client)
+    assert (table.recall[0] > 0.9, table.recall[1], table.events[1], table.recall[3] > 0.5) == (
+        True,
+        0,
+        0,
+        True,
+    )
+    assert table.roc_area.isna().tolist() == [False, False, True, True]
+    mog2 = cv2.createBackgroundSubtractorMOG2()
+    theirs = np.array([mog2.apply(cv2.imread(str(file))) for file in sorted((source / "input").iterdir())])
+    assert np.array_equal(np.array([0, 255, 127])[masks(out / "opencv-mog2")], theirs)
+    plot = cv2.imread(str(out / "sweep.png"))[curves.TOP - 4 : curves.TOP + curves.HEIGHT + 4, :, ::-1]
+    rows, columns = np.nonzero((plot == curves.COLOURS[2]).all(axis=-1))
+    assert np.corrcoef(rows, columns)[0, 1] > 0.99, "recall falls from left to right"
+
+
+def test_a_baseline_runs_through_segments_without_checkpoints(run, monkeypatch, tmp_path):
+    monkeypatch.setattr("bgs.engine.graphs.online.CHECKPOINT_BYTES_PER_S", np.inf)
+    record(tmp_path / "footage", "door", "2024-05-01T08:00:50", scene(150, [(100, 104)]), file_s=150)
+    results = run(tmp_path / "footage", tmp_path / "out", method="opencv-knn", clean_median=5)
+    assert len(results.camera().segments()) > 1
+    assert results.event_rows()[-1]["offset_s"] == 100
+    assert not list((tmp_path / "out").rglob("*.npz"))
+
+
+def test_opencvs_names_suggest_our_own_methods(cli, tmp_path):
+    status, _, err = cli("run", tmp_path, tmp_path / "out", "--method", "MOG2")
+    assert (status, "did you mean 'zivkovic'" in err) == (2, True)

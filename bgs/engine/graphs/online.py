@@ -69,9 +69,10 @@ def _restored_band(band: Band, checkpoint: Checkpoint) -> Band:
 
 
 def _save(band: Band, checkpoint: Checkpoint) -> bool:
-    if band.state is not None:
-        checkpoint.write(band.own, band.frame, band.state)
-    return band.state is not None
+    if band.state is None or any(getattr(value, "dtype", None) == "O" for value in band.state.values()):
+        return False  # nothing yet, or another library's object
+    checkpoint.write(band.own, band.frame, band.state)
+    return True
 
 
 def _sink(planned: PlannedSegment, settings: CameraSettings) -> Sink:

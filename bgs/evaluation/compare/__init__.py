@@ -14,13 +14,14 @@ from bgs.engine.planning.resolve import ResolvedJob, resolve_job
 from bgs.engine.progress import Watcher
 from bgs.errors import BgsError, UsageError, blaming
 from bgs.evaluation import curves, evaluate
-from bgs.evaluation.compare import contenders
+from bgs.evaluation.compare import contenders, sweep
 from bgs.evaluation.compare.bench import Bench
 from bgs.evaluation.compare.sheet import sheet
 from bgs.evaluation.compare.workspace import Timing, Workspace
 from bgs.evaluation.evaluate import Scored
 from bgs.footage.truth import Truth, find_truth
 from bgs.location import Location
+from bgs.methods import registry
 from bgs.results import pictures
 from bgs.results.results import Place, Results
 from bgs.results.rows import Row
@@ -34,8 +35,8 @@ if TYPE_CHECKING:
 
 OPTIONS = {"camera", "height", "fps", "layout", "timezone", "source_fps", "save", "workers", "scheduler"}
 ACCURACY = (*Metrics._fields, "roc_area")
-COLUMNS = ("method", "fps", *ACCURACY, "frames", "seconds", "results")
-SHEET, CURVES, DETAILS = "masks.png", "roc.png", "metrics.csv"
+COLUMNS = ("method", "fps", *ACCURACY, "frames", "seconds", "results", "events")
+SHEET, CURVES, SWEEP, DETAILS = "masks.png", "roc.png", "sweep.png", "metrics.csv"
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,10 @@ class _Console(Console):
 def compare(source: Place, out: Place, methods: str | Sequence[str], **options: Any) -> pd.DataFrame:
     """Run the methods on one decoding of `source`, and give a row of speed and accuracy for each.
 
-    A method is a name, or `name:key=value:key=value`, where `model` is a key too. Truth is the source's own,
-    or `truth`. `roc=False` spares the second run that the curves cost. Other options are `client`,
-    `progress`, and those of `bgs.run` that choose the footage, the cluster and what to `save`.
+    A method is a name, or `name:key=value:key=value`, where `model` is a key too. `key=1,2,3` is a sweep, and
+    MOG2 and KNN are OpenCV's. Truth is the source's own, or `truth`. `roc=False` spares the second run that
+    the curves cost. Other options are `client`, `progress`, and those of `bgs.run` that choose the footage,
+    the cluster and what to `save`.
     """
     import pandas as pd
 
@@ -89,9 +91,10 @@ def comparison(
     with blaming(root):
         workspace = Workspace(root)
         options |= {"redo": True}  # a comparison is of the methods as they now are
+        entries = contenders.parse(methods)
         jobs = {
             entry.label: resolve_job(make_job(source, (root / entry.folder).url, options | entry.options))
-            for entry in contenders.parse(methods)
+            for entry in entries
         }
         first = next(iter(jobs.values()))
         cameras, place = list(first.settings), _truth_place(first, truth)
@@ -106,13 +109,16 @@ def comparison(
                 for label, results in stores.items()
             }
         workspace.scratch.remove()
-        for name in _write(root, stores, cameras, truths, scores):
+        rows = {
+            label: _row(label, store, cameras, workspace.timing(store.root.name), scores[label])
+            for label, store in stores.items()
+        }
+        for name in _write(root, stores, cameras, truths, scores, sweep.picture(entries, rows)):
             watcher.note(f"wrote {root / name}")
         gaps = [line for store in stores.values() for name in cameras for line in unseen(store.camera(name))]
         for line in gaps + evaluate.unscored(next(iter(scores.values()))):
             watcher.note(line)
-        rows = [_row(label, s, workspace.timing(s.root.name), scores[label]) for label, s in stores.items()]
-    return Comparison(rows, bool(gaps))
+    return Comparison(list(rows.values()), bool(gaps))
 
 
 def _truth_place(job: ResolvedJob, given: Place | None) -> Location | None:
@@ -136,7 +142,7 @@ def _score(
     bench: Bench | None, label: str, job: ResolvedJob, results: Results, truths: Mapping[str, Truth]
 ) -> dict[str, Scored]:
     scored = {name: evaluate.score(results.camera(name), truth) for name, truth in truths.items()}
-    if bench is None or job.request.save.score:
+    if bench is None or job.request.save.score or job.request.method in registry.BASELINES:
         return scored
     return {
         name: replace(scored[name], roc=bench.curve(label, job.request, results, name, truth))
@@ -150,6 +156,7 @@ def _write(
     cameras: list[str],
     truths: Mapping[str, Truth],
     scores: Mapping[str, Mapping[str, Scored]],
+    sweeps: bytes | None,
 ) -> list[str]:
     """The names of the files written. Those of an earlier comparison must not pass for this one's."""
     masks = sheet(stores, cameras, truths)
@@ -162,6 +169,7 @@ def _write(
     files = {
         SHEET: None if masks is None else pictures.encoded(masks, ".png"),
         CURVES: curves.picture(traced) if traced else None,
+        SWEEP: sweeps,
         DETAILS: csv_bytes(["method", *evaluate.COLUMNS], details) if details else None,
     }
     for name, data in files.items():
@@ -172,7 +180,9 @@ def _write(
     return [name for name, data in files.items() if data]
 
 
-def _row(label: str, results: Results, timing: Timing, scored: Mapping[str, Scored]) -> Row:
+def _row(
+    label: str, results: Results, cameras: list[str], timing: Timing, scored: Mapping[str, Scored]
+) -> Row:
     """Accuracy is the plain mean over sequences."""
     accuracy = evaluate.table(scored)[-1] if scored else {}
     return {
@@ -182,4 +192,5 @@ def _row(label: str, results: Results, timing: Timing, scored: Mapping[str, Scor
         "frames": timing.frames,
         "seconds": round(timing.seconds, 3),
         "results": results.root.url,
+        "events": len(results.event_rows(cameras)),
     }
