@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from bgs.api import cancel, classify, demo, forget, ingest, open, run, submit, train, verify
     from bgs.arrays.rpca import ConvergenceWarning, rpca
     from bgs.arrays.subtract import fit, subtract
+    from bgs.arrays.video import open_video
     from bgs.errors import BgsError, UsageError
     from bgs.evaluation.compare import compare
     from bgs.evaluation.evaluate import evaluate
@@ -31,6 +32,7 @@ __all__ = [
     "forget",
     "ingest",
     "open",
+    "open_video",
     "page",
     "report",
     "rpca",
@@ -45,6 +47,7 @@ __all__ = [
 _HOMES = {
     "fit": "arrays.subtract",
     "subtract": "arrays.subtract",
+    "open_video": "arrays.video",
     "rpca": "arrays.rpca",
     "ConvergenceWarning": "arrays.rpca",
     "compare": "evaluation.compare",

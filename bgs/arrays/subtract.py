@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from functools import cached_property
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask import delayed
 
+from bgs.arrays.depth import checked_levels, find_levels, scaled
 from bgs.errors import UsageError
 from bgs.methods import registry
 from bgs.methods.bands import Band, step_frames
@@ -19,6 +20,8 @@ from bgs.methods.in_process import ArrayClip, ArrayRun, Part, feed
 from bgs.methods.training import check_model, train, trainable, training_positions
 from bgs.numerics.blocked import LocalBlocked
 from bgs.numerics.threads import core_count, single_threaded
+
+LEVELS = "input_levels"  # in a model that was fitted on frames that had to be scaled
 
 
 class Subtraction(NamedTuple):
@@ -36,35 +39,54 @@ def subtract(
     fps: float = 25.0,
     model: State | None = None,
     save: str | Iterable[str] = (),
+    levels: tuple[float, float] | None = None,
     **parameters: Any,
 ) -> Any:
-    """Masks for uint8 frames (time, row, column) or RGB (time, row, column, 3): 0, 1 foreground, 2 shadow.
+    """Masks for frames (time, row, column) or RGB (time, row, column, 3): 0, 1 foreground, 2 shadow.
 
     A Dask array gives lazy Dask arrays. With `save` ("score", "background" or both) the result is a
     `Subtraction`. `model` comes from `fit`, and other keywords are the method's parameters.
+    Frames are uint8, uint16 or floats. `levels` are the values that become 0 and 255; by default, those of
+    the model or those that a sample of the frames suggests.
     """
     chosen, wanted = registry.create(method, parameters), Save.parse(save)
     if not fps > 0:
         raise UsageError(f"fps must be above 0, not {fps}")
-    clip = ArrayClip(_checked(frames), fps)
+    frames, trained = _checked(frames), None
+    if isinstance(model, Mapping):
+        model = dict(model)
+        trained = model.pop(LEVELS, None)
+    found = _levels(frames, levels, trained)
+    clip = ArrayClip(frames if found is None else scaled(frames, found), fps)
     check_model(method, chosen, model, clip.shape, clip.space)
     run = _LazyRun if hasattr(frames, "dask") else _ThreadedRun
     result = run(chosen, clip, wanted, model, core_count()).result()
     return result if any(wanted) else result.mask
 
 
-def fit(frames: Any, method: str, labels: np.ndarray | None = None, **parameters: Any) -> State:
+def fit(
+    frames: Any,
+    method: str,
+    labels: np.ndarray | None = None,
+    *,
+    levels: tuple[float, float] | None = None,
+    **parameters: Any,
+) -> State:
     """A model for `subtract`. `labels` are boolean or masks: 1 foreground, 2 shadow, 255 unlabelled."""
     chosen = trainable(method, registry.create(method, parameters), labelled=labels is not None)
-    clip = ArrayClip(_checked(frames))
-    if labels is not None and np.shape(labels) != clip.frames.shape[:3]:
-        raise UsageError(f"labels of shape {np.shape(labels)} do not fit frames of {clip.frames.shape}")
-    positions = training_positions(chosen, np.arange(len(clip.frames)))
-    tile = ArrayClip(np.asarray(clip.frames[positions])).tile(chosen, range(len(positions)))
+    frames = _checked(frames)
+    if labels is not None and np.shape(labels) != frames.shape[:3]:
+        raise UsageError(f"labels of shape {np.shape(labels)} do not fit frames of {frames.shape}")
+    positions = training_positions(chosen, np.arange(len(frames)))
+    frames = np.asarray(frames[positions])
+    found = _levels(frames, levels)
+    clip = ArrayClip(frames if found is None else scaled(frames, found))
+    tile = clip.tile(chosen, range(len(positions)))
     if labels is not None:
         labels = np.asarray(labels[positions]).astype(np.uint8)
     with single_threaded():
-        return train(chosen, LocalBlocked.from_tile(tile, chosen.halo or 0, labels), clip.shape, clip.space)
+        model = train(chosen, LocalBlocked.from_tile(tile, chosen.halo or 0, labels), clip.shape, clip.space)
+    return model if found is None else model | {LEVELS: found}
 
 
 def _checked(frames: Any) -> Any:
@@ -73,9 +95,18 @@ def _checked(frames: Any) -> Any:
         frames = frames[..., 0]
     if frames.shape[3:] not in ((), (3,)) or frames.ndim < 3 or not frames.size:
         raise UsageError(f"frames must be (time, row, column) or (time, row, column, 3), not {frames.shape}")
-    if frames.dtype != np.uint8:
-        raise UsageError(f"frames must be uint8 (0 to 255), not {frames.dtype}")
+    if frames.dtype.kind != "f" and frames.dtype.name not in ("uint8", "uint16"):
+        raise UsageError(f"frames must be uint8, uint16 or floats, not {frames.dtype}")
     return frames
+
+
+def _levels(frames: Any, given: Any, trained: np.ndarray | None = None) -> Any:
+    """None if the frames are to be used as they are."""
+    if given is not None:
+        return checked_levels(given)
+    if frames.dtype == np.uint8:
+        return None
+    return find_levels(frames) if trained is None else trained
 
 
 class _ThreadedRun(ArrayRun):

@@ -21,6 +21,10 @@ from numcodecs import Zstd
 from bgs.errors import BgsError
 from bgs.location import Location
 
+README = (
+    "For the masks of a camera as one lazy xarray dataset, use bgs.open(OUT).dataset(CAMERA), where OUT is"
+    " the top of the results. Without bgs, open each of the groups OUT/cameras/CAMERA/DAY/SEGMENT."
+)
 METADATA = "zarr.json"
 _ZSTD = Zstd(level=1, checksum=True)
 _BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
@@ -77,8 +81,8 @@ def read_json(location: Location) -> Any:
 
 
 def write_group(location: Location, attributes: dict[str, Any], **how: bool) -> None:
-    """Store a Zarr group's metadata."""
-    metadata = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+    """Store a Zarr group's metadata. Most groups hold no array, so each says where those are."""
+    metadata = {"zarr_format": 3, "node_type": "group", "attributes": attributes | {"readme": README}}
     write_json(location / METADATA, metadata, **how)
 
 

@@ -57,7 +57,7 @@ def test_dask_array_equals_numpy(name):
     [
         (FRAMES[0, :, :, 0], {}, "must be \\(time, row, column\\)"),
         (FRAMES[:0], {}, "must be \\(time, row, column\\)"),
-        (FRAMES / 255, {}, "must be uint8"),
+        (FRAMES.astype(int), {}, "must be uint8"),
         (FRAMES, {"method": "zivkovich"}, "did you mean 'zivkovic'"),
         (FRAMES, {"method": "mog", "speed": 2}, "no parameter 'speed'"),
         (FRAMES, {"method": "mmc"}, "needs a model"),
