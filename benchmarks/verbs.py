@@ -1,9 +1,9 @@
 """Every verb and every method as a user runs them, on inputs that nothing was tuned on.
 
-    python -m benchmarks.verbs sizes methods verbs
+    python -m benchmarks.verbs sizes methods verbs exports
 
 "CLI" is a whole command by the clock, with its peak memory. "Python" is the same call in a process that has
-made it once before. "Decoding" is bare PyAV on one thread.
+made it once before. "Decoding" is bare PyAV on one thread. The table of exports has CPU seconds in Python.
 """
 
 from __future__ import annotations
@@ -12,12 +12,15 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import av
+
 import bgs
 from benchmarks import commands
 from benchmarks.cluster import BUCKET, s3_server
 from benchmarks.commands import fresh
 from benchmarks.common import arguments, print_table
-from benchmarks.footage import Footage
+from benchmarks.footage import CAMERA, Footage
+from bgs.exports import FORMATS
 from bgs.location import Location
 from bgs.methods import registry
 
@@ -105,7 +108,7 @@ def verbs(footage: Footage) -> Iterator[Row]:
             lambda: bgs.report(out, html=fresh() / "summary.html"),
         ),
     ]
-    for kind in ("cdnet", "clips", "video", "heatmap", "mot", "coco"):
+    for kind in FORMATS:
         calls.append(
             (f"export --format {kind}", (out, fresh), lambda kind=kind: bgs.export(out, fresh(), format=kind))
         )
@@ -117,13 +120,51 @@ def verbs(footage: Footage) -> Iterator[Row]:
         yield f"`{verb}`", cost, python, bare if video in operands or "video" in verb else ""
 
 
+def cpu_seconds(call: Callable[..., object], *arguments: object, **options: object) -> str:
+    began = time.process_time()
+    call(*arguments, **options)
+    return f"{time.process_time() - began:.2f}"
+
+
+def decode(video: Path) -> None:
+    with av.open(str(video)) as container:
+        container.streams.video[0].thread_count = 1
+        for _ in container.decode(video=0):
+            pass
+
+
+def exports(footage: Footage) -> None:
+    short = footage.scaled(footage.data / "video/auto-exposure.mp4", "640x360", 375)
+    one_keyframe = ("-i", footage.motorway, *CAMERA, "-g", 9999, "-sc_threshold", 0)
+    videos = {
+        "360p, 15 s": short,
+        "360p, 2 min": footage.looped(short, 120),
+        "720p motorway, 23 s, one keyframe": footage.made("motorway-one-keyframe.mp4", *one_keyframe),
+    }
+    kinds = ["reel", "clips", "clips --merge", "evidence", "tracks", "background", "coco --frames"]
+    columns = []
+    for video in videos.values():
+        results = bgs.run(video, fresh("events"), progress=False)
+        bgs.export(results, fresh(), "background")  # loads the kernels
+        column = [len(results.event_rows()), cpu_seconds(decode, video)]
+        column.append(cpu_seconds(lambda video=video: bgs.open_video(video).max().compute()))
+        for kind, *flags in (kind.split(" --") for kind in kinds):
+            options = dict.fromkeys(flags, True)
+            column.append(cpu_seconds(bgs.export, results, fresh(), kind, progress=False, **options))
+        columns.append(column)
+    names = ["events", "decoding alone", "`bgs.open_video`", *(f"`{kind}`" for kind in kinds)]
+    print_table(("CPU seconds", *videos), zip(names, *columns, strict=True))
+
+
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("sections", nargs="*", help="sizes methods verbs")
+    parser.add_argument("sections", nargs="*", help="sizes methods verbs exports")
     options = parser.parse_args()
     for section in (sizes, methods, verbs):
         if section.__name__ in (options.sections or [section.__name__]):
             print_table((section.__name__, "CLI", "Python", "decoding"), section(Footage(options.data)))
+    if "exports" in (options.sections or ["exports"]):
+        exports(Footage(options.data))
 
 
 if __name__ == "__main__":
