@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bgs.evaluation.compare import compare
     from bgs.evaluation.evaluate import evaluate
     from bgs.exports import export
-    from bgs.results.results import count
+    from bgs.results.results import changes, count
     from bgs.web.link import page
     from bgs.web.report import report
 
@@ -22,6 +22,7 @@ __all__ = [
     "ConvergenceWarning",
     "UsageError",
     "cancel",
+    "changes",
     "classify",
     "compare",
     "count",
@@ -51,6 +52,7 @@ _HOMES = {
     "rpca": "arrays.rpca",
     "ConvergenceWarning": "arrays.rpca",
     "compare": "evaluation.compare",
+    "changes": "results.results",
     "count": "results.results",
     "evaluate": "evaluation.evaluate",
     "export": "exports",

@@ -50,6 +50,25 @@ def enclosing(corners: np.ndarray, firsts: np.ndarray) -> np.ndarray:
     )
 
 
+def areas(corners: np.ndarray) -> np.ndarray:
+    """The pixels in each box."""
+    return (corners[:, 2] - corners[:, 0]) * (corners[:, 3] - corners[:, 1])
+
+
+def shared_area(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The pixels that each box has in common with its other."""
+    return _overlaps(corners, others).clip(0).prod(axis=1)
+
+
+def touching(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether each box comes within the `slack` of its other."""
+    return _overlaps(corners, others).min(axis=1) >= -slack(others)
+
+
+def _overlaps(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.minimum(corners[:, 2:], others[:, 2:]) - np.maximum(corners[:, :2], others[:, :2])
+
+
 def is_name(text: str) -> bool:
     """Whether text is the name of a line or region, such as "gate 2", rather than its points."""
     return "," not in text and any(map(str.isalpha, text))

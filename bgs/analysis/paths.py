@@ -20,6 +20,8 @@ PATHS = pa.schema(
     }
 )
 MEDIAN_FRAMES = 5  # a box is the median of so many, unless they take over a second
+# From errors in corners to those of the foot, across and down, and to a quarter of those in width and height.
+_ERRORS = np.array([[0.5, 0, 0.5, 0], [0, 0, 0, 1], [-0.25, 0, 0.25, 0], [0, -0.25, 0, 0.25]]).T
 
 
 class Paths(NamedTuple):
@@ -30,9 +32,19 @@ class Paths(NamedTuple):
     times: np.ndarray
     corners: np.ndarray  # in the source pixels of the event's first frame
 
+    def at(self, events: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The corners of each of these events at its time, or at the nearer end of its path."""
+        before, after = self.bounds[events], self.bounds[events + 1] - 1
+        while (after - before > 1).any():
+            middle = (before + after) // 2
+            passed = self.times[middle] <= times
+            before, after = np.where(passed, middle, before), np.where(passed, after, middle)
+        share = (times - self.times[before]) / np.maximum(self.times[after] - self.times[before], 1)
+        return self.corners[before] + share.clip(0, 1)[:, None] * (self.corners[after] - self.corners[before])
+
 
 def simplified(boxes: pa.Table, source_size: np.ndarray) -> pa.Table:
-    """The `PATHS` of a segment's `boxes`: Douglas-Peucker in time, to within half a box's `slack`."""
+    """The `PATHS` of a segment's `boxes`: Douglas-Peucker in time, with feet within half the `slack`."""
     order = np.argsort(column(boxes, "piece"), kind="stable")
     pieces, times = column(boxes, "piece")[order], column(boxes, "time")[order]
     firsts = group_starts(pieces)
@@ -52,7 +64,7 @@ def simplified(boxes: pa.Table, source_size: np.ndarray) -> pa.Table:
         before, after = vertices[spans - 1], vertices[spans]
         share = (times[rows] - times[before]) / (times[after] - times[before])
         expected = places[before] + share[:, None] * (places[after] - places[before])
-        errors = abs(expected - places[rows]).max(axis=1) / tolerance[rows]
+        errors = abs((expected - places[rows]) @ _ERRORS).max(axis=1) / tolerance[rows]
         starts = group_starts(spans)
         worst = np.repeat(np.maximum.reduceat(errors, starts), np.diff(starts, append=len(rows)))
         kept[rows[(errors == worst) & (worst > 1)]] = True

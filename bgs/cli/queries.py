@@ -156,6 +156,20 @@ def count(out: str, every: str | None, style: str, **filters: Any) -> None:
     _answer(question, question.counts(every), style, columns, "there is nothing to count")
 
 
+@click.command()
+@click.argument("out")
+@options.camera
+@options.period
+@options.question_filters
+@format_option
+def changes(out: str, style: str, **filters: Any) -> None:
+    """List when a thing appeared or disappeared, and the event that brought or took it."""
+    from bgs.results.changes import CHANGE_COLUMNS
+
+    question = bgs.open(out).ask(**filters)
+    _answer(question, question.changes(), style, CHANGE_COLUMNS, "no lasting changes were found")
+
+
 def _answer(question: Question, rows: Rows, style: str, columns: Sequence[str], nothing: str) -> None:
     show(rows, style, columns)
     if not rows and style == "table":

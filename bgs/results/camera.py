@@ -282,6 +282,11 @@ class CameraResults:
         days = self._each_day(of_day, list(zip(firsts, [*firsts[1:], len(events)], strict=True)))
         return [np.concatenate(parts) for parts in zip(*days, strict=True)]
 
+    def paths(self, events: pa.Table) -> Paths:
+        """The paths of a few events. `over_paths` needs less memory for many."""
+        owners, times, places = self.over_paths(events, lambda _, paths: paths[1:])
+        return Paths(np.searchsorted(owners, np.arange(len(events) + 1)), owners, times, places)
+
     def _paths(self, pieces: np.ndarray) -> pa.Table:
         """The `PATHS` of at least these pieces. Older segments have none stored, but have their boxes."""
         days = (self._days[number] for number in np.unique(self._holders(pieces // PIECES_AN_INSTANT)))

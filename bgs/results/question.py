@@ -15,6 +15,7 @@ from bgs.analysis.events import EventQuery
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
 from bgs.results.camera import CameraResults, Matches
+from bgs.results.changes import change_rows
 from bgs.results.counts import count_rows
 from bgs.results.rows import Row, event_rows, in_order_of_time
 from bgs.results.unseen import out_of_view, unlabelled
@@ -71,6 +72,14 @@ class Question:
                 period, coverage = self.cameras[layers[0]], self._coverage(layers)
                 rows += count_rows(layers, period, coverage, self.query, length, self.matching)
         return rows
+
+    def changes(self) -> list[Row]:
+        """What appeared or disappeared in any of its cameras, in order of time."""
+        with blaming(self.root):
+            found = [
+                change_rows(own, period, self.query, self.matching) for own, period in self.cameras.items()
+            ]
+        return in_order_of_time([row for rows in found for row in rows], "time")
 
     def remarks(self) -> list[str]:
         """What the answers given so far say nothing about."""

@@ -14,6 +14,7 @@ from bgs.errors import UsageError, blaming
 from bgs.location import Location
 from bgs.results import rows
 from bgs.results.camera import CameraResults
+from bgs.results.changes import CHANGE_COLUMNS
 from bgs.results.counts import CROSSING_COLUMNS, STAY_COLUMNS
 from bgs.results.labels import labels_of
 from bgs.results.question import Question
@@ -157,6 +158,11 @@ class Results:
         columns = CROSSING_COLUMNS if question.query.has("line") else STAY_COLUMNS
         return _answer(question, question.counts(every), columns)
 
+    def changes(self, camera: Cameras = None, **filters: Any) -> pd.DataFrame:
+        """When things appeared or disappeared, and with which event. The filters are those of `events`."""
+        question = self.ask(camera, **filters)
+        return _answer(question, question.changes(), CHANGE_COLUMNS)
+
     def coverage(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> pd.DataFrame:
@@ -209,6 +215,11 @@ class Results:
 def count(out: Place, camera: Cameras = None, **options: Any) -> pd.DataFrame:
     """`Results.count` of the results in `out`."""
     return Results(out).count(camera, **options)
+
+
+def changes(out: Place, camera: Cameras = None, **filters: Any) -> pd.DataFrame:
+    """`Results.changes` of the results in `out`."""
+    return Results(out).changes(camera, **filters)
 
 
 def _answer(question: Question, found: list[Row], columns: Sequence[str]) -> pd.DataFrame:

@@ -1,0 +1,182 @@
+"""Lasting changes: when a thing appeared or disappeared, and with which event, from tracks alone.
+
+A method lets a still thing fade into the background, so its coming and its going may be days apart.
+They are paired by their place. Some methods then show a ghost: the ground that the thing had covered.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis.geometry import areas, corners, shared_area, touching
+from bgs.analysis.halts import PAUSE, REST, START_FROM_REST, Halts
+from bgs.analysis.paths import Paths
+from bgs.analysis.schemas import column, take
+from bgs.time import FOREVER, SECOND
+
+APPEARED, DISAPPEARED = "appeared", "disappeared"
+SOON = 2 * SECOND
+FADING = 5 * SECOND  # the box of a still thing may change for so long as its track begins or ends
+PARKED = 30 * SECOND  # the least rest of an object that comes and goes within one event
+HIDDEN = 60 * SECOND  # what is seen in its place again so soon was only behind something
+NOBODY = -1
+MOMENTS = np.linspace(-SOON, SOON, 9)  # around a change, at which to look for who was there
+
+
+class Change(NamedTuple):
+    """A thing's coming or going."""
+
+    time: int
+    change: str
+    corners: np.ndarray
+    event: int  # the row of the event that brought or took it, or NOBODY
+    witness: int  # the row of the event in whose source pixels the corners are
+
+
+class _Rest(NamedTuple):
+    event: int
+    start: int
+    end: int
+    corners: np.ndarray
+    bringer: int  # its own event if that came there, else one that was there as it began, or NOBODY
+    taker: int  # the same for its end
+
+
+def find_changes(
+    events: pa.Table, halts: Halts, analysed: np.ndarray, paths_of: Callable[[pa.Table], Paths]
+) -> list[Change]:
+    """The changes in one camera's `EVENTS`, in order of time, given their halts and the analysed spans."""
+    starts = column(events, "start")
+    resumed = starts - analysed[np.searchsorted(analysed[:, 0], starts, "right") - 1, 0] <= SOON
+    halts = halts.take(np.argsort(halts.starts, kind="stable"))
+    takings = halts.take((halts.kinds == PAUSE) | ((halts.kinds != REST) & ~resumed[halts.events]))
+    changes = []
+    for place in _by_place(_rests(events, halts.take(halts.kinds == REST), analysed, paths_of)):
+        there = False  # whether the thing was still there when last seen
+        for rest, following in zip(place, [*place[1:], None], strict=True):
+            brought = rest.bringer not in (NOBODY, rest.event)
+            if (
+                brought
+                and (there or abs(starts[rest.bringer] - rest.start) <= SOON)
+                and not resumed[rest.event]
+            ):
+                changes.append(Change(rest.start, DISAPPEARED, rest.corners, rest.bringer, rest.event))
+                there = False
+                continue  # the rest is of a ghost
+            if rest.bringer == rest.event or not (there or rest.start - analysed[0, 0] <= SOON):
+                event = rest.bringer if brought else NOBODY if resumed[rest.event] else rest.event
+                changes.append(Change(rest.start, APPEARED, rest.corners, event, rest.event))
+            time, taker = (
+                (rest.end, rest.taker) if rest.taker != NOBODY else _taking(takings, rest, following)
+            )
+            if not (there := taker == NOBODY):
+                changes.append(Change(time, DISAPPEARED, rest.corners, taker, rest.event))
+
+    # What was there before the footage began has no rest, and shows only in how it sets off.
+    going = takings.take(takings.kinds == START_FROM_REST)
+    going = going.take(~np.isin(going.events, [c.event for c in changes if c.change == DISAPPEARED]))
+    going = going.take(~_at_edge(going.corners, column(events, "source_size")[going.events]))
+    going = going.take(_present(events, going.events, going.starts - SOON, going.corners, paths_of) == NOBODY)
+    for event, time, box in zip(going.events.tolist(), going.starts.tolist(), going.corners, strict=True):
+        changes.append(Change(time, DISAPPEARED, box, event, event))
+    return sorted(changes, key=lambda change: change.time)
+
+
+def _rests(
+    events: pa.Table, rests: Halts, analysed: np.ndarray, paths_of: Callable[[pa.Table], Paths]
+) -> list[_Rest]:
+    """The rests that count, with who brought and who took each."""
+    own = take(events, rests.events)
+    start, end = column(own, "start"), column(own, "end")
+    began, ended = (
+        (time <= FADING)
+        & (2 * shared_area(box, rests.corners) >= np.minimum(areas(box), areas(rests.corners)))
+        for time, box in (
+            (rests.starts - start, corners(column(own, "first_box"))),
+            (end - rests.ends, corners(column(own, "last_box"))),
+        )
+    )
+    start = np.where(began, start, rests.starts)
+    bringers, takers = rests.events.copy(), rests.events.copy()
+    for who, times, alone in ((bringers, start, began), (takers, rests.ends, ended)):
+        who[alone] = _present(events, rests.events[alone], times[alone], rests.corners[alone], paths_of)
+    takers[ended & (analysed[np.searchsorted(analysed[:, 0], end) - 1, 1] - end <= SOON)] = NOBODY
+    found = zip(
+        rests.events, start.tolist(), rests.ends.tolist(), rests.corners, bringers, takers, strict=True
+    )
+    lasting = began | ended | (rests.ends - rests.starts >= PARKED)
+    return [_Rest(*row) for row, kept in zip(found, lasting, strict=True) if kept]
+
+
+def _by_place(rests: list[_Rest]) -> list[list[_Rest]]:
+    """The rests in each place, in order, with those joined between which the thing was only hidden."""
+    places: list[list[_Rest]] = []
+    boxes = np.zeros((len(rests), 4), np.int64)  # the latest in each place
+    for rest in rests:
+        known = boxes[: len(places)]
+        overlap = shared_area(known, rest.corners[None]) / (areas(known) + areas(rest.corners[None]))
+        if overlap.max(initial=0) < 1 / 3:  # which is half of their union
+            boxes[len(places)] = rest.corners
+            places.append([rest])
+            continue
+        boxes[overlap.argmax()] = rest.corners
+        place = places[overlap.argmax()]
+        last = place[-1]
+        moved = last.event != rest.event and (last.taker == last.event or rest.bringer == rest.event)
+        faded = last.taker == NOBODY and rest.bringer != NOBODY and rest.start - last.end > SOON
+        if rest.start - last.end <= HIDDEN and not (moved or faded):
+            place[-1] = last._replace(end=rest.end, taker=rest.taker)
+        else:
+            place.append(rest)
+    return places
+
+
+def _taking(takings: Halts, rest: _Rest, following: _Rest | None) -> tuple[int, int]:
+    """When and which event first leaves a faded thing's place larger by half of the thing, or more."""
+    until = following.start - FADING if following else FOREVER
+    near = takings.take(slice(*np.searchsorted(takings.starts, [rest.end, until])))
+    size, place = areas(rest.corners[None]), rest.corners[None]
+    near = near.take(np.flatnonzero(2 * near.gains >= size))
+    starts_there = (near.gains <= 4 * size) & (4 * shared_area(near.corners, place) >= size)
+    rows = np.flatnonzero(np.where(near.kinds == PAUSE, touching(near.corners, place), starts_there))
+    return (int(near.ends[rows[0]]), int(near.events[rows[0]])) if len(rows) else (0, NOBODY)
+
+
+def _present(
+    events: pa.Table,
+    own: np.ndarray,
+    times: np.ndarray,
+    places: np.ndarray,
+    paths_of: Callable[[pa.Table], Paths],
+) -> np.ndarray:
+    """For each place, the moving event other than its `own` that is most there around its time, or NOBODY."""
+    start, end, boxes = column(events, "start"), column(events, "end"), corners(column(events, "box"))
+    moving = areas(boxes) >= 2 * areas(corners(column(events, "peak_box")))
+    stops, firsts = (
+        np.searchsorted(start, times + SOON),
+        np.searchsorted(np.maximum.accumulate(end), times - SOON),
+    )
+    candidates = []
+    for event, time, place, rows in zip(own, times, places, map(np.arange, firsts, stops), strict=True):
+        rows = rows[(end[rows] > time - SOON) & (rows != event) & moving[rows]]
+        candidates.append(rows[touching(boxes[rows], place[None])])
+    found = np.full(len(own), NOBODY)
+    if not sum(map(len, candidates)):
+        return found
+    asked = np.repeat(np.arange(len(own)), list(map(len, candidates)))
+    rows, numbers = np.unique(np.concatenate(candidates), return_inverse=True)
+    paths, scores = paths_of(take(events, rows)), np.zeros(len(asked))
+    for moment in MOMENTS:
+        box = paths.at(numbers, times[asked] + moment)
+        scores += touching(box, places[asked]) + shared_area(box, places[asked]) / areas(places[asked])
+    order = np.argsort(scores)[np.count_nonzero(scores == 0) :]
+    found[asked[order]] = rows[numbers[order]]  # the best is written last
+    return found
+
+
+def _at_edge(places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return np.minimum(places[:, :2], sizes - places[:, 2:]).min(axis=1) <= 0

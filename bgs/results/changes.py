@@ -1,0 +1,73 @@
+"""A camera's lasting changes, as the rows that users see."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis.bins import time_within
+from bgs.analysis.changes import NOBODY, find_changes
+from bgs.analysis.coverage import ANALYSED
+from bgs.analysis.events import SMALL, EventQuery
+from bgs.analysis.geometry import areas, boxes_from, shape_mask
+from bgs.analysis.halts import Halts, halts
+from bgs.analysis.schemas import column, take
+from bgs.results.camera import CameraResults
+from bgs.results.rows import Row, seconds, timed_rows
+from bgs.time import FOREVER, HOUR, Period, iso
+
+CHANGE_COLUMNS = ("camera", "time", "change", "box", "event", "file", "offset_s", "elapsed_s")
+
+
+def change_rows(
+    camera: CameraResults,
+    period: Period,
+    query: EventQuery,
+    matching: Callable[[CameraResults, EventQuery], pa.Table],
+) -> list[Row]:
+    """The changes in the period. Hours, region and area filter the thing, and other filters its event."""
+    query = camera.placed(query)
+    history = Period(-FOREVER, min(period.stop + HOUR, FOREVER))  # what goes may have come at any time
+    events = camera.events(EventQuery(min_area=0, min_duration=0.5), history)
+    analysed = np.array([row[:2] for row in camera.coverage() if row.state == ANALYSED])
+    if not len(events) or not len(analysed):
+        return []
+    found = Halts(*camera.over_paths(events, lambda _, paths: halts(paths)))
+    changes = find_changes(events, found, analysed, camera.paths)
+    if not (changes := [change for change in changes if period.start <= change.time < period.stop]):
+        return []
+    times, kinds, places, owners, witnesses = map(np.array, zip(*changes, strict=True))
+    sizes = column(events, "source_size")[witnesses]
+    places = places.clip(0, np.tile(sizes, 2))
+    kept = areas(places) >= (SMALL if query.min_area is None else query.min_area) * sizes.prod(axis=1)
+    kept &= time_within(camera.asked(query, Period(times[0], times[-1] + 1)), times, times + 1) > 0
+    for size in np.unique(sizes, axis=0) if query.region else ():
+        region = shape_mask(query.region or (), tuple(size[::-1]), tuple(size[::-1]))
+        for row in np.flatnonzero((sizes == size).all(axis=1)):
+            left, top, right, bottom = places[row]
+            kept[row] &= region[top:bottom, left:right].any()
+    of_event = replace(
+        query, daily=None, min_area=None, region=None if query.min_dwell is None else query.region
+    )
+    if of_event != EventQuery():
+        identities = column(matching(camera, of_event), "identity")
+        kept &= (owners != NOBODY) & np.isin(column(events, "identity")[owners], identities)
+
+    times, owners = times[kept], owners[kept]
+    files, offsets = camera.files_at(times)
+    ids = camera.ids(take(events, owners.clip(0)))
+    return timed_rows(
+        camera,
+        times,
+        times,
+        CHANGE_COLUMNS,
+        time=iso(times) if camera.dated else [None] * len(times),
+        change=kinds[kept].tolist(),
+        box=boxes_from(places[kept]).tolist(),
+        event=[None if owner == NOBODY else name for owner, name in zip(owners, ids, strict=True)],
+        file=files,
+        offset_s=seconds(offsets),
+    )
