@@ -88,10 +88,11 @@ def _starts(paths: Paths) -> Halts:
     onwards = places[clear, :2] > first[:, :2]
     corner = np.where(onwards, first[:, 2:] - size, first[:, :2])
 
-    # From rest, under a steady pull, a quarter of the way takes half of the time.
+    # From rest, under a steady pull, a quarter of the way takes half of the time. What only comes
+    # nearer seems to gain speed too, but grows in both directions.
     taken = paths.times[clear] - start
     halfway, whole = (abs(paths.at(events, start + taken * n) - first).max(axis=1) for n in (0.5, 1))
-    slow = (taken >= 2 * SECOND) & (halfway <= 0.4 * whole) & (2 * _sizes(first) >= size).any(axis=1)
+    slow = (taken >= 2 * SECOND) & (halfway <= 0.4 * whole) & (_sizes(first) >= 0.75 * size).any(axis=1)
     kinds = np.where(slow, START_FROM_REST, START)
     return Halts(events, kinds, start, start, np.hstack([corner, corner + size]), size.prod(axis=1))
 

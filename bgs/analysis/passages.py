@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from bgs.analysis import geometry
+from bgs.analysis import endings, geometry
 from bgs.analysis.geometry import Line, Polygon
+from bgs.analysis.halts import LASTING
 from bgs.analysis.paths import Paths
-from bgs.analysis.schemas import offsets
+from bgs.analysis.schemas import column, offsets, take
 from bgs.time import SECOND
 
 BRIEF = SECOND  # to be back sooner than this is jitter, however far the box jumped
@@ -29,6 +31,7 @@ class Stays(NamedTuple):
     events: np.ndarray
     times: np.ndarray  # of entering
     ends: np.ndarray
+    last_events: np.ndarray  # those that end them: others, where a still object faded in between
 
 
 def crossings(paths: Paths, line: Line) -> Crossings:
@@ -47,8 +50,8 @@ def crossings(paths: Paths, line: Line) -> Crossings:
     return Crossings(events[firsts[net != 0]], times[firsts[net != 0]], net[net != 0] > 0)
 
 
-def stays(paths: Paths, ends: np.ndarray, region: Polygon) -> Stays:
-    """Each stay of a path in the region, given when each event ends."""
+def visits(paths: Paths, ends: np.ndarray, region: Polygon) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The event, entry and exit of each time that a path is in the region, given when each event ends."""
     feet, edges = geometry.feet(paths.corners), geometry.outline(region)
     places, _ = geometry.intersections(feet, np.diff(paths.events) == 0, edges)
     firsts, lasts = paths.bounds[:-1], paths.bounds[1:] - 1
@@ -61,7 +64,28 @@ def stays(paths: Paths, ends: np.ndarray, region: Polygon) -> Stays:
     entries, events = np.delete(entries, jitter + 1), np.delete(events, jitter + 1)
     exits = np.delete(exits, jitter)
     left = np.where(exits == lasts[events], ends[events], _times(paths, exits))
-    return Stays(events, _times(paths, entries), left)
+    return events, _times(paths, entries), left
+
+
+def stays(events: pa.Table, owners: np.ndarray, entries: np.ndarray, exits: np.ndarray) -> Stays:
+    """The `visits` of these `EVENTS` as stays.
+
+    An object that stops fades into the background. Its stay goes on with the next event, of its size, that
+    begins in its place.
+    """
+    ends, last_events, kept = exits.copy(), owners.copy(), np.ones(len(owners), bool)
+    stopped = np.flatnonzero((exits == column(events, "end")[owners]) & (exits - entries >= LASTING))
+    stopped = stopped[endings.ended(take(events, owners[stopped]), np.zeros(0)) == endings.STOPPED]
+    begun = np.flatnonzero(entries == column(events, "start")[owners])
+    times, sizes = entries[begun], column(events, "peak_box")[owners[begun], 2:].prod(axis=1)
+    firsts = geometry.corners(column(events, "first_box")[owners[begun]])
+    lasts = geometry.corners(column(events, "last_box")[owners[stopped]])
+    for row, place in zip(stopped[::-1], lasts[::-1, None], strict=True):  # so that a chain gets its last end
+        later = slice(np.searchsorted(times, exits[row]), None)
+        alike = geometry.touching(firsts[later], place) & (2 * sizes[later] >= geometry.areas(place))
+        for other in begun[later][alike & kept[begun[later]]][:1]:
+            ends[row], last_events[row], kept[other] = ends[other], last_events[other], False
+    return Stays(owners[kept], entries[kept], ends[kept], last_events[kept])
 
 
 def _along(values: np.ndarray, places: np.ndarray) -> np.ndarray:

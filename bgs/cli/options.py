@@ -66,11 +66,6 @@ question_filters = combined(
     click.option("--min-duration", type=float, metavar="SECONDS"),
     click.option("--id", metavar="ID", help="Only the event with this id."),
 )
-event_filters = combined(  # until `bgs.export` hands all of the above to `EventQuery.parse`
-    click.option("--region", metavar='"x,y x,y x,y"', help="A polygon in source pixels."),
-    click.option("--min-area", type=float, metavar="FRACTION", help="Of the picture, at the event's peak."),
-    click.option("--min-duration", type=float, metavar="SECONDS"),
-)
 method = combined(
     click.option("--method", metavar="NAME", help="See `bgs methods`.  [default: the first there]"),
     click.option(

@@ -210,7 +210,8 @@ class CameraResults:
         if query.line is not None:
             events = take(events, np.unique(self.crossings(events, query).events))
         if query.min_dwell is not None:
-            events = take(events, np.unique(self.stays(events, query).events))
+            stays = self.stays(events, query)
+            events = take(events, np.union1d(stays.events, stays.last_events))
         if not query.labels:
             return Matches(events)
         labels = np.array(self.labels(events)["label"].to_pylist(), object)
@@ -262,9 +263,10 @@ class CameraResults:
     def stays(self, events: pa.Table, query: EventQuery) -> passages.Stays:
         """When these events are in the query's region, for its `min_dwell` or longer."""
         region = self.placed(query).region or ()
-        found = passages.Stays(
-            *self.over_paths(events, lambda own, paths: passages.stays(paths, column(own, "end"), region))
+        visits = self.over_paths(
+            events, lambda own, paths: passages.visits(paths, column(own, "end"), region)
         )
+        found = passages.stays(events, *visits)
         wanted = found.ends - found.times >= (query.min_dwell or 0) * SECOND
         return passages.Stays(*(values[wanted] for values in found))
 

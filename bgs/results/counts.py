@@ -89,7 +89,7 @@ def _passages(
     else:
         sifted = replace(query, min_dwell=query.min_dwell or 0)
         events = matching(camera, sifted if query.labels else replace(query, region=None, min_dwell=None))
-        owners, times, ends = camera.stays(events, query)
+        owners, times, ends, _ = camera.stays(events, query)
         values = ends - times
     labels = np.array([_LABELS.index(label) for label in camera.labels(events)["label"].to_pylist()], int)
     return times, labels[owners], values
