@@ -11,7 +11,7 @@ import numpy as np
 from bgs.errors import BgsError
 from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Place, Save, State
 from bgs.numerics.blocked import Block, split_rows, with_halo
-from bgs.numerics.labels import SHADOW
+from bgs.numerics.labels import NOT_ANALYSED, SHADOW
 from bgs.numerics.morphology import clean
 from bgs.numerics.picture import Picture, to_tile
 
@@ -142,10 +142,10 @@ def finish(method: Method, bands: Sequence[Output]) -> Iterator[Output]:
     for frame in range(len(bands[0].mask)):
         mask = join("mask", frame)
         assert mask is not None
-        if mask.max() > SHADOW:
+        if mask.max() > SHADOW and (wrong := mask[(mask > SHADOW) & (mask != NOT_ANALYSED)]).size:
             raise BgsError(
-                f"the method {type(method).__name__} gave a mask with the value {mask.max()}:"
-                " it must give 0 for background, 1 for foreground and 2 for shadow"
+                f"the method {type(method).__name__} gave a mask with the value {wrong.max()}:"
+                " it must give 0 for background, 1 for foreground, 2 for shadow and 255 for not analysed"
             )
         if any(steps.values()):
             mask = mask.copy() if len(bands) == 1 else mask

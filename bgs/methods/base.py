@@ -45,6 +45,13 @@ class Suppressed(NamedTuple):
     box: tuple[int, int, int, int] | None = None  # x, y, width, height; None for the whole frame
 
 
+class Pose(NamedTuple):
+    """Where a frame lies in the scene."""
+
+    view: int  # frames of one window that have the same number lie in one plane
+    matrix: np.ndarray  # the homography from the mask's pixels to that plane
+
+
 @dataclass
 class Output:
     """What a method makes of some frames."""
@@ -57,6 +64,8 @@ class Output:
     # `step` x `step` of the mask's. It is read before the next output is asked for.
     appearance: np.ndarray | None = None
     step: int = 1
+    pose: Pose | None = None  # of a single frame of a camera that moves
+    blind: str | None = None  # why a single frame that is all NOT_ANALYSED shows nothing usable
 
 
 class Place(NamedTuple):
@@ -203,6 +212,8 @@ class WindowMethod(Method):
     @abstractmethod
     def label(self, model: State, clip: Clip, frames: range, save: Save) -> Iterator[Output]:
         """One single-frame output for each of `frames`, all NOT_ANALYSED for a damaged one.
+
+        Pixels that it cannot judge may be NOT_ANALYSED in any frame.
 
         Parts of a window are labelled at the same time, so `model` is read-only, and the output must not
         depend on where `frames` starts or stops.

@@ -189,7 +189,6 @@ def test_a_moved_camera_starts_a_new_background(shift):
     footage.walk(3, 7)
     footage.walk(14, 18)
     footage.run().assert_right()
-    assert any("camera moved" in causes for causes in footage.causes[span(12, 13)])
 
 
 def test_something_large_in_the_way_is_not_a_moved_camera():

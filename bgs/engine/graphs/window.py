@@ -57,6 +57,8 @@ def _label(fitted: Fitted, frames: range) -> Part:
         for frame, output in zip(frames, labelled, strict=True):
             if frame in clip.damage:
                 yield clip.damage[frame]
+            elif output.blind:
+                yield Damaged(output.blind, blind=True)
             elif output.mask[0, 0, 0] == NOT_ANALYSED and output.mask.min() == NOT_ANALYSED:
                 yield Damaged("too much damage nearby to learn the background")
             else:

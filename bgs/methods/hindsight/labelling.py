@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -15,8 +15,9 @@ from bgs.methods.hindsight.detection import Changes, Detector, Found
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.settings import Settings
-from bgs.methods.hindsight.views import MOVED_SHARE, Match
-from bgs.numerics.picture import Picture, to_tile
+from bgs.methods.hindsight.views import Match
+from bgs.numerics.labels import NOT_ANALYSED
+from bgs.numerics.picture import to_tile
 
 NOTABLE_LIGHT = 12  # levels
 AHEAD_S = 0.15  # from a frame to each of the two later ones that it is compared with, or the next after that
@@ -29,20 +30,29 @@ LONGEST_BURST = 32
 class Observed:
     """A frame after the test of its cells. `output` has all but its objects."""
 
+    comparer: Comparer
     detector: Detector
     match: Match
     cells: np.ndarray
     changes: Changes | None
     output: Output
+    restore: Callable[[Output], Output] | None = None  # for a frame that was warped to be compared
 
     @cached_property
     def look(self) -> np.ndarray:
         """Its cells in the scene's light."""
         return exposure.apply(exposure.inverse(self.match.light), self.cells)
 
+    def finished(self, looks: list[np.ndarray]) -> Output:
+        """The output with its objects."""
+        if self.changes:
+            self.comparer.add(self.detector.find(self.changes, np.stack(looks)), self.match, self.output)
+            self.output.appearance, self.output.step = self.changes.pixels, self.comparer.grid.scale
+        return self.restore(self.output) if self.restore else self.output
 
-class Labeller:
-    """Labels frames in order of time. A mask depends on the scene, and on two frames just after its own."""
+
+class Comparer:
+    """Compares frames with the scenes of one camera position, in order of time."""
 
     def __init__(self, state: State, grid: Grid, settings: Settings, save: Save) -> None:
         self.grid, self.settings, self.save = grid, settings, save
@@ -50,80 +60,30 @@ class Labeller:
             n: Detector(scene, grid.black, settings) for n, scene in model.scenes(state).items()
         }
         self.changes = model.changes(state)
-        self.spare: list[np.ndarray] = []  # buffers for pixels, the last used at the end
         self.nothing = np.zeros((1, *grid.source), np.uint8)
         self.nothing.flags.writeable = False
 
-    def outputs(self, clip: Clip, frames: range) -> Iterator[Output | None]:
-        """Each frame's output; None for one that cannot be read."""
-        for seen, looks in self.observe(clip, frames):
-            if seen and seen.changes:
-                self._add(seen.detector.find(seen.changes, np.stack(looks)), seen.match, seen.output)
-                seen.output.appearance, seen.output.step = seen.changes.pixels, self.grid.scale
-                self.spare.append(seen.changes.pixels)
-            yield seen.output if seen else None
+    def recognise(self, frame: Frame) -> tuple[int, Match]:
+        """The number of the view that fits a frame best, and how it does."""
+        matches = [
+            (number, detector.view.match(frame, self.grid.black, self.settings))
+            for number, detector in self.detectors.items()
+        ]
+        return max(matches, key=lambda each: each[1].merit)
 
-    def observe(self, clip: Clip, frames: range) -> Iterator[tuple[Observed | None, list[np.ndarray]]]:
-        """Each frame and, if it changed, the `look` of itself and of the two ahead, where both are there."""
-        seconds, waiting = clip.seconds, dict[int, Observed | None]()
-        # Before a gap or the end, the last frame looks nowhere while earlier ones still look past it.
-        stop = int(seconds.searchsorted(seconds[frames[-1]] + 2 * FURTHEST_S))
-        observed = self._observe_all(clip, frames, range(frames.start, stop))
-
-        def at(frame: int) -> Observed | None:
-            while frame not in waiting:
-                waiting.update([next(observed)])
-            return waiting[frame]
-
-        for frame in frames:
-            seen, looks = at(frame), []
-            if seen and seen.changes:
-                second = _following(seconds, first := _following(seconds, frame))
-                ahead = [at(first), at(second)] if frame < first < second else []
-                looks = [each.look for each in ahead if each and each.detector is seen.detector]
-                looks = [seen.look, *looks] if len(looks) == 2 else [seen.look]
-            del waiting[frame]
-            yield seen, looks
-
-    def _add(self, found: Found, match: Match, output: Output) -> None:
-        if found.labels is not None:
-            mask, scale = self.grid.mask(found.labels), self.grid.scale
-            mask = shake.shifted(mask, match.down * scale, match.right * scale) if match.shifted else mask
-            output.mask = mask[None]
-        if found.relit:
-            note = Suppressed("lighting", self.grid.in_source(found.relit))
-            output.suppressed = [*output.suppressed, (0, note)]
-
-    def _observe_all(self, clip: Clip, own: range, frames: range) -> Iterator[tuple[int, Observed | None]]:
-        """Those of `frames` that are beyond `own` are decoded only if they are asked for."""
-        pictures, seconds = zip(frames, clip.read(frames), strict=True), clip.seconds
-        # Decoding several frames in a row keeps the decoder's code and references in the caches.
-        length = min(LONGEST_BURST, -(-BURST_PIXELS // (clip.shape[0] * clip.shape[1])))
-        bursts = (list(islice(pictures, len(own[at : at + length]))) for at in range(0, len(own), length))
-        for frame, picture in chain(chain.from_iterable(bursts), pictures):
-            yield frame, self._observe(picture, float(seconds[frame])) if picture else None
-
-    def _observe(self, picture: Picture, second: float) -> Observed:
-        pixels = self.spare.pop() if self.spare else self.grid.blank()
-        frame = Frame(self.grid.load(picture, pixels))
-        view, match = self._recognise(frame)
+    def compare(self, frame: Frame, view: int, match: Match, second: float) -> Observed:
+        """Test the cells of a frame that has been recognised."""
         detector = self.detectors[view]
         if match.shifted:
             frame = Frame(
                 shake.steadied(frame.pixels, match.down, match.right, detector.view.pixels, match.light)
             )
-
-        change = next((change for change in self.changes if change.after < second <= change.by), None)
-        turning = bool(change and change.moved and match.edges < MOVED_SHARE)
-        changes = None if turning else detector.changes(frame, match, second)
-        if not changes:
-            self.spare.append(pixels)
+        changes = detector.changes(frame, match, second)
 
         notes = [Suppressed("clock", self.grid.in_source(box)) for box in detector.clocks]
         notes += [Suppressed("restless", self.grid.in_source(box)) for box in detector.restless]
-        if change and (turning or change.view == view):
-            notes.append(Suppressed("camera moved" if change.moved else "lighting"))
-        elif match.relit > NOTABLE_LIGHT:
+        switched = any(each.after < second <= each.by and each.view == view for each in self.changes)
+        if switched or match.relit > NOTABLE_LIGHT:
             notes.append(Suppressed("lighting"))
         if match.shifted:
             notes.append(Suppressed("shake"))
@@ -136,14 +96,92 @@ class Labeller:
             lit = exposure.apply(match.light, detector.reference.pixels[-1, :3])
             planes = np.stack([shake.shifted(plane, match.down, match.right) for plane in lit])
             output.background = to_tile([self.grid.picture(planes)], self.grid.colour)
-        return Observed(detector, match, frame.cells, changes, output)
+        return Observed(self, detector, match, frame.cells, changes, output)
 
-    def _recognise(self, frame: Frame) -> tuple[int, Match]:
-        matches = [
-            (number, detector.view.match(frame, self.grid.black, self.settings))
-            for number, detector in self.detectors.items()
-        ]
-        return max(matches, key=lambda each: each[1].merit)
+    def add(self, found: Found, match: Match, output: Output) -> None:
+        """Put what was found in a frame into its output."""
+        if found.labels is not None:
+            mask, scale = self.grid.mask(found.labels), self.grid.scale
+            mask = shake.shifted(mask, match.down * scale, match.right * scale) if match.shifted else mask
+            output.mask = mask[None]
+        if found.relit:
+            note = Suppressed("lighting", self.grid.in_source(found.relit))
+            output.suppressed = [*output.suppressed, (0, note)]
+
+
+class Labeller:
+    """Labels frames in order of time. A mask depends on the scene, and on two frames just after its own."""
+
+    def __init__(self, state: State, grid: Grid, settings: Settings, save: Save) -> None:
+        self.state, self.grid, self.settings, self.save = state, grid, settings, save
+        self.spare: list[np.ndarray] = []  # buffers for pixels, the last used at the end
+
+    @cached_property
+    def comparer(self) -> Comparer:
+        """That of a camera that stays in place."""
+        return Comparer(self.state, self.grid, self.settings, self.save)
+
+    def outputs(self, clip: Clip, frames: range) -> Iterator[Output]:
+        """Each frame's output."""
+        for seen, looks in self.observe(clip, frames):
+            output = seen.finished(looks) if isinstance(seen, Observed) else seen
+            if output.appearance is not None:
+                self.spare.append(output.appearance)
+            yield output
+
+    def observe(self, clip: Clip, frames: range) -> Iterator[tuple[Observed | Output, list[np.ndarray]]]:
+        """Each frame and, if it changed, the `look` of itself and of the two ahead, where both are there."""
+        seconds, waiting = clip.seconds, dict[int, Observed | Output]()
+        # Before a gap or the end, the last frame looks nowhere while earlier ones still look past it.
+        stop = int(seconds.searchsorted(seconds[frames[-1]] + 2 * FURTHEST_S))
+        observed = self._observe_all(clip, frames, range(frames.start, stop))
+
+        def at(frame: int) -> Observed | Output:
+            while frame not in waiting:
+                waiting.update([next(observed)])
+            return waiting[frame]
+
+        for frame in frames:
+            seen, looks = at(frame), []
+            if isinstance(seen, Observed) and seen.changes:
+                second = _following(seconds, first := _following(seconds, frame))
+                ahead = [at(first), at(second)] if frame < first < second else []
+                looks = [a.look for a in ahead if isinstance(a, Observed) and a.detector is seen.detector]
+                looks = [seen.look, *looks] if len(looks) == 2 else [seen.look]
+            del waiting[frame]
+            yield seen, looks
+
+    def see(self, clip: Clip, number: int, pixels: np.ndarray, second: float) -> Observed | Output:
+        """A frame after the test of its cells, or its whole output if it cannot be tested."""
+        frame = Frame(pixels)
+        return self.comparer.compare(frame, *self.comparer.recognise(frame), second)
+
+    def _observe_all(self, clip: Clip, own: range, frames: range) -> Iterator[tuple[int, Observed | Output]]:
+        """Those of `frames` that are beyond `own` are decoded only if they are asked for."""
+        pictures, seconds = zip(frames, clip.read(frames), strict=True), clip.seconds
+        # Decoding several frames in a row keeps the decoder's code and references in the caches.
+        length = min(LONGEST_BURST, -(-BURST_PIXELS // (clip.shape[0] * clip.shape[1])))
+        bursts = (list(islice(pictures, len(own[at : at + length]))) for at in range(0, len(own), length))
+        for frame, picture in chain(chain.from_iterable(bursts), pictures):
+            if not picture:
+                yield frame, not_analysed(self.grid, self.save)
+                continue
+            pixels = self.grid.load(picture, self.spare.pop() if self.spare else self.grid.blank())
+            seen = self.see(clip, frame, pixels, float(seconds[frame]))
+            if not (isinstance(seen, Observed) and seen.changes):
+                self.spare.append(pixels)
+            yield frame, seen
+
+
+def not_analysed(grid: Grid, save: Save, blind: str | None = None) -> Output:
+    """The output for a frame of which nothing can be said."""
+    channels = 1 if grid.colour == "grey" else 3
+    return Output(
+        np.full((1, *grid.source), NOT_ANALYSED, np.uint8),
+        np.zeros((1, *grid.source), np.float32) if save.score else None,
+        np.zeros((1, channels, *grid.source), np.uint8) if save.background else None,
+        blind=blind,
+    )
 
 
 def _following(seconds: np.ndarray, frame: int) -> int:

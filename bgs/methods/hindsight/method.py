@@ -9,10 +9,12 @@ import numpy as np
 from bgs.methods.base import Clip, Output, Save, State, WindowMethod
 from bgs.methods.hindsight import sampling, views
 from bgs.methods.hindsight.grid import Grid
-from bgs.methods.hindsight.labelling import Labeller
+from bgs.methods.hindsight.labelling import Comparer, Labeller, not_analysed
 from bgs.methods.hindsight.model import fit
+from bgs.methods.hindsight.moving import mosaics
+from bgs.methods.hindsight.moving.following import AlertLabeller, MovingLabeller
+from bgs.methods.hindsight.moving.noticing import Home
 from bgs.methods.hindsight.settings import Settings
-from bgs.numerics.labels import NOT_ANALYSED
 
 LONGEST_WINDOW_S = 120
 MEMORY_S = 6 * 3600
@@ -21,12 +23,13 @@ MEMORY_S = 6 * 3600
 class Hindsight(Settings, WindowMethod):
     """Learns the empty scene from the footage before and after each frame.
 
-    It assumes a fixed camera, and that each part of the scene is uncovered for a tenth of the time. A quiet
-    frame costs a test of cell means; a small trained network labels the pixels around cells that changed.
-    It fails on pans and zooms. Pictures of more than half a megapixel are analysed at half size.
+    It assumes that each part of the scene is uncovered for a tenth of the time. A quiet frame costs a test
+    of cell means; a small trained network labels the pixels around cells that changed. It follows a camera
+    that turns and zooms, but not one that travels. Pictures of more than half a megapixel are analysed
+    at half size.
     """
 
-    revision = 2
+    revision = 3
 
     @property
     def window_s(self) -> float:
@@ -53,27 +56,19 @@ class Hindsight(Settings, WindowMethod):
         samples = sampling.take(clip, window, grid, self.samples)
         if not samples.frames:
             return {}
+        found = views.sort(samples, grid.black, self)
         span = float(clip.seconds[window[0]]), float(clip.seconds[window[-1]])
-        return fit(samples, views.sort(samples, grid.black, self), span, grid, self)
+        state = fit(samples, found, span, grid, self)
+        if self.follow and Home(Comparer(state, grid, self, Save())).moves_in(clip, samples, found):
+            return mosaics.fit(clip, window, samples, grid, self)
+        return state | {"in_place": samples.seconds[found.known], "window": np.array(span)}
 
     def label(self, model: State, clip: Clip, frames: range, save: Save) -> Iterator[Output]:
         grid = self._grid(clip)
-        outputs = Labeller(model, grid, self, save).outputs(clip, frames) if model else _none(clip, frames)
-        return (output or _not_analysed(grid, save) for output in outputs)
+        if not model:  # the frames are still read, since the clip then knows what is wrong with each
+            return (not_analysed(grid, save) for _ in clip.read(frames))
+        kind = MovingLabeller if "in_place" not in model else AlertLabeller if self.follow else Labeller
+        return kind(model, grid, self, save).outputs(clip, frames)
 
     def _grid(self, clip: Clip) -> Grid:
         return Grid(clip.shape, clip.space, self.colour_for(clip.space))
-
-
-def _none(clip: Clip, frames: range) -> Iterator[None]:
-    """None for each frame. They are still read, since the clip then knows what is wrong with each."""
-    return (None for _ in clip.read(frames))
-
-
-def _not_analysed(grid: Grid, save: Save) -> Output:
-    channels = 1 if grid.colour == "grey" else 3
-    return Output(
-        np.full((1, *grid.source), NOT_ANALYSED, np.uint8),
-        np.zeros((1, *grid.source), np.float32) if save.score else None,
-        np.zeros((1, channels, *grid.source), np.uint8) if save.background else None,
-    )

@@ -41,7 +41,6 @@ class Change(NamedTuple):
     after: float
     by: float
     view: float  # the number of the new one
-    moved: float  # 1 if the camera moved, 0 if only the light changed
 
 
 def fit(
@@ -56,7 +55,7 @@ def fit(
         state |= {f"{name}.{number}": array for name, array in scene._asdict().items()}
 
     rows = [
-        (samples.seconds[one], samples.seconds[other], new, found.moved[old] or found.moved[new])
+        (samples.seconds[one], samples.seconds[other], new)
         for (one, old), (other, new) in pairwise(zip(found.known, found.view_of[found.known], strict=True))
         if old != new
     ]

@@ -21,5 +21,6 @@ class Settings(Method):
     exposure: bool = Field(True, description="follow changes of light over the whole picture")
     lamps: bool = Field(True, description="ignore changes of light over part of the picture")
     shake: bool = Field(True, description="follow camera shake")
+    follow: bool = Field(True, description="follow a camera that pans, tilts, zooms or rolls")
     shadows: bool = Field(True, description="label shadows 2, not 1")
     clocks: bool = Field(True, description="find burned-in clocks and ignore them")

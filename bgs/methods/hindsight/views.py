@@ -1,4 +1,4 @@
-"""Sorting samples into views: a moved camera, a lamp or an infrared switch starts a new one."""
+"""Sorting samples into views: a lamp, an infrared switch or any other lasting change starts a new one."""
 
 from __future__ import annotations
 
@@ -22,6 +22,11 @@ SAME_TEXTURE = 0.4  # a correlation
 DRIFT = 0.02  # of the picture's longer side
 
 
+def reversible(light: np.ndarray) -> bool:
+    """Whether undoing a light gives the picture back, which it does not after an infrared switch."""
+    return bool(GAINS[0] < light[:, 0].min() and light[:, 0].max() < GAINS[1])
+
+
 class Match(NamedTuple):
     """How a frame lies against a view."""
 
@@ -39,8 +44,8 @@ class Match(NamedTuple):
 
     @property
     def reversible(self) -> bool:
-        """Whether undoing the light gives the picture back, which it does not after an infrared switch."""
-        return bool(GAINS[0] < self.light[:, 0].min() and self.light[:, 0].max() < GAINS[1])
+        """Whether its light can be undone."""
+        return reversible(self.light)
 
     @property
     def merit(self) -> float:
@@ -87,7 +92,8 @@ class Sorted(NamedTuple):
     views: list[View]
     view_of: np.ndarray  # for each sample
     known: np.ndarray  # the samples that were recognised; the others take the view of the nearest
-    moved: list[bool]  # for each view: whether it differs from the first by more than light
+    unrelated: list[int]  # the views that differ from the first by more than light
+    matches: list[Match]  # of each sample with the first view
 
 
 def sort(samples: Samples, black: int, settings: Settings) -> Sorted:
@@ -101,8 +107,9 @@ def sort(samples: Samples, black: int, settings: Settings) -> Sorted:
     def showing(view: View, among: np.ndarray) -> np.ndarray:
         return among[[_same(view, view.match(frames[at], black, settings)) for at in among]]
 
-    views, moved, view_of = [typical(np.arange(count))], [False], np.full(count, -1)
-    home = showing(views[0], np.arange(count))
+    views, unrelated, view_of = [typical(np.arange(count))], [], np.full(count, -1)
+    matches = [views[0].match(frame, black, settings) for frame in frames]
+    home = np.flatnonzero([_same(views[0], match) for match in matches])
     view_of[home] = 0
     strangers = np.setdiff1d(np.arange(count), home)
     for _ in range(2 * MOST_VIEWS):
@@ -118,11 +125,11 @@ def sort(samples: Samples, black: int, settings: Settings) -> Sorted:
         elsewhere = _far(view, match) or match.edges < MOVED_SHARE
         if relit or (elsewhere and _lasting(members, home, samples.seconds, settings.hold_s)):
             view_of[members] = len(views)
+            unrelated += [] if relit else [len(views)]
             views.append(view)
-            moved.append(not relit)
     known = np.flatnonzero(view_of >= 0) if len(home) else np.arange(count)
     nearest = known[abs(np.arange(count)[:, None] - known).argmin(axis=1)]
-    return Sorted(views, np.maximum(view_of[nearest], 0), known, moved)
+    return Sorted(views, np.maximum(view_of[nearest], 0), known, unrelated, matches)
 
 
 def normalised(samples: Samples, view: View, black: int, settings: Settings) -> Samples:
@@ -158,7 +165,9 @@ def _steady(members: np.ndarray, seconds: np.ndarray) -> bool:
 
 
 def _lasting(members: np.ndarray, home: np.ndarray, seconds: np.ndarray, hold_s: float) -> bool:
-    """False if the usual view is soon back, as it is after a lorry has stood in front of the camera."""
+    """False if the usual view is soon back for good, as after a lorry has stood in front of the camera."""
+    if len(members) > 2 * STEADY_SAMPLES and len(np.unique(np.searchsorted(home, members))) > 2:
+        return True  # a patrol keeps coming back
     before, after = seconds[home[home < members[0]]], seconds[home[home > members[0]]]
     return len(members) > STEADY_SAMPLES and not (
         len(before) and len(after) and after[0] - before[-1] < hold_s

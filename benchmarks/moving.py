@@ -1,0 +1,188 @@
+"""How well the default method follows a camera that moves, and how fast.
+
+    python -m benchmarks.moving             all tables
+    python -m benchmarks.moving real        a real camera that never stops panning
+    python -m benchmarks.moving sequences   labelled sequences under generated movements, beside their fixed F
+    python -m benchmarks.moving scenes      generated scenes under them, with false events
+    python -m benchmarks.moving speed       CPU time of a job on moving 720p, with decoding and storing
+
+Footage is kept in bgs-accuracy in the temporary folder.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import av
+import cv2
+import numpy as np
+
+import bgs
+from benchmarks.accuracy import real, scenes
+from benchmarks.accuracy.clips import CACHE, decode, encode
+from benchmarks.accuracy.scoring import Labelled, score
+from benchmarks.common import MOTORWAY, arguments, print_table, use_one_core
+from benchmarks.hindsight import FIGURES, Table, figures
+from bgs.methods.hindsight import Hindsight
+from bgs.numerics.homography import Shape, translation, warp
+
+Random = np.random.Generator
+# For each frame: where the camera points, from -1 to 1 across and down; its zoom; and its roll in degrees.
+Course = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+def _wave(random: Random, seconds: np.ndarray, shortest: float, longest: float) -> np.ndarray:
+    return np.sin(2 * np.pi * (seconds / random.uniform(shortest, longest) + random.random()))
+
+
+def pan(random: Random, seconds: np.ndarray) -> Course:
+    """To and fro at a steady speed, with some tilt."""
+    across = np.arcsin(_wave(random, seconds, 8, 20)) * 2 / np.pi
+    return across, _wave(random, seconds, 15, 40), np.full(len(seconds), 1.5), 0 * seconds
+
+
+def zoom(random: Random, seconds: np.ndarray) -> Course:
+    """In to three times and out again, towards a point off the middle."""
+    across, down = random.uniform(-0.5, 0.5, (2, 1)) + 0 * seconds
+    return across, down, 3 ** (0.5 + _wave(random, seconds, 8, 20) / 2), 0 * seconds
+
+
+def patrol(random: Random, seconds: np.ndarray) -> Course:
+    """Between three positions, each with its own zoom, taking a second for each turn."""
+    places = np.c_[random.permutation([-1, 0, 1]), random.uniform(-1, 1, 3), random.uniform(1.4, 2, 3)]
+    stay = random.uniform(3, 8)
+    visit, since = np.divmod(seconds + random.uniform(0, stay), stay + 1)
+    share = np.clip(since - stay, 0, 1)[:, None]
+    here, there = (places[(visit.astype(int) + step) % 3] for step in (0, 1))
+    across, down, zooms = (here + (there - here) * (3 - 2 * share) * share**2).T
+    return across, down, zooms, 0 * seconds
+
+
+def mast(random: Random, seconds: np.ndarray) -> Course:
+    """Swaying and rolling in the wind."""
+    across, down, roll = (_wave(random, seconds, 0.9, 3) for _ in range(3))
+    return 0.4 * across, 0.4 * down, np.full(len(seconds), 1.15), 1.5 * roll
+
+
+MOVEMENTS: dict[str, Callable[[Random, np.ndarray], Course]] = {
+    f.__name__: f for f in (pan, zoom, patrol, mast)
+}
+
+
+def course(
+    movement: str, seed: int, seconds: np.ndarray, source: Shape, shape: Shape
+) -> Iterator[np.ndarray]:
+    """For each frame, the homography from a fixed camera's picture to a moving one's of this `shape`."""
+    middle = np.array(source[::-1]) / 2
+    for *aim, closer, roll in zip(*MOVEMENTS[movement](np.random.default_rng(seed), seconds), strict=True):
+        turned = np.vstack([cv2.getRotationMatrix2D((0, 0), roll, closer * shape[1] / source[1]), [0, 0, 1]])
+        yield (
+            translation(shape[1] / 2, shape[0] / 2)
+            @ turned
+            @ translation(*-middle * (1 + np.array(aim) * (1 - 1 / closer)))
+        )
+
+
+def moved(footage: Labelled, movement: str, seed: int = 0) -> Labelled:
+    """Labelled footage as a camera with this movement would have recorded it, in H.264."""
+    clip, fps = footage.clip, round(1 / np.median(np.diff(footage.clip.seconds)))
+    maps = list(course(movement, seed, clip.seconds, clip.shape, clip.shape))
+    pictures = (
+        warp(each.to_array(), matrix, clip.shape)
+        for each, matrix in zip(clip.read(range(len(maps))), maps, strict=True)
+    )
+    name = f"{footage.name} {movement} {seed}"
+    truth = [
+        warp(np.asarray(t), maps[at], clip.shape, nearest=True)
+        for at, t in zip(footage.frames, footage.truth, strict=True)
+    ]
+    video = encode(CACHE / "moved" / f"{name}.mp4", pictures, fps, g=2 * fps, preset="veryfast", crf=20)
+    return Labelled(name, decode(video), footage.frames, np.stack(truth))
+
+
+def continuous_pan(data: Path, _: range) -> Table:
+    """With and without following."""
+    footage = real.load(data / "moving" / "continuousPan")
+    scores = {follow: score(Hindsight(follow=follow), footage) for follow in (True, False)}
+    return ["follow", "F", "objects found"], [
+        [str(k).lower(), s.f_measure, s.share_found] for k, s in scores.items()
+    ]
+
+
+def sequences(data: Path, _: range) -> Table:
+    """F of each, and then the mean F and the objects found of all."""
+    scores = {}
+    for seed, (name, folder) in enumerate(real.folders(data).items()):
+        if "labelled" in folder.parts:
+            footage = real.load(folder)
+            scores[name] = [
+                score(Hindsight(), footage),
+                *(score(Hindsight(), moved(footage, m, seed)) for m in MOVEMENTS),
+            ]
+    rows: list[list[object]] = [[name, *(each.f_measure for each in row)] for name, row in scores.items()]
+    totals = zip(*(figures(column) for column in zip(*scores.values(), strict=True)), strict=True)
+    return ["sequence", "fixed", *MOVEMENTS], rows + [
+        [name, *row] for name, row in zip(FIGURES, totals, strict=True)
+    ]
+
+
+def generated(data: Path, seeds: range) -> Table:
+    """A plain background has nothing to follow, so those scenes are left out."""
+    fixed = {seed: scenes.scene(seed, data) for seed in seeds}
+    fixed = {seed: each for seed, each in fixed.items() if each.name.split()[1] != "plain"}
+    rows: list[list[object]] = [["fixed", *figures([score(Hindsight(), each) for each in fixed.values()])]]
+    for movement in MOVEMENTS:
+        rows.append(
+            [
+                movement,
+                *figures([score(Hindsight(), moved(each, movement, seed)) for seed, each in fixed.items()]),
+            ]
+        )
+    return ["movement", *FIGURES], rows
+
+
+def moving_720p(data: Path, movement: str) -> Path:
+    """The busy motorway, with this movement."""
+
+    def pictures() -> Iterator[np.ndarray]:
+        with av.open(str(data / MOTORWAY)) as container:
+            maps = course(movement, 0, np.arange(3000) / 25, (720, 1280), (720, 1280))
+            for frame, matrix in zip(container.decode(video=0), maps, strict=False):
+                yield warp(frame.to_ndarray(format="rgb24"), matrix, (720, 1280))
+
+    return encode(CACHE / "moved" / f"720p-{movement}.mp4", pictures(), 25, g=50, preset="veryfast")
+
+
+def speed(data: Path, _: range) -> Table:
+    """The better of two runs on one core, in this process."""
+    rows: list[list[object]] = []
+    for movement in MOVEMENTS:
+        video, costs = moving_720p(data, movement), []
+        for _run in range(2):
+            with TemporaryDirectory() as out:
+                began = time.process_time()
+                results = bgs.run(video, out, cores=1, quiet=True)
+                costs.append((time.process_time() - began) / results.dataset().sizes["time"])
+        rows.append([movement, f"{1000 * min(costs):.1f}"])
+    return ["movement", "CPU ms a frame"], rows
+
+
+def main() -> None:
+    tables = {"real": continuous_pan, "sequences": sequences, "scenes": generated, "speed": speed}
+    parser = arguments(__doc__)
+    parser.add_argument("tables", nargs="*", help=f"{', '.join(tables)}; by default all")
+    parser.add_argument("--scenes", type=int, default=40, help="how many to generate")
+    parser.add_argument(
+        "--seed", type=int, default=scenes.FIRST_HELD_OUT, help="the first; tune on lower ones"
+    )
+    options = parser.parse_args()
+    use_one_core()
+    for name in options.tables or tables:
+        print_table(*tables[name](options.data, range(options.seed, options.seed + options.scenes)))
+
+
+if __name__ == "__main__":
+    main()

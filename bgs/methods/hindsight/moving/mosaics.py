@@ -1,0 +1,207 @@
+"""Mosaics: the scene as a fixed camera with a somewhat wider view would see it, learnt from warped samples.
+
+One plane cannot hold a wide pan, and a lens bends what is far from its middle, so a window has several.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bgs.methods.base import Clip, State
+from bgs.methods.hindsight import exposure, model, views
+from bgs.methods.hindsight.frame import Frame
+from bgs.methods.hindsight.grid import CELL, Grid, to_cells
+from bgs.methods.hindsight.moving.poses import Poses, register
+from bgs.methods.hindsight.sampling import Samples
+from bgs.methods.hindsight.settings import Settings
+from bgs.numerics.frames import spread
+from bgs.numerics.homography import (
+    Shape,
+    magnification,
+    outline,
+    overlap,
+    project,
+    scaling,
+    translation,
+    warp,
+)
+from bgs.numerics.registration import align
+
+HELD, MARGIN = 0.2, 0.35  # of a picture: how far from the middle its own samples lie, and how far it reaches
+FINER = 1.5  # how many times sharper a mosaic may be than its blurrier samples, or a frame than its mosaic
+ZOOMS = (0.2, 3.5)  # the magnifications at which a sample is of use
+LEAST_OVERLAP = 0.2
+MOMENTS, LEAST_S = 3, 1.0  # ground is known once it is in this many samples, over this time
+MOST_MOSAICS = 32
+
+
+@dataclass(frozen=True)
+class Canvas(Grid):
+    """The grid of a mosaic, whose pixels are working pixels however many they are."""
+
+    scale = 1
+
+
+class Layout(NamedTuple):
+    """Where a window's mosaics and samples lie."""
+
+    between: np.ndarray  # (to, from, 3, 3) homographies of mosaics; NaN if nothing joins them
+    view: np.ndarray  # for each mosaic, the number of the plane that it is joined to
+    to_view: np.ndarray  # and the homography to there
+    starts: np.ndarray  # the positions in the clip of the samples that are placed
+    homes: np.ndarray  # the mosaic of each
+    placed: np.ndarray  # and the homography to it
+    usable: np.ndarray  # 0 at the pixels that stay on the screen
+
+
+def steady(settings: Settings) -> Settings:
+    """The settings for warped frames, which have no shake and no clock left."""
+    return settings.model_copy(update={"shake": False, "clocks": False})
+
+
+def fit(clip: Clip, window: range, taken: Samples, grid: Grid, settings: Settings) -> State:
+    """The `Layout`, and under each mosaic's number its scenes and the cells that are `known`."""
+    poses = register(clip, window, taken, grid, settings.samples)
+    seconds, shape = clip.seconds[poses.frames], grid.shape
+    span = float(clip.seconds[window[0]]), float(clip.seconds[window[-1]])
+    first, last = poses.frames.searchsorted([window.start + 1, window.stop - 1])
+    own = np.arange(len(seconds))[max(0, first - 1) : last + 1]
+
+    state: State = {}
+    centres, to_mosaic = list[int](), list[np.ndarray]()
+    homes, placed = np.full(len(seconds), -1), np.zeros((len(seconds), 3, 3))
+    for centre, scale, held in _centres(poses, own, shape):
+        beside = np.intersect1d(own, np.r_[held - 1, held, held + 1])
+        into, size = _bounds(scaling(scale) @ poses.maps[centre, beside], scale, shape)
+        maps = _aligned(poses, centre, into, size, settings.samples)
+        learnt = _learn(poses, maps, seconds, span, Canvas(size, grid.space, grid.colour), steady(settings))
+        if learnt:
+            state |= {f"{len(centres)}/{name}": array for name, array in learnt.items()}
+            homes[held], placed[held] = len(centres), into @ poses.maps[centre, held]
+            centres.append(centre)
+            to_mosaic.append(into)
+
+    inward = np.reshape(to_mosaic, (-1, 3, 3))
+    outward = np.linalg.inv(inward)
+    # Each group of joined samples has the plane of its first in the window.
+    joined = np.isfinite(poses.maps[centres][:, own, 0, 0])
+    roots = own[joined.argmax(axis=1)]
+    layout = Layout(
+        inward[:, None] @ poses.maps[np.ix_(centres, centres)] @ outward,
+        np.unique(roots, return_inverse=True)[1],
+        poses.maps[roots, centres] @ outward,
+        poses.frames[homes >= 0],
+        homes[homes >= 0],
+        placed[homes >= 0],
+        poses.usable,
+    )
+    return state | layout._asdict()
+
+
+def layout(state: State) -> Layout:
+    """The layout in a fitted state."""
+    return Layout(*(state[name] for name in Layout._fields))
+
+
+def mosaic(state: State, number: int) -> State:
+    """One mosaic's part of a fitted state."""
+    prefix = f"{number}/"
+    return {key.removeprefix(prefix): array for key, array in state.items() if key.startswith(prefix)}
+
+
+def warped(pixels: np.ndarray, matrix: np.ndarray, size: Shape) -> np.ndarray:
+    """A frame's planes on a mosaic, smoothed first if they shrink."""
+    shrink = 1 / float(magnification(matrix, pixels.shape[1:]))
+    if shrink > 1.25:
+        pixels = np.stack([cv2.GaussianBlur(plane, (0, 0), 0.35 * shrink) for plane in pixels])
+    return np.stack([warp(plane, matrix, size) for plane in pixels])
+
+
+def _centres(poses: Poses, own: np.ndarray, shape: Shape) -> list[tuple[int, float, np.ndarray]]:
+    """Few samples whose surroundings hold all `own` ones: each with its mosaic's scale, and those it holds."""
+    maps = poses.maps[own]
+    zooms = magnification(maps, shape)
+    showing = (
+        overlap(np.linalg.inv(np.nan_to_num(maps) + np.isnan(maps) * np.eye(3)), shape, shape) > 0.5
+    ) & (zooms < ZOOMS[1])
+    scales = np.array(
+        [min(1, FINER / np.quantile(row[use], 0.75)) for row, use in zip(zooms, showing, strict=True)]
+    )
+    corners = project(maps[:, own], outline(shape)) / shape[::-1]
+    holds = (abs(corners - 0.5) <= 0.5 + HELD).all(axis=(2, 3))
+    holds &= FINER * scales[:, None] * zooms[:, own] >= scales
+    holds &= (np.isfinite(zooms).sum(axis=1) >= MOMENTS)[:, None]
+    found: list[tuple[int, float, np.ndarray]] = []
+    while holds.any() and len(found) < MOST_MOSAICS:
+        best = (holds.sum(axis=1) * (1 + poses.support[own])).argmax()
+        found.append((int(own[best]), float(scales[best]), own[holds[best]]))
+        holds = holds & ~holds[best]
+    return found
+
+
+def _bounds(maps: np.ndarray, scale: float, shape: Shape) -> tuple[np.ndarray, Shape]:
+    """The map from a mosaic's middle sample to it, and its shape, such that it holds these pictures."""
+    corners, size = project(maps, outline(shape)).reshape(-1, 2), scale * np.array(shape[::-1])
+    low = np.floor(np.maximum(np.nanmin(corners, axis=0) - 0.03 * size, -MARGIN * size) / CELL) * CELL
+    high = np.minimum(np.nanmax(corners, axis=0) + 0.03 * size, (1 + MARGIN) * size)
+    width, height = (np.ceil((high - low) / CELL) * CELL).astype(int).tolist()
+    return translation(*-low) @ scaling(scale), (height, width)
+
+
+def _aligned(poses: Poses, centre: int, into: np.ndarray, size: Shape, most: int) -> dict[int, np.ndarray]:
+    """The samples that show enough of a mosaic, each with its homography to it. The middle one is first."""
+    shape = poses.usable.shape
+    joined = np.flatnonzero(np.isfinite(poses.maps[centre, :, 0, 0]))
+    maps = into @ poses.maps[centre, joined]
+    shares = np.maximum(overlap(maps, shape, size), overlap(np.linalg.inv(maps), size, shape))
+    zooms = magnification(maps, shape)
+    useful = joined[(shares > LEAST_OVERLAP) & (ZOOMS[0] < zooms) & (zooms < ZOOMS[1]) & (joined != centre)]
+    found = {centre: into}
+    for at in useful[spread(len(useful), most - 1)].tolist():
+        fit = align(poses.sketches[at], poses.sketches[centre], poses.maps[centre, at])
+        found[at] = into @ (fit.matrix if fit and fit.spread > 0.3 else poses.maps[centre, at])
+    return found
+
+
+def _learn(
+    poses: Poses, maps: dict[int, np.ndarray], seconds: np.ndarray, span: tuple[float, float], canvas: Canvas,
+    settings: Settings,
+) -> State:  # fmt: skip
+    """A mosaic's scenes, and its `known` cells; nothing if there are none."""
+    order, size = sorted(maps), canvas.shape
+    shown = np.stack([to_cells(warp(poses.usable * np.uint8(255), maps[at], size, 0)) > 250 for at in order])
+    times = seconds[order]
+    since, until = times[shown.argmax(axis=0)], times[::-1][shown[::-1].argmax(axis=0)]
+    known = (shown.sum(axis=0) >= MOMENTS) & (until - since >= LEAST_S)
+    if not known.any():
+        return {}
+    layers = np.stack([warped(poses.pixels[at], maps[at], size) for at in order])
+    _balance(layers, shown, order.index(next(iter(maps))), canvas.black)
+    _fill(layers, shown)
+    samples = Samples([Frame(layer) for layer in layers], times)
+    found = views.sort(samples, canvas.black, settings)
+    return model.fit(samples, found, span, canvas, settings) | {"known": known.view(np.uint8)}
+
+
+def _balance(layers: np.ndarray, shown: np.ndarray, centre: int, black: int) -> None:
+    """Bring samples to the light of the middle one, so that no seams show when they fill one another."""
+    probes, seen = exposure.probes(to_cells(layers)), exposure.probes(shown) > 0
+    for at in range(len(layers)):
+        if (both := seen[at] & seen[centre]).sum() > 16:
+            light, _ = exposure.measure(*(probes[each].compress(both, 1) for each in (centre, at)), black)
+            if views.reversible(light):
+                layers[at] = exposure.apply(exposure.inverse(light), layers[at])
+
+
+def _fill(layers: np.ndarray, shown: np.ndarray) -> None:
+    """Give each sample the cells that it lacks from those that have them, evenly and in order of time."""
+    count = len(layers)
+    ranks = (2 * np.arange(count)[:, None, None] + 1) * shown.sum(axis=0) // (2 * count)
+    donors = np.take_along_axis(np.argsort(~shown, axis=0, kind="stable"), ranks, axis=0)
+    sample, row, column = np.nonzero(~shown)
+    blocks = layers.view(np.uint32).reshape(count, 3, shown.shape[1], CELL, -1)
+    blocks[sample, :, row, :, column] = blocks[donors[sample, row, column], :, row, :, column]

@@ -1,0 +1,115 @@
+"""Telling a camera that has moved from one that shakes, or has something in front of it.
+
+Pictures are held against the scene that was learnt as if the camera were fixed, and only those whose
+landmarks are out of place. A lorry, rain or a tree can hide that scene, but cannot put it somewhere else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from bgs.methods.base import Clip
+from bgs.methods.hindsight.frame import Frame
+from bgs.methods.hindsight.labelling import Comparer
+from bgs.methods.hindsight.sampling import Samples
+from bgs.methods.hindsight.views import Match, Sorted
+from bgs.numerics.frames import spread
+from bgs.numerics.homography import displacement, translation
+from bgs.numerics.registration import Sketch, align, match
+
+SURELY_IN_PLACE, IN_PLACE = 0.85, 0.6  # shares of landmarks: for a sample, and for any frame
+# How far a corner is from where shake alone would put it, against the picture's longer side:
+SWAYED, TURNED = 0.01, 0.025  # in many samples, and in any one frame
+LEAST_STRAY = 2  # pixels
+CONVINCING = 0.3  # the spread of the corners that must have moved together
+MANY, FEW = 0.2, 0.35  # shares of the samples: that have swayed, and that are still in place
+MOST_CHECKS, MOST_SEARCHES, PAIRS = 12, 3, 6
+PAIR_S = 0.2
+
+
+class Finding(NamedTuple):
+    """Where the scene was found in a picture."""
+
+    stray: float  # how far from its place, against the picture's longer side; NaN if it was not found
+    sure: bool
+
+
+class Home:
+    """The scenes of a camera that is thought to be fixed."""
+
+    def __init__(self, comparer: Comparer) -> None:
+        self.comparer = comparer
+        self._sketch = cache(lambda view: Sketch(comparer.detectors[view].view.pixels[0]))
+
+    def find(self, frame: Frame, view: int, found: Match, search: bool = False) -> Finding:
+        """Look for the scene near its place, and with `search` anywhere."""
+        sketch, scene = Sketch(frame.pixels[0]), self._sketch(view)
+        fit = align(sketch, scene, translation(-found.right, -found.down))
+        if not fit and search and (rough := match(sketch, scene)):
+            fit = align(sketch, scene, rough.matrix)
+        if not fit:
+            return Finding(np.nan, False)
+        shape = self.comparer.grid.shape
+        stray = float(displacement(translation(found.right, found.down) @ fit.matrix, shape))
+        return Finding(stray / max(shape) if stray > LEAST_STRAY else 0, fit.spread >= CONVINCING)
+
+    def findings(self, frames: Iterable[tuple[Frame, int, Match]]) -> Iterable[Finding]:
+        """Those of the first few frames. Only a few are searched, as that is slow."""
+        searches = 0
+        for frame, view, found in islice(frames, MOST_CHECKS):
+            finding = self.find(frame, view, found)
+            if np.isnan(finding.stray) and found.edges < IN_PLACE and searches < MOST_SEARCHES:
+                finding, searches = self.find(frame, view, found, search=True), searches + 1
+            yield finding
+
+    def left_in(self, frames: Iterable[Frame]) -> bool:
+        """Whether the camera turns away in these consecutive frames."""
+        seen = ((frame, *self.comparer.recognise(frame)) for frame in frames)
+        findings = self.findings(each for each in seen if each[2].edges < IN_PLACE)
+        return any(each.sure and each.stray > TURNED for each in findings)
+
+    def moves_in(self, clip: Clip, samples: Samples, views: Sorted) -> bool:
+        """Whether a window's samples show that the camera moved."""
+        if any(_elsewhere(views.views[0].pixels, views.views[each].pixels) for each in views.unrelated):
+            return True
+        unsure = [f for f, first in zip(samples.frames, views.matches, strict=True) if _unsure(first)]
+        doubts = [each for each in ((f, *self.comparer.recognise(f)) for f in unsure) if _unsure(each[2])]
+        if not doubts:
+            return False
+        strays, sure = np.array(list(self.findings(doubts[at] for at in spread(len(doubts), MOST_CHECKS)))).T
+        share = len(doubts) / len(samples.frames)
+        if share * np.mean((strays > SWAYED) & (sure > 0)) > MANY or np.sum(strays * sure > TURNED) > 1:
+            return True
+        # A camera that is never at rest leaves no scene to be found.
+        return 1 - share * np.mean(~(strays <= SWAYED)) < FEW and self._slides(clip, samples.seconds)
+
+    def _slides(self, clip: Clip, seconds: np.ndarray) -> bool:
+        """Whether the whole picture moves just after some of these times."""
+        grid, times = self.comparer.grid, seconds[spread(len(seconds), PAIRS)]
+        pairs = clip.seconds.searchsorted(np.c_[times, times + PAIR_S]).clip(max=len(clip.seconds) - 1)
+        frames = np.unique(pairs).tolist()
+        pictures = zip(frames, clip.read(frames), strict=True)
+        sketches = {at: Sketch(grid.load(each, grid.blank())[0]) for at, each in pictures if each}
+        fits = [align(sketches[a], sketches[b], np.eye(3)) for a, b in pairs if {a, b} <= sketches.keys()]
+        moved = [
+            displacement(f.matrix, grid.shape) > LEAST_STRAY for f in fits if f and f.spread > CONVINCING
+        ]
+        return sum(moved) > 1
+
+
+def _unsure(found: Match) -> bool:
+    return found.edges < SURELY_IN_PLACE or found.shifted
+
+
+def _elsewhere(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two pictures are full of detail, and yet share none of it in place."""
+    sketches = Sketch(one[0]), Sketch(other[0])
+    if not all(align(each, each, np.eye(3)) for each in sketches):
+        return False
+    fit = align(*sketches, np.eye(3))
+    return not fit or bool(displacement(fit.matrix, one.shape[1:]) > LEAST_STRAY)

@@ -1,0 +1,84 @@
+"""Homographies: the maps between the pictures of a camera that turns and zooms about one point.
+
+Points are (x, y), with the corner of the first pixel at (0, 0). Matrices have a determinant of 1, so that
+a point behind the camera has a third coordinate below zero.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+Shape = tuple[int, int]  # rows, columns
+
+NEAREST = 1e-3  # the least third coordinate: what is behind the camera lands far outside its picture
+LATTICE = 12  # points along each side, from which an overlap is estimated
+
+
+def unit(matrix: np.ndarray) -> np.ndarray:
+    """The same map, with a determinant of 1."""
+    return matrix / np.cbrt(np.linalg.det(matrix))[..., None, None]
+
+
+def scaling(x: float, y: float | None = None) -> np.ndarray:
+    """The map to a picture that is this many times wider and taller."""
+    return unit(np.diag([x, x if y is None else y, 1.0]))
+
+
+def translation(x: float, y: float) -> np.ndarray:
+    """The map that adds this to each point."""
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
+
+
+def project(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Where (..., point, 2) points land under (..., 3, 3) matrices."""
+    mapped = points @ matrix[..., :2].swapaxes(-1, -2) + matrix[..., None, :, 2]
+    return mapped[..., :2] / np.maximum(mapped[..., 2:], NEAREST)
+
+
+def outline(shape: Shape) -> np.ndarray:
+    """A picture's corners, clockwise from the top left."""
+    return np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float) * shape[::-1]
+
+
+@cache
+def lattice(shape: Shape) -> np.ndarray:
+    """Points spread evenly over a picture, out to near its edges."""
+    steps = np.linspace(0.02, 0.98, LATTICE)
+    return np.stack(np.meshgrid(steps * shape[1], steps * shape[0]), axis=-1).reshape(-1, 2)
+
+
+def inside(points: np.ndarray, shape: Shape, margin: float = 0) -> np.ndarray:
+    """Whether each point is in the picture, by at least `margin`."""
+    return ((points >= margin) & (points <= np.subtract(shape[::-1], margin))).all(axis=-1)
+
+
+def displacement(matrix: np.ndarray, shape: Shape) -> np.ndarray:
+    """How far the corner of a picture that moves furthest does."""
+    return np.linalg.norm(project(matrix, outline(shape)) - outline(shape), axis=-1).max(axis=-1)
+
+
+def magnification(matrix: np.ndarray, shape: Shape) -> np.ndarray:
+    """How many times larger things become, in the middle of a picture."""
+    return np.maximum(matrix[..., 2, :] @ [shape[1] / 2, shape[0] / 2, 1], NEAREST) ** -1.5
+
+
+def overlap(matrix: np.ndarray, shape: Shape, target: Shape) -> np.ndarray:
+    """The share of a picture that lands within another, of the shape `target`."""
+    return inside(project(matrix, lattice(shape)), target).mean(axis=-1)
+
+
+def warp(
+    plane: np.ndarray, matrix: np.ndarray, shape: Shape, fill: int | None = None, nearest: bool = False
+) -> np.ndarray:
+    """A plane as a picture of this shape shows it. Beyond its edges is `fill`, or else the edge repeated."""
+    return cv2.warpPerspective(
+        plane,
+        translation(-0.5, -0.5) @ matrix @ translation(0.5, 0.5),
+        shape[::-1],
+        flags=cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR,
+        borderMode=cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT,
+        borderValue=(fill or 0,) * 4,
+    )

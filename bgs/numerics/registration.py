@@ -1,0 +1,166 @@
+"""Finding the homography between two pictures of one scene, parts of which may be covered.
+
+`match` needs no guess, and uses SIFT (Lowe 2004). `align` improves a guess at a tenth of the cost, by
+following corners (Lucas and Kanade 1981). Both work on reduced copies, and answer in the pictures' own pixels.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bgs.numerics.homography import Shape, inside, project, scaling, unit, warp
+
+LONGEST_SIDE = 400  # of a reduced copy; distances here are in its pixels
+SURROUND = 15  # the side of the square that a pixel's relief is measured against
+NOISE = 3  # levels of relief
+FEATURES, CORNERS = 400, 200
+DISTINCT = 0.8  # a match is at most this far, against the next best
+WINDOW, LEVELS = 11, 3  # of Lucas and Kanade's method
+UNLIKE = 20  # the mean difference in relief at which a corner has not been found
+CLOSE = 1.0  # a point that lands this near to its partner agrees
+TILES = 8  # along each side
+FEWEST, FEWEST_TILES = 10, 5  # agreeing points, and the tiles that they lie in
+STIFFNESS = 0.02  # the weight, in points, of the belief that the map has no shear or perspective
+MOST_ZOOM = 6
+
+
+class Fit(NamedTuple):
+    """A homography, and how well it is supported."""
+
+    matrix: np.ndarray
+    spread: float  # the share of the tiles with points to compare in which some agree
+
+
+class Sketch:
+    """A reduced copy of a picture's brightness. Only pixels that are 1 in `usable` count."""
+
+    def __init__(self, luma: np.ndarray, usable: np.ndarray | None = None, factor: int | None = None) -> None:
+        self.factor = factor or self.factor_for(luma.shape)
+        height, width = (max(1, side // self.factor) for side in luma.shape)
+        kept = np.s_[: height * self.factor, : width * self.factor]
+        self.luma = cv2.resize(luma[kept], (width, height), interpolation=cv2.INTER_AREA)
+        self.shape: Shape = height, width
+        self.usable = None
+        if usable is not None:
+            small = cv2.resize(usable[kept], (width, height), interpolation=cv2.INTER_NEAREST)
+            self.usable = cv2.erode(small, np.ones((WINDOW, WINDOW), np.uint8))
+
+    @staticmethod
+    def factor_for(shape: tuple[int, ...]) -> int:
+        """How many times smaller the copy of a picture of this shape is."""
+        return -(-max(shape) // LONGEST_SIDE)
+
+    @cached_property
+    def relief(self) -> np.ndarray:
+        """Brightness against the local mean and contrast, which changes of light leave alone."""
+        return _relief(self.luma)
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        """Points that can be followed, all over the picture."""
+        apart = (self.luma.size / CORNERS) ** 0.5 / 2
+        found = cv2.goodFeaturesToTrack(self.relief, CORNERS, 0.02, apart, mask=self.usable, blockSize=7)
+        return np.empty((0, 2), np.float32) if found is None else found[:, 0] + 0.5
+
+    @cached_property
+    def features(self) -> tuple[np.ndarray, np.ndarray]:
+        """Keypoints, and their descriptors as unit vectors (RootSIFT: Arandjelovic and Zisserman 2012)."""
+        sift = cv2.SIFT.create(FEATURES, contrastThreshold=0.02, enable_precise_upscale=True)
+        points, descriptors = sift.detectAndCompute(self.relief, self.usable)
+        if descriptors is None:
+            return np.empty((0, 2), np.float32), np.empty((0, 128), np.float32)
+        places = np.array([point.pt for point in points], np.float32) + 0.5
+        return places, np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6))
+
+
+def match(one: Sketch, other: Sketch) -> Fit | None:
+    """The map from one picture to the other, if they share enough features."""
+    (points, descriptors), (places, known) = one.features, other.features
+    if min(len(points), len(places)) < FEWEST:
+        return None
+    distances, rows = 1 - descriptors @ known.T, np.arange(len(points))
+    nearest = distances.argmin(axis=1)
+    best = distances[rows, nearest]
+    mutual = distances.argmin(axis=0)[nearest] == rows
+    distances[rows, nearest] = np.inf
+    good = mutual & (best < DISTINCT**2 * distances.min(axis=1))
+    found = _fit(points[good], places[nearest[good]], one.shape, loose=8)
+    if found is None:
+        return None
+    matrix, agree = found
+    # Of the two, the picture that is zoomed in has what they share spread over it.
+    tiles = max(_tiles(points[good][agree], one.shape), _tiles(places[nearest[good]][agree], other.shape))
+    return _answer(matrix, one, other, tiles / TILES**2) if tiles >= FEWEST_TILES else None
+
+
+def align(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:
+    """The map from one picture to the other, from a guess that is within about a tenth of the picture."""
+    guess = scaling(1 / other.factor) @ guess @ scaling(one.factor)
+    back = np.linalg.inv(guess)
+    corners = other.corners[inside(project(back, other.corners), one.shape, WINDOW / 4)]
+    if len(corners) < FEWEST:
+        return None
+    starts, warped = corners - np.float32(0.5), _relief(warp(one.luma, guess, other.shape))
+    ends, followed, errors = cv2.calcOpticalFlowPyrLK(
+        other.relief, warped, starts, starts.copy(), winSize=(WINDOW, WINDOW), maxLevel=LEVELS,
+        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02),
+    )  # fmt: skip
+    good = (followed.ravel() > 0) & (errors.ravel() < UNLIKE)
+    found = _fit(ends[good] + 0.5, corners[good], other.shape, loose=2)
+    if found is None:
+        return None
+    tiles = _tiles(corners[good][found[1]], other.shape)
+    spread = tiles / _tiles(corners, other.shape)
+    return _answer(found[0] @ guess, one, other, spread) if tiles >= FEWEST_TILES else None
+
+
+def _relief(luma: np.ndarray) -> np.ndarray:
+    around, smooth = (SURROUND, SURROUND), cv2.GaussianBlur(luma.astype(np.float32), (3, 3), 0.7)
+    detail = smooth - cv2.blur(smooth, around)
+    return cv2.convertScaleAbs(detail / (cv2.blur(abs(detail), around) + NOISE), None, 40, 128)
+
+
+def _answer(matrix: np.ndarray, one: Sketch, other: Sketch, spread: float) -> Fit:
+    return Fit(unit(scaling(other.factor) @ matrix @ scaling(1 / one.factor)), spread)
+
+
+def _tiles(points: np.ndarray, shape: Shape) -> int:
+    """The number of tiles that hold any of these points."""
+    return len(set(((points * TILES // shape[::-1]) @ [1, TILES + 1]).tolist()))
+
+
+def _fit(
+    points: np.ndarray, places: np.ndarray, shape: Shape, loose: float
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The homography that takes most points to their places, and which those are.
+
+    A similarity that is right within `loose` is bent by reweighted least squares. It bends only as far as
+    the points demand, so that a few in one corner do not throw the far corner about.
+    """
+    if len(points) < FEWEST:
+        return None
+    rigid, _ = cv2.estimateAffinePartial2D(points, places, None, cv2.RANSAC, loose, 500, 0.995)
+    if rigid is None or not 1 / MOST_ZOOM < np.hypot(*rigid[0, :2]) < MOST_ZOOM:
+        return None
+    size, (middle, rigid) = max(shape) / 2, (np.median(places, axis=0), np.vstack([rigid, [0, 0, 1]]))
+    centring = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, size]]) / size
+    (x, y), (u, v) = project(centring @ rigid, points).T, project(centring, places).T
+    one, zero = np.ones_like(x), np.zeros_like(x)
+    terms = np.array(
+        [[x, y, one, zero, zero, zero, -u * x, -u * y], [zero, zero, zero, x, y, one, -v * x, -v * y]]
+    )
+    misses = left = np.array([u - x, v - y])
+    for limit in np.geomspace(1.5 * loose, 1.5 * CLOSE, 2 + int(loose) // 2) / size:
+        weighted = terms * np.maximum(1 - np.square(left).sum(axis=0) / limit**2, 0) ** 2
+        normal = (weighted @ terms.swapaxes(1, 2)).sum(axis=0) + STIFFNESS * np.eye(8)
+        bend = np.linalg.solve(normal, (weighted * misses[:, None]).sum(axis=(0, 2)))
+        left = misses - bend @ terms
+    agree = np.hypot(*left) < CLOSE / size
+    matrix = np.linalg.inv(centring) @ (np.eye(3) + np.append(bend, 0).reshape(3, 3)) @ centring @ rigid
+    if len(np.unique(points[agree] // 2, axis=0)) < FEWEST or np.linalg.det(matrix) <= 0:
+        return None
+    return unit(matrix), agree
