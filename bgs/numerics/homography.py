@@ -52,7 +52,8 @@ def lattice(shape: Shape) -> np.ndarray:
 
 def inside(points: np.ndarray, shape: Shape, margin: float = 0) -> np.ndarray:
     """Whether each point is in the picture, by at least `margin`."""
-    return ((points >= margin) & (points <= np.subtract(shape[::-1], margin))).all(axis=-1)
+    x, y = points[..., 0], points[..., 1]
+    return (x >= margin) & (y >= margin) & (x <= shape[1] - margin) & (y <= shape[0] - margin)
 
 
 def displacement(matrix: np.ndarray, shape: Shape) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Finding the homography between two pictures of one scene, parts of which may be covered.
 
 `match` needs no guess, and uses SIFT (Lowe 2004). `align` improves a guess at a tenth of the cost, by
-following corners (Lucas and Kanade 1981). Both work on reduced copies, and answer in the pictures' own pixels.
+following corners (Lucas and Kanade 1981). Both work on reduced copies, and answer in the pictures' pixels.
 """
 
 from __future__ import annotations
@@ -33,6 +33,7 @@ class Fit(NamedTuple):
 
     matrix: np.ndarray
     spread: float  # the share of the tiles with points to compare in which some agree
+    as_guessed: float = 0  # and in which some agree with the guess instead
 
 
 class Sketch:
@@ -113,9 +114,12 @@ def align(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:
     found = _fit(ends[good] + 0.5, corners[good], other.shape, loose=2)
     if found is None:
         return None
-    tiles = _tiles(corners[good][found[1]], other.shape)
-    spread = tiles / _tiles(corners, other.shape)
-    return _answer(found[0] @ guess, one, other, spread) if tiles >= FEWEST_TILES else None
+    stayed = good & (np.hypot(*(ends - starts).T) < CLOSE / 2)
+    every, tiles, unmoved = (
+        _tiles(at, other.shape) for at in (corners, corners[good][found[1]], corners[stayed])
+    )
+    fit = _answer(found[0] @ guess, one, other, tiles / every)
+    return fit._replace(as_guessed=unmoved / every) if tiles >= FEWEST_TILES else None
 
 
 def _relief(luma: np.ndarray) -> np.ndarray:

@@ -102,7 +102,8 @@ class MovingLabeller(Labeller):
         ]
         self.usable = self.layout.usable * np.uint8(255)
         self.lettering = _lettering(self.layout.usable)
-        self._next, self._last, self._motion = 0, None, np.eye(3)
+        self._next, self._motion = 0, np.eye(3)
+        self._last: Place | None = None
 
     def see(self, clip: Clip, number: int, pixels: np.ndarray, second: float) -> Observed | Output:
         """A frame after the test of its cells, or as blind if it cannot be placed."""

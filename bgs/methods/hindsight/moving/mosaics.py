@@ -122,7 +122,7 @@ def warped(pixels: np.ndarray, matrix: np.ndarray, size: Shape) -> np.ndarray:
 
 
 def _centres(poses: Poses, own: np.ndarray, shape: Shape) -> list[tuple[int, float, np.ndarray]]:
-    """Few samples whose surroundings hold all `own` ones: each with its mosaic's scale, and those it holds."""
+    """Few samples whose surroundings hold all `own` ones: each with its mosaic's scale, and those held."""
     maps = poses.maps[own]
     zooms = magnification(maps, shape)
     showing = (
@@ -192,7 +192,7 @@ def _balance(layers: np.ndarray, shown: np.ndarray, centre: int, black: int) -> 
     probes, seen = exposure.probes(to_cells(layers)), exposure.probes(shown) > 0
     for at in range(len(layers)):
         if (both := seen[at] & seen[centre]).sum() > 16:
-            light, _ = exposure.measure(*(probes[each].compress(both, 1) for each in (centre, at)), black)
+            light, _ = exposure.measure(probes[centre].compress(both, 1), probes[at].compress(both, 1), black)
             if views.reversible(light):
                 layers[at] = exposure.apply(exposure.inverse(light), layers[at])
 

@@ -55,8 +55,10 @@ class Home:
         if not fit:
             return Finding(np.nan, False)
         shape = self.comparer.grid.shape
-        stray = float(displacement(translation(found.right, found.down) @ fit.matrix, shape))
-        return Finding(stray / max(shape) if stray > LEAST_STRAY else 0, fit.spread >= CONVINCING)
+        shaken = translation(found.right, found.down) @ fit.matrix
+        stray = float(displacement(np.stack([fit.matrix, shaken]), shape).min())
+        moved = stray > LEAST_STRAY and (search or fit.as_guessed < CONVINCING)  # a tree may outvote the rest
+        return Finding(moved * stray / max(shape), fit.spread >= CONVINCING)
 
     def findings(self, frames: Iterable[tuple[Frame, int, Match]]) -> Iterable[Finding]:
         """Those of the first few frames. Only a few are searched, as that is slow."""
@@ -86,7 +88,7 @@ class Home:
         if share * np.mean((strays > SWAYED) & (sure > 0)) > MANY or np.sum(strays * sure > TURNED) > 1:
             return True
         # A camera that is never at rest leaves no scene to be found.
-        return 1 - share * np.mean(~(strays <= SWAYED)) < FEW and self._slides(clip, samples.seconds)
+        return bool(1 - share * np.mean(~(strays <= SWAYED)) < FEW) and self._slides(clip, samples.seconds)
 
     def _slides(self, clip: Clip, seconds: np.ndarray) -> bool:
         """Whether the whole picture moves just after some of these times."""
@@ -99,7 +101,7 @@ class Home:
         moved = [
             displacement(f.matrix, grid.shape) > LEAST_STRAY for f in fits if f and f.spread > CONVINCING
         ]
-        return sum(moved) > 1
+        return bool(np.count_nonzero(moved) > 1)
 
 
 def _unsure(found: Match) -> bool:

@@ -34,7 +34,7 @@ def usable(samples: list[np.ndarray], black: int) -> np.ndarray:
     left, top, wide, tall = cv2.boundingRect(bright.view(np.uint8))
     beyond = np.ones_like(hidden)
     beyond[top + rim : top + tall - rim, left + rim : left + wide - rim] = 0
-    return 1 - (hidden | beyond)
+    return 1 - np.maximum(hidden, beyond)
 
 
 def _unlike(samples: list[np.ndarray]) -> list[np.ndarray]:

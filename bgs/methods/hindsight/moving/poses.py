@@ -86,7 +86,9 @@ class _Graph:
 
     def _near(self, fit: Fit) -> bool:
         zoom = magnification(fit.matrix, self.shape)
-        return 1 / NEAR_ZOOM < zoom < NEAR_ZOOM and overlap(fit.matrix, self.shape, self.shape) > NEAR_OVERLAP
+        return bool(
+            1 / NEAR_ZOOM < zoom < NEAR_ZOOM and overlap(fit.matrix, self.shape, self.shape) > NEAR_OVERLAP
+        )
 
 
 def register(clip: Clip, window: range, taken: Samples, grid: Grid, most: int) -> Poses:
