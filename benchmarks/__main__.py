@@ -16,7 +16,7 @@ WITH_FOOTAGE = (
     "blind",
     "scale",
 )
-GENERATED = ("catalog", "damage", "review", "histories")
+GENERATED = ("catalog", "damage", "review", "questions", "histories")
 
 failed = []
 for name in (*WITH_FOOTAGE, *GENERATED):

@@ -146,6 +146,11 @@ class EventQuery:
         if self.min_dwell is not None and not self.has("region"):
             raise UsageError("--min-dwell needs a --region")
 
+    @property
+    def by_footprint(self) -> bool:
+        """Whether it asks where the foreground was. A stay is a matter of the feet instead."""
+        return self.region is not None and self.min_dwell is None
+
     def has(self, kind: str) -> bool:
         """Whether it has a "line" or a "region", by its points or by name."""
         return getattr(self, kind) is not None or kind in dict(self.names)
@@ -160,7 +165,7 @@ def find_events(days: Iterable[pa.Table | None], query: EventQuery) -> pa.Table:
 
     It applies the filters that those tables can settle; `CameraResults.events` applies them all.
     """
-    region = cache(partial(_region_index, query.region)) if query.region and query.min_dwell is None else None
+    region = cache(partial(_region_index, query.region)) if query.region and query.by_footprint else None
     found = []
     waiting = concatenate(TRACKS, ())  # events that the next day may continue
     for day in days:

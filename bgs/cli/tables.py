@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -42,10 +43,20 @@ def _column(name: str, values: list[Any]) -> list[str]:
     if not kinds:
         return []
     numeric = all(issubclass(kind, Real) for kind in kinds)
-    write = _number_format(values) if numeric else lambda value: printable(flat(value))
-    cells = [printable(name), *("" if value is None else write(value) for value in values)]
+    if numeric:
+        write = _number_format(values)
+        texts = {value: "" if value is None else write(value) for value in set(values)}
+        cells = list(map(texts.__getitem__, values))
+    else:
+        cells = (
+            values if kinds == {str} else [None if value is None else str(flat(value)) for value in values]
+        )
+        cells = [cell or "" for cell in cells]
+    cells = [name, *cells]
+    if not "".join(cells).isprintable():
+        cells = list(map(printable, cells))
     width = max(map(len, cells))
-    heading, *body = (cell.rjust(width) if numeric else cell.ljust(width) for cell in cells)
+    heading, *body = map(str.rjust if numeric else str.ljust, cells, repeat(width))
     return [heading, "-" * width, *body]
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bgs.analysis import endings, passages
 from bgs.analysis.bins import daily_spans, time_within
@@ -17,7 +18,7 @@ from bgs.analysis.coverage import ANALYSED, PENDING, Stretch, with_gaps
 from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.identities import camera_salt, event_ids
 from bgs.analysis.paths import PATHS, Paths, event_paths, simplified
-from bgs.analysis.schemas import SUPPRESSED, column, concatenate, group_starts, take
+from bgs.analysis.schemas import SUPPRESSED, TRACKS, column, concatenate, group_starts, take
 from bgs.analysis.tracks import PIECES_AN_INSTANT
 from bgs.engine.clip import Clip
 from bgs.engine.planning.inventory import load_recordings
@@ -29,10 +30,12 @@ from bgs.numerics.pool import A, B, map_ahead
 from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger, DayLedger, fetch_all
 from bgs.store.records import CameraRecord
 from bgs.store.segment import Segment
+from bgs.store.tables import read_rows
 from bgs.text import duration
 from bgs.time import DAY, FOREVER, HOUR, SECOND, Period, day_start, parse_zone
 
 ALL_TIME = Period()
+ONE_PIXEL = b"\0\2"  # as a footprint
 DISK_READERS = 2  # they do not wait, but decompress
 
 
@@ -200,7 +203,8 @@ class CameraResults:
     def search(self, query: EventQuery, period: Period = ALL_TIME) -> Matches:
         """The `events`, with what the query's labels left out."""
         query = replace(self.placed(query), start=period.start, stop=period.stop)
-        events = find_events(self.tables("events", period, margin=1), query)
+        read = partial(self.table, name="events") if query.by_footprint else self._without_footprints
+        events = find_events(self._each_day(read, self.days(period, margin=1)), query)
         if query.id is not None:
             events = take(events, np.flatnonzero([name == query.id for name in self.ids(events)]))
         if query.daily and len(events):
@@ -214,10 +218,19 @@ class CameraResults:
             events = take(events, np.union1d(stays.events, stays.last_events))
         if not query.labels:
             return Matches(events)
-        labels = np.array(self.labels(events)["label"].to_pylist(), object)
-        kept = np.isin(labels, np.array(query.labels, object))
-        left_out = labels[~kept].tolist()
-        return Matches(take(events, np.flatnonzero(kept)), left_out.count("unknown"), left_out.count(None))
+        labels = self.labels(events)["label"]
+        kept = pc.is_in(labels, pa.array(query.labels))
+        left_out = labels.filter(pc.invert(kept))
+        unknown = len(left_out.filter(pc.equal(left_out, "unknown")))
+        return Matches(events.filter(kept), unknown, left_out.null_count)
+
+    def _without_footprints(self, day: str) -> pa.Table:
+        """The day's `events`, each with a footprint of one pixel. The real ones are most of the table."""
+        if not self.record["days"][day]["complete"]:
+            return self.table(day, "events")
+        names = [name for name in TRACKS.names if name != "footprint"]
+        events = read_rows(self.day(day).table_location("events"), columns=names)
+        return events.append_column("footprint", pa.repeat(ONE_PIXEL, len(events)))
 
     def placed(self, query: EventQuery) -> EventQuery:
         """The query with this camera's points for its named line or region. Refuses one that cannot apply."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bgs.analysis.bins import bin_edges, time_within
 from bgs.analysis.coverage import ANALYSED, Stretch
@@ -91,7 +92,7 @@ def _passages(
         events = matching(camera, sifted if query.labels else replace(query, region=None, min_dwell=None))
         owners, times, ends, _ = camera.stays(events, query)
         values = ends - times
-    labels = np.array([_LABELS.index(label) for label in camera.labels(events)["label"].to_pylist()], int)
+    labels = pc.index_in(camera.labels(events)["label"], pa.array(_LABELS)).to_numpy()
     return times, labels[owners], values
 
 

@@ -24,10 +24,18 @@ SUPPRESSED_COLUMNS = (*WHEN, "file", "offset_s", "cause", "box", "elapsed_s")
 
 def event_rows(camera: CameraResults, events: pa.Table) -> list[Row]:
     """A row of EVENT_COLUMNS for each event."""
-    areas = [float(f"{area:.3g}") for area in column(events, "peak_area").tolist()]
-    labels = camera.labels(events).to_pydict()
-    labels["confidence"] = [value and round(value, 3) for value in labels["confidence"]]
-    found = {"box": column(events, "box").tolist(), "area": areas, "id": camera.ids(events), **labels}
+    areas = column(events, "peak_area").astype(float)
+    scale = 10 ** (2 - np.floor(np.log10(areas)))  # for three digits
+    stored = camera.labels(events)
+    labels = {name: stored[name].to_numpy().tolist() for name in ("label", "kind")}
+    confidence = stored["confidence"].to_numpy().astype(float).round(3)
+    labels["confidence"] = np.where(np.isnan(confidence), np.array(None), confidence).tolist()
+    found = {
+        "box": column(events, "box").tolist(),
+        "area": (np.rint(areas * scale) / scale).tolist(),
+        "id": camera.ids(events),
+        **labels,
+    }
     return _located(camera, events, EVENT_COLUMNS, ended=camera.ended(events), **found)
 
 
