@@ -41,7 +41,7 @@ QUESTIONS: list[tuple[str, dict[str, object]]] = [
 
 
 def add_paths_and_labels(out: str) -> None:
-    """Each event gets a ragged path between its first and last box. One in 10 is a person; one in 100 parks."""
+    """Each event gets a ragged path to its last box. One in 10 is a person, and one in 100 parks."""
     camera, random = bgs.open(out).camera(), np.random.default_rng(0)
     for day, about in camera.record["days"].items():
         events = camera.table(day, "events")

@@ -47,11 +47,10 @@ def _column(name: str, values: list[Any]) -> list[str]:
         write = _number_format(values)
         texts = {value: "" if value is None else write(value) for value in set(values)}
         cells = list(map(texts.__getitem__, values))
+    elif kinds == {str}:
+        cells = [value or "" for value in values]
     else:
-        cells = (
-            values if kinds == {str} else [None if value is None else str(flat(value)) for value in values]
-        )
-        cells = [cell or "" for cell in cells]
+        cells = ["" if value is None else str(flat(value)) for value in values]
     cells = [name, *cells]
     if not "".join(cells).isprintable():
         cells = list(map(printable, cells))
