@@ -24,6 +24,8 @@ FADING = 5 * SECOND  # the box of a still thing may change for so long as its tr
 PARKED = 30 * SECOND  # the least rest of an object that comes and goes within one event
 HIDDEN = 60 * SECOND  # what is seen in its place again so soon was only behind something
 NOBODY = -1
+GAIT = 0.15  # of its box, by which a walker may seem to grow or shrink
+LOOKS = np.linspace(-10 * SECOND, 10 * SECOND, 100)  # around a change, at the size of who was there
 MOMENTS = np.linspace(-SOON, SOON, 9)  # around a change, at which to look for who was there
 
 
@@ -44,6 +46,8 @@ class _Rest(NamedTuple):
     corners: np.ndarray
     bringer: int  # its own event if that came there, else one that was there as it began, or NOBODY
     taker: int  # the same for its end
+    load: int  # 1 if the bringer went on clearly larger, so that it took rather than brought; -1 if smaller
+    last_load: int  # the same for the taker
 
 
 def find_changes(
@@ -54,25 +58,26 @@ def find_changes(
     resumed = starts - analysed[np.searchsorted(analysed[:, 0], starts, "right") - 1, 0] <= SOON
     halts = halts.take(np.argsort(halts.starts, kind="stable"))
     takings = halts.take((halts.kinds == PAUSE) | ((halts.kinds != REST) & ~resumed[halts.events]))
+    rests = _rests(events, halts.take(halts.kinds == REST), analysed, paths_of)
     changes = []
-    for place in _by_place(_rests(events, halts.take(halts.kinds == REST), analysed, paths_of)):
+    for place in _by_place(rests):
         there = False  # whether the thing was still there when last seen
         for rest, following in zip(place, [*place[1:], None], strict=True):
-            brought = rest.bringer not in (NOBODY, rest.event)
-            if (
-                brought
-                and (there or abs(starts[rest.bringer] - rest.start) <= SOON)
-                and not resumed[rest.event]
-            ):
+            brought = rest.bringer not in (NOBODY, rest.event) and not resumed[rest.event]
+            if brought and (there or rest.load > 0 or abs(starts[rest.bringer] - rest.start) <= SOON):
                 changes.append(Change(rest.start, DISAPPEARED, rest.corners, rest.bringer, rest.event))
                 there = False
                 continue  # the rest is of a ghost
-            if rest.bringer == rest.event or not (there or rest.start - analysed[0, 0] <= SOON):
-                event = rest.bringer if brought else NOBODY if resumed[rest.event] else rest.event
-                changes.append(Change(rest.start, APPEARED, rest.corners, event, rest.event))
-            time, taker = (
-                (rest.end, rest.taker) if rest.taker != NOBODY else _taking(takings, rest, following)
-            )
+            if resumed[rest.event] and rest.bringer != rest.event and rest.last_load < 0 and not there:
+                changes.append(Change(rest.end, APPEARED, rest.corners, rest.taker, rest.event))
+                there = True  # the rest was of the ground, before the thing was put on it
+            else:
+                if rest.bringer == rest.event or not (there or rest.start - analysed[0, 0] <= SOON):
+                    own = rest.bringer == rest.event or not resumed[rest.event]
+                    event = rest.bringer if brought else rest.event if own else NOBODY
+                    changes.append(Change(rest.start, APPEARED, rest.corners, event, rest.event))
+                there = rest.taker == NOBODY
+            time, taker = _taking(takings, rest, following) if there else (rest.end, rest.taker)
             if not (there := taker == NOBODY):
                 changes.append(Change(time, DISAPPEARED, rest.corners, taker, rest.event))
 
@@ -105,8 +110,19 @@ def _rests(
     for who, times, alone in ((bringers, start, began), (takers, rests.ends, ended)):
         who[alone] = _present(events, rests.events[alone], times[alone], rests.corners[alone], paths_of)
     takers[ended & (analysed[np.searchsorted(analysed[:, 0], end) - 1, 1] - end <= SOON)] = NOBODY
+    loads = [
+        _loads(events, who, rests, times, paths_of)
+        for who, times in ((bringers, start), (takers, rests.ends))
+    ]
     found = zip(
-        rests.events, start.tolist(), rests.ends.tolist(), rests.corners, bringers, takers, strict=True
+        rests.events,
+        start.tolist(),
+        rests.ends.tolist(),
+        rests.corners,
+        bringers,
+        takers,
+        *loads,
+        strict=True,
     )
     lasting = began | ended | (rests.ends - rests.starts >= PARKED)
     return [_Rest(*row) for row, kept in zip(found, lasting, strict=True) if kept]
@@ -129,7 +145,7 @@ def _by_place(rests: list[_Rest]) -> list[list[_Rest]]:
         moved = last.event != rest.event and (last.taker == last.event or rest.bringer == rest.event)
         faded = last.taker == NOBODY and rest.bringer != NOBODY and rest.start - last.end > SOON
         if rest.start - last.end <= HIDDEN and not (moved or faded):
-            place[-1] = last._replace(end=rest.end, taker=rest.taker)
+            place[-1] = last._replace(end=rest.end, taker=rest.taker, last_load=rest.last_load)
         else:
             place.append(rest)
     return places
@@ -176,6 +192,29 @@ def _present(
     order = np.argsort(scores)[np.count_nonzero(scores == 0) :]
     found[asked[order]] = rows[numbers[order]]  # the best is written last
     return found
+
+
+def _loads(
+    events: pa.Table,
+    carriers: np.ndarray,
+    rests: Halts,
+    times: np.ndarray,
+    paths_of: Callable[[pa.Table], Paths],
+) -> np.ndarray:
+    """Whether each carrier is clearly wider for its height after its time (1), or narrower (-1)."""
+    loads = np.zeros(len(carriers), int)
+    asked = np.flatnonzero((carriers != NOBODY) & (carriers != rests.events))
+    rows, numbers = np.unique(carriers[asked], return_inverse=True)
+    paths, sizes = paths_of(take(events, rows)), column(events, "source_size")
+    for row, number in zip(asked, numbers, strict=True):
+        boxes, place = paths.at(np.full(len(LOOKS), number), times[row] + LOOKS), rests.corners[row, None]
+        whole = ~touching(boxes, place) & ~_at_edge(boxes, sizes[carriers[row]])
+        before, after = (boxes[whole & side] for side in (LOOKS < 0, LOOKS > 0))
+        if len(before) and len(after):
+            was, now = (np.median(areas(own) / (own[:, 3] - own[:, 1]) ** 2) for own in (before, after))
+            gain = (now - was) * (after[0, 3] - after[0, 1]) ** 2
+            loads[row] = np.sign(gain) * (abs(gain) >= max(areas(place)[0] / 2, GAIT * areas(after)[0]))
+    return loads
 
 
 def _at_edge(places: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ def halts(paths: Paths) -> Halts:
     before, after = paths.corners[steps], paths.corners[steps + 1]
     allowed = slack(before) * np.minimum(2, 2 * lengths[steps] / SECOND)
     still = steps[2 * abs(after - before).max(axis=1) <= allowed + 2]
-    standing = steps[2 * abs(feet(after) - feet(before)).max(axis=1) <= allowed + 2]
+    standing = steps[abs(feet(after) - feet(before)).max(axis=1) <= slack(before) * lengths[steps] / SECOND]
     found = _rests(paths, still), _pauses(paths, standing), _starts(paths)
     return Halts(*map(np.concatenate, zip(*found, strict=True)))
 
