@@ -8,7 +8,6 @@ from functools import cache
 from typing import Any
 
 from bgs.analysis.events import EventQuery
-from bgs.engine.planning.inventory import load_recordings
 from bgs.errors import UsageError, blaming
 from bgs.exports import clips, evidence, masks, numbered, reel, scene, tracks, video
 from bgs.exports.destination import Destination, camera_paths
@@ -16,6 +15,7 @@ from bgs.exports.request import Request
 from bgs.footage.listing import locate
 from bgs.location import Location
 from bgs.results.results import Cameras, Place, Results
+from bgs.store.tables import read_rows
 from bgs.text import plain
 from bgs.time import SECOND
 
@@ -105,12 +105,11 @@ def _footage_check(results: Results) -> Callable[[Location], bool]:
 
     @cache
     def videos() -> set[Location]:
-        return {
-            locate(root, recording.name)
-            for camera in results.select()
-            for day in camera.record["days"]
-            for recording in load_recordings(camera.ledger, [day])[day]
-        }
+        days = (camera.day(day) for camera in results.select() for day in camera.record["days"])
+        tables = (
+            read_rows(at, columns=["name"]) for day in days if (at := day.table_location("files")).is_file()
+        )
+        return {locate(root, name) for table in tables for name in table["name"].to_pylist()}
 
     return lambda file: file.url.startswith(root.url) and file.is_file() and file in videos()
 

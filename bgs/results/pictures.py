@@ -182,7 +182,7 @@ def background(
 
 
 def _scenes(camera: CameraResults, period: Period) -> Iterator[Segment]:
-    """The middle segment of the last analysed day, then its last: recorders delete the oldest first.
+    """A segment in the middle of the last analysed day, then its last: recorders delete the oldest first.
 
     Segments that are blind throughout are passed over, unless all of that day's are.
     """
@@ -193,7 +193,9 @@ def _scenes(camera: CameraResults, period: Period) -> Iterator[Segment]:
             blind = [row for row in coverage if row.state == BLIND]
             seeing = [s for s in segments if not any(b.start <= s.start and s.stop <= b.stop for b in blind)]
             segments = seeing or segments
-            yield from dict.fromkeys([segments[len(segments) // 2], segments[-1]])
+            near = segments[max(0, len(segments) // 2 - 1) :][:3]  # one may be a few frames long
+            middle = max(near, key=lambda s: min(s.stop, period.stop) - max(s.start, period.start))
+            yield from dict.fromkeys([middle, segments[-1]])
             return
 
 
