@@ -205,3 +205,13 @@ def test_names_stay_text_in_a_spreadsheet_of_tracks(archive, tmp_path):
     bgs.export(archive[0], tmp_path / "tracks.csv", "tracks", camera=ODD)
     row = next(csv.DictReader((tmp_path / "tracks.csv").open()))
     assert (row["camera"], row["file"]) == (f"'{ODD}", "'=<i>1.mp4")
+
+
+def test_evidence_from_footage_on_s3(run, s3, tmp_path):
+    silent = write_video(tmp_path / "silent.mp4", scene(8, [(4, 6)]), FPS, g=10)
+    data = with_beeps(silent, tmp_path / "a.mp4", [5], "aac").read_bytes()
+    (Location(s3) / "a.mp4").write(data)
+    bgs.export(run(f"{s3}/a.mp4", tmp_path / "out", clean_median=5), tmp_path / "case", "evidence")
+    assert (tmp_path / "case/originals/a.mp4").read_bytes() == data
+    assert "<td>as analysed</td>" in (tmp_path / "case/report.html").read_text()
+    assert beeps_in(tmp_path / "case" / index(tmp_path / "case")[0]["clip"]) == pytest.approx([3], abs=0.05)
