@@ -10,7 +10,7 @@ import pyarrow as pa
 from bgs.analysis import footprints
 from bgs.analysis.activity import HEAT_SHAPE
 from bgs.analysis.geometry import boxes_from
-from bgs.analysis.schemas import HEAT, SECONDS, TRACKS, array, group_starts, table
+from bgs.analysis.schemas import BANDS, HEAT, SECONDS, TRACKS, array, group_starts, table
 from bgs.analysis.tracks import PIECES_AN_INSTANT
 from bgs.time import SECOND
 
@@ -49,6 +49,8 @@ def generated_day(
         "last_time": last_times,
         "last_box": near,
         "velocity": np.tile([0, 0.5], (events, 1)),
+        "first_velocity": np.tile([0, 0.01], (events, 1)),
+        "appearance": random.integers(1, 256, (events, 3 * BANDS)),
         "source_size": np.tile([width, height], (events, 1)),
         "mask_size": np.tile([width, height], (events, 1)),
         "footprint": coded.take(array(journeys, pa.int64())),

@@ -6,13 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.geometry import corners
-from bgs.analysis.linking import MAX_GAP
+from bgs.analysis.linking import EDGE, MAX_GAP
 from bgs.analysis.schemas import column
 from bgs.time import FOREVER, SECOND
 
 LEFT, STOPPED, LOST, FOOTAGE_ENDED = "left", "stopped", "lost", "footage ended"
 COLUMNS = ("end", "last_time", "last_box", "peak_box", "velocity", "source_size")  # those that `ended` reads
-EDGE = 0.02  # of the picture; masks seldom reach its very edge
 STILL = 0.1  # of its own size a second
 WHOLE = 0.5  # of its peak box; less at the edge is the last of something that leaves
 

@@ -24,6 +24,57 @@ def union(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return np.append(starts[:1], starts[lasts + 1]), np.append(stops[lasts], stops[-1:])
 
 
+def divided(
+    runs: np.ndarray, width: int, blobs: np.ndarray, firsts: np.ndarray, boxes: np.ndarray, bases: np.ndarray
+) -> np.ndarray:
+    """The starts and stops of blobs' runs, as places, when each run goes to the objects that share its blob.
+
+    Blob b has the objects from `firsts[b]` to `firsts[b + 1]`, from left to right. Each has a box, as
+    corners, and the place at which its footprint begins, which is negative if it has none. Pixels outside
+    all the boxes go to an object beside them, so none is lost.
+    """
+    places = np.empty((2, (firsts[blobs + 1] - firsts[blobs]).sum()), np.int64)
+    return places[:, : _divide(runs, width, blobs, firsts, boxes, bases, places)]
+
+
+@kernel
+def _divide(
+    runs: np.ndarray,
+    width: int,
+    blobs: np.ndarray,
+    firsts: np.ndarray,
+    boxes: np.ndarray,
+    bases: np.ndarray,
+    places: np.ndarray,
+) -> int:
+    count = 0
+    for index in range(len(runs)):
+        start, stop = np.int64(runs[index].start), np.int64(runs[index].start + runs[index].length)
+        first, last, row = firsts[blobs[index]], firsts[blobs[index] + 1] - 1, start // width
+        leftmost = -1
+        for share in range(last, first - 1, -1):
+            if boxes[share, 1] <= row < boxes[share, 3]:
+                leftmost = share
+        reach = stop  # the objects to the right have all from here on
+        for share in range(last, first - 1, -1):
+            if leftmost < 0 or boxes[share, 1] <= row < boxes[share, 3]:
+                low = start if share == max(first, leftmost) else max(start, row * width + boxes[share, 0])
+                high = min(stop, max(reach, row * width + boxes[share, 2]))
+                reach = min(reach, low)
+                if low < high and bases[share] >= 0:
+                    places[0, count], places[1, count] = bases[share] + low, bases[share] + high
+                    count += 1
+    return count
+
+
+def extend(corners: np.ndarray, starts: np.ndarray, stops: np.ndarray, width: int) -> None:
+    """Widens the corners of each footprint, in the mask's pixels, to hold its runs. These may span rows."""
+    (top, left), (bottom, right) = (np.divmod(places & PIXEL, width) for places in (starts, stops - 1))
+    level, numbers = top == bottom, starts >> SHIFT
+    np.minimum.at(corners[:, :2], numbers, np.column_stack([left * level, top]))
+    np.maximum.at(corners[:, 2:], numbers, np.column_stack([np.where(level, right + 1, width), bottom + 1]))
+
+
 def encode(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Offsets and bytes for the runs of footprints 0, 1, 2..., none of which is empty."""
     starts, stops = union(starts, stops)

@@ -1,6 +1,6 @@
-"""Deciding which detections are one object.
+"""Following boxes one to one, and telling which are near enough to be fragments of one object.
 
-`link` follows objects through time. Its items are the objects of single frames, the pieces of a day's
+`link` follows objects through time. Its items are the blobs of single frames, the pieces of a day's
 segments or the events either side of midnight, so one rule holds at every scale. Fragments are reunited by
 `merge_blobs` where one frame is evidence enough, by `merge_tracks` where it takes their whole tracks, and by
 `merge_at_borders` where the evidence is on both sides of a segment's border.
@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from bgs.numerics.jit import kernel
+from bgs.numerics.jit import inline, kernel
 from bgs.time import SECOND
 
 MAX_GAP = 2 * SECOND  # the longest that a lost object is awaited
@@ -27,6 +27,7 @@ NEAR = 0.25  # the widest gap between fragments, over the side of a square as la
 BRIEF = SECOND
 FAR = 0.25  # of the picture; what crosses this much is an object of its own, however brief
 MOMENT = SECOND // 4
+EDGE = 0.02  # of the picture; masks seldom reach its very edge
 FRAGMENT = 0.1  # of a near neighbour's area; anything smaller is a part of it
 
 # Columns of an item. Times are microseconds; boxes are corners, as fractions of the picture.
@@ -41,26 +42,29 @@ def link(
     first_corners: np.ndarray,
     last_corners: np.ndarray,
     velocity: np.ndarray,
+    traits: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For items in order of start: the first item of each one's track, and the track's velocity after it.
 
-    `times` are the items' start, end, time of the last frame, and time seen.
+    `times` are the items' start, end, time of the last frame, and time seen. `traits` are (start or end,
+    item, trait): of several that it could continue, an item prefers one whose traits are like its own.
     """
     start, end, last_time, seen = times
     # A lost object is awaited for twice its credit: the time it was seen, less the time it was missing.
     credit = np.maximum(2 * seen - (end - start), end - last_time)
-    size = np.sqrt((last_corners[:, 2:] - last_corners[:, :2]).prod(axis=1))
+    size = np.sqrt(box_areas(last_corners))
     items = np.zeros((len(start), BEST_BID + 1))
     columns = [start, end, last_time, credit, frames, *velocity.T, *first_corners.T, *last_corners.T, size]
     np.stack(columns, axis=1, out=items[:, :STEP_X])
     tracks = np.arange(len(items))
-    _link(items, tracks, *np.zeros((4, len(items)), np.int64))
+    _link(items, traits, tracks, *np.zeros((4, len(items)), np.int64))
     return tracks, items[:, VX : VY + 1]
 
 
 @kernel
 def _link(
     items: np.ndarray,
+    traits: np.ndarray,
     tracks: np.ndarray,
     tails: np.ndarray,
     bidders: np.ndarray,
@@ -97,7 +101,10 @@ def _link(
                     old = tails[slot]
                     gap = max(left - items[old, LAST_BOX + 2], items[old, LAST_BOX] - right)
                     if gap < items[old, REACH] + abs(items[old, STEP_X]) and not continued[old]:
-                        affinity = _affinity(items, old, new)
+                        affinity, unlike = _affinity(items, old, new), 1.0
+                        for trait in range(traits.shape[2]):
+                            unlike += (traits[0, new, trait] - traits[1, old, trait]) ** 2
+                        affinity /= unlike
                         if affinity > best:
                             best, choice = affinity, old
                 choices[new] = choice
@@ -189,19 +196,25 @@ def _merge_blobs(
             if parents[parent] != parent:
                 continue
             inside = _lies_in(corners, row, corners, parent)
-            if inside or (areas[row] < FRAGMENT * areas[parent] and _closeness(corners, row, parent) > 0):
+            if inside or (areas[row] < FRAGMENT * areas[parent] and closeness(corners, row, parent) > 0):
                 parents[row] = parent
                 break
 
 
 def merge_tracks(
-    tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: np.ndarray, size: np.ndarray
+    tracks: np.ndarray,
+    frames: np.ndarray,
+    corners: np.ndarray,
+    spans: np.ndarray,
+    size: np.ndarray,
+    whole: np.ndarray,
 ) -> np.ndarray:
     """Joins tracks that are fragments of one object. Each row is an object in a frame, in order of frames.
 
     A track joins an older one that is beside it both when their time together begins and when it ends.
     Vehicles that touch only at one end of their journey therefore stay apart. A brief track need only end
     or begin beside another. Each track has one parent at most, so no fragment ties two objects together.
+    Tracks whose rows are marked as `whole` objects join no other, and count as the oldest.
     """
     rows = np.arange(len(tracks))
     lasts = np.zeros(len(tracks), np.int64)
@@ -210,10 +223,21 @@ def merge_tracks(
     parents = rows.copy()
     frame_rows = np.column_stack([np.searchsorted(frames, frames, side) for side in ("left", "right")])
     corners = corners.astype(np.float64, "C")
-    _find_parents(tracks, lasts, brief, frame_rows, corners, _swept(tracks, frames, corners, spans), parents)
-    while (parents[parents] != parents).any():
-        parents = parents[parents]
-    return parents[tracks]
+    swept = _swept(tracks, frames, corners, spans)
+    _find_parents(tracks, lasts, brief, whole, frame_rows, corners, swept, parents)
+    return chain_starts(parents)[tracks]
+
+
+def chain_starts(previous: np.ndarray) -> np.ndarray:
+    """The first item of each one's chain, given the item before it, or itself."""
+    while (previous[previous] != previous).any():
+        previous = previous[previous]
+    return previous
+
+
+def box_areas(corners: np.ndarray) -> np.ndarray:
+    """The areas of boxes that have these corners."""
+    return (corners[:, 2] - corners[:, 0]) * (corners[:, 3] - corners[:, 1])
 
 
 def crossed_far(first: np.ndarray, last: np.ndarray, size: np.ndarray) -> np.ndarray:
@@ -241,7 +265,7 @@ def merge_at_borders(
 
     `seen` is for each item, and `times` and `corners` are for all the items' starts, then all their ends.
     """
-    areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1)
+    areas = box_areas(corners)
     brief = np.bincount(tracks, seen) < BRIEF
     owners = np.tile(tracks, 2)
     order = np.lexsort((-areas, brief[owners], times))
@@ -259,19 +283,22 @@ def _lies_in(corners: np.ndarray, row: int, outer: np.ndarray, outer_row: int) -
     return outer[outer_row, 0] < x < outer[outer_row, 2] and outer[outer_row, 1] < y < outer[outer_row, 3]
 
 
+@inline
+def gap(corners: np.ndarray, one: int, other: int) -> float:
+    """How far apart two boxes are, along the axis on which that is most."""
+    across = max(corners[one, 0] - corners[other, 2], corners[other, 0] - corners[one, 2])
+    down = max(corners[one, 1] - corners[other, 3], corners[other, 1] - corners[one, 3])
+    return max(0.0, max(across, down))
+
+
 @kernel
-def _closeness(corners: np.ndarray, one: int, other: int) -> float:
-    """Positive if the boxes are near enough to be fragments of one object."""
+def closeness(corners: np.ndarray, one: int, other: int) -> float:
+    """Positive if the boxes are near enough to be fragments of one object; 1 if they touch or overlap."""
     area = other_area = 1.0
-    gap = 0.0
     for axis in range(2):
         area *= corners[one, axis + 2] - corners[one, axis]
         other_area *= corners[other, axis + 2] - corners[other, axis]
-        gap = max(
-            gap,
-            max(corners[one, axis] - corners[other, axis + 2], corners[other, axis] - corners[one, axis + 2]),
-        )
-    return NEAR * math.sqrt(max(area, other_area)) - gap
+    return 1 - gap(corners, one, other) / (NEAR * math.sqrt(max(area, other_area)))
 
 
 @kernel
@@ -279,32 +306,33 @@ def _find_parents(
     tracks: np.ndarray,
     lasts: np.ndarray,
     brief: np.ndarray,
+    whole: np.ndarray,
     frame_rows: np.ndarray,
     corners: np.ndarray,
     swept: np.ndarray,
     parents: np.ndarray,
 ) -> None:
     for track in range(len(tracks)):
-        if tracks[track] != track:
+        if tracks[track] != track or whole[track]:
             continue
         best = 0.0
         for ending in range(2 if brief[track] else 1):
             own = lasts[track] if ending else track
             for row in range(frame_rows[own, 0], frame_rows[own, 1]):
                 parent = tracks[row]
-                if parent >= track:
+                if parent >= track and not whole[parent]:
                     continue
                 broke_off = _lies_in(corners, own, swept, row)
-                closeness = math.inf if broke_off else _closeness(corners, own, row)
-                if closeness <= best:
+                nearness = math.inf if broke_off else closeness(corners, own, row)
+                if nearness <= best:
                     continue
                 together = brief[track] and (broke_off or not brief[parent])
                 parting = min(lasts[track], lasts[parent])
                 survivor = parent if parting == lasts[track] else track
                 for other in range(frame_rows[parting, 0], frame_rows[parting, 1]):
                     if tracks[other] == survivor:
-                        together |= _closeness(corners, parting, other) > 0 or _lies_in(
+                        together |= closeness(corners, parting, other) > 0 or _lies_in(
                             corners, parting, swept, other
                         )
                 if together:
-                    best, parents[track] = closeness, parent
+                    best, parents[track] = nearness, parent

@@ -8,17 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from bgs.analysis.activity import HEAT_SHAPE
-from bgs.analysis.schemas import group_starts
+from bgs.analysis.schemas import BANDS, group_starts
 from bgs.errors import UsageError
 from bgs.numerics import regions
 from bgs.numerics.jit import kernel
-from bgs.numerics.regions import AREA, RUNS
+from bgs.numerics.regions import AREA, BOTTOM, RUNS, TOP
 
 MIN_PIXELS = 9  # speckle has the size of pixels, whatever the size of the picture
 MIN_FRACTION = 1e-5
 MAX_REGIONS = 256  # in a frame
 MAX_RUNS = 8192  # in a frame
 MAX_SIDE = (1 << 16) - 1
+COLOURS = AREA + 1  # a region's box and area are followed by a colour for each band: bytes Y, Cb, Cr, 0
+SAMPLES = 32  # rows of a region, and pixels in the same length of a row, that its colours are taken from
 
 # Pixels are counted along the rows, and a frame's regions from 0.
 RUN = np.dtype([("start", np.int32), ("length", np.uint16), ("region", np.uint16)], align=True)
@@ -30,7 +32,7 @@ class Detections(NamedTuple):
     """What a `BlobExtractor` saw in consecutive frames, in the pixels of the masks."""
 
     frames: np.ndarray  # (frame, 4): time, pixels in regions, number of regions, number of runs
-    regions: np.ndarray  # (region, 5), frame after frame
+    regions: np.ndarray  # int32 (region, COLOURS + BANDS), frame after frame
     runs: np.ndarray  # RUN, frame after frame
     heat: np.ndarray | None  # pixels in regions, summed over the frames, for each cell of the heat map
     suppressed: list[tuple[int, str, Box | None]]  # with the frame's time
@@ -59,7 +61,10 @@ class BlobExtractor:
         appearance: np.ndarray | None = None,
         step: int = 1,
     ) -> bool:
-        """Takes the next frame's mask, and tells whether it is all zeros."""
+        """Takes the next frame's mask, and tells whether it is all zeros.
+
+        `appearance` is the frame as Y, Cb and Cr planes, with a pixel for each `step` x `step` of the mask's.
+        """
         if mask.shape != self._shape or mask.itemsize != 1:
             raise ValueError(f"expected a uint8 mask of shape {self._shape}, not {mask.dtype} {mask.shape}")
         for cause, box in suppressed:
@@ -81,7 +86,11 @@ class BlobExtractor:
         runs = runs[: _collect(found.runs, numbers, self._heat_rows, self._heat_steps, runs)]
         if len(runs) > MAX_RUNS:
             runs = _bridged(runs, self._shape[1])
-        self._found_regions += found.table[kept, :RUNS].tobytes()
+        described = np.zeros((len(kept), COLOURS + BANDS), np.int32)
+        described[:, :COLOURS] = found.table[kept, :COLOURS]
+        if appearance is not None:
+            _band_colours(runs, self._shape[1], appearance, step, described)
+        self._found_regions += described.tobytes()
         self._found_runs += runs.view(np.uint8).data
         self._frames.append((time, area, len(kept), len(runs)))
         return False
@@ -90,7 +99,7 @@ class BlobExtractor:
         """What it has found in the frames so far."""
         return Detections(
             np.array(self._frames, np.int64).reshape(-1, 4),
-            np.frombuffer(bytes(self._found_regions), np.int32).reshape(-1, 5),
+            np.frombuffer(bytes(self._found_regions), np.int32).reshape(-1, COLOURS + BANDS),
             np.frombuffer(bytes(self._found_runs), RUN),
             self._heat() if self._found_runs else None,
             list(self._suppressed),
@@ -134,3 +143,27 @@ def _collect(
         copy.start, copy.length, copy.region = run.start, run.stop - run.start, number
         count += kept
     return count
+
+
+@kernel
+def _band_colours(runs: np.ndarray, width: int, planes: np.ndarray, step: int, described: np.ndarray) -> None:
+    """Fills in the mean colour of each horizontal band of each region, from a grid of its pixels."""
+    sums = np.zeros((len(described), BANDS, 4), np.int64)
+    for index in range(len(runs)):
+        run = runs[index]
+        row, top = run.start // width, described[run.region, TOP]
+        height = described[run.region, BOTTOM] - top
+        stride = 1 + height // SAMPLES
+        if (row - top) % stride == 0:
+            band, y = (row - top) * BANDS // height, min(row // step, planes.shape[1] - 1)
+            left = run.start - row * width
+            for column in range(left, left + run.length, stride):
+                x = min(column // step, planes.shape[2] - 1)
+                for channel in range(3):
+                    sums[run.region, band, channel] += planes[channel, y, x]
+                sums[run.region, band, 3] += 1
+    for region in range(len(described)):
+        for band in range(BANDS):
+            for channel in range(3):
+                mean = sums[region, band, channel] // max(1, sums[region, band, 3])
+                described[region, COLOURS + band] |= mean << 8 * channel

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+BANDS = 6  # an object's appearance is its mean Y, Cb and Cr in this many bands, from the top down
+
+_PAIRS_AT_ONCE = 1 << 16
 _TIME = pa.int64()
 _BOX = pa.list_(pa.int32(), 4)  # x, y, width, height
 _SIZE = pa.list_(pa.int32(), 2)  # width, height
@@ -33,6 +37,8 @@ TRACKS = pa.schema(
         "pieces": pa.list_(pa.int64()),
         "identity": pa.int64(),
         "generation": pa.int64(),
+        "first_velocity": pa.list_(pa.float32(), 2),
+        "appearance": pa.list_(pa.uint8(), 3 * BANDS),
     }
 )
 SECONDS = pa.schema({"time": _TIME, "frames": pa.int32(), "foreground": pa.float32(), "objects": pa.int32()})
@@ -100,17 +106,41 @@ def concatenate(schema: pa.Schema, tables: Iterable[pa.Table | None]) -> pa.Tabl
 
 
 def _current(source: pa.Table) -> pa.Table:
-    """Up to 0.2.1 tracks had no identity, so they are known by their first piece."""
-    if "pieces" not in source.column_names or "identity" in source.column_names:
-        return source
-    firsts = column(source, "pieces")[column_offsets(source, "pieces")[:-1]]
-    source = source.append_column("identity", array(firsts, pa.int64()))
-    return source.append_column("generation", array(np.zeros_like(firsts), pa.int64()))
+    """Tracks with the columns that earlier releases did not store. They are known by their first piece."""
+    names = source.column_names
+    if "pieces" in names and "identity" not in names:
+        firsts = column(source, "pieces")[column_offsets(source, "pieces")[:-1]]
+        source = source.append_column("identity", array(firsts, pa.int64()))
+        source = source.append_column("generation", array(np.zeros_like(firsts), pa.int64()))
+    if "velocity" in names and "appearance" not in names:
+        unknown = array(np.zeros((len(source), 3 * BANDS), np.uint8), TRACKS.field("appearance").type)
+        source = source.append_column("first_velocity", source["velocity"]).append_column(
+            "appearance", unknown
+        )
+    return source
 
 
 def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """Where each of lists of these lengths starts when they are run together, and where the last ends."""
     return np.append(0, np.cumsum(lengths, dtype=np.int64))
+
+
+def ranges(firsts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each member of each of these ranges: the number of its range, and itself."""
+    numbers = np.repeat(np.arange(len(firsts)), stops - firsts)
+    return numbers, np.arange(len(numbers)) + (firsts - offsets(stops - firsts)[:-1])[numbers]
+
+
+def pairs_where(
+    firsts: np.ndarray, stops: np.ndarray, keep: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Those of `ranges` that are to be kept, as two rows. Few are in memory at once."""
+    cuts = np.append(group_starts(offsets(stops - firsts)[:-1] // _PAIRS_AT_ONCE), len(firsts))
+    found = [np.zeros((2, 0), np.int64)]
+    for first, stop in pairwise(cuts):
+        numbers, members = ranges(firsts[first:stop], stops[first:stop])
+        found.append(np.stack([numbers + first, members])[:, keep(numbers + first, members)])
+    return np.hstack(found)
 
 
 def increasing(values: np.ndarray) -> np.ndarray:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 import pyarrow as pa
 
 from bgs.analysis import footprints, linking
 from bgs.analysis.geometry import boxes_from, corners, enclosing, rescaled
-from bgs.analysis.objects import Detections
+from bgs.analysis.matching import COLOUR_SPREAD
+from bgs.analysis.objects import COLOURS, Detections
 from bgs.analysis.schemas import (
+    BANDS,
     BOXES,
     TRACKS,
     array,
@@ -23,6 +23,8 @@ from bgs.analysis.schemas import (
     table,
     take,
 )
+from bgs.analysis.tracking import track
+from bgs.analysis.tracklets import Blobs
 from bgs.numerics.regions import AREA
 from bgs.time import SECOND
 
@@ -31,21 +33,7 @@ FLICKER_TIME = SECOND // 5
 FLICKER_AREA = 1e-3
 PIECES_AN_INSTANT = 1000
 RUNS_AT_ONCE = 1 << 16  # few enough to sort in the cache
-
-
-class _Rows(NamedTuple):
-    frames: np.ndarray
-    places: np.ndarray  # corners, in source pixels
-    areas: np.ndarray
-
-    def merged(self, keys: np.ndarray) -> tuple[_Rows, np.ndarray, np.ndarray]:
-        """One row for each key, in order; the new row of each old one; and the first old row of each new."""
-        order = np.argsort(keys, kind="stable")
-        firsts = group_starts(keys[order])
-        new_rows = np.empty_like(order)
-        new_rows[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(keys)))
-        places, areas = enclosing(self.places[order], firsts), np.add.reduceat(self.areas[order], firsts)
-        return _Rows(self.frames[order[firsts]], places, areas), new_rows, order[firsts]
+STRIDE = SECOND // 2  # over which a track's first and last velocities are taken
 
 
 def track_blobs(
@@ -57,57 +45,58 @@ def track_blobs(
     frames = np.repeat(np.arange(len(times)), region_counts)
     order = np.argsort((frames << 32) - detections.regions[:, AREA], kind="stable")
     found = detections.regions[order]
-    regions = _Rows(frames, rescaled(found[:, :AREA], mask_size, source_size), found[:, AREA])
-    blobs, blob_of_region, _ = regions.merged(linking.merge_blobs(*regions))
+    colours = np.ascontiguousarray(found[:, COLOURS:]).view(np.uint8).reshape(-1, BANDS, 4)[..., :3]
+    blobs = Blobs(frames, found[:, :AREA].astype(float), found[:, AREA].astype(float))
+    tracked = track(blobs, colours.reshape(len(found), -1), times, ends, mask_size)
 
-    frames, fractions = blobs.frames, blobs.places / np.tile(source_size, 2)
-    tracks, velocity = linking.link(
-        (times[frames], ends[frames], times[frames], spans[frames]),
-        np.ones(len(frames)),
-        fractions,
-        fractions,
-        np.zeros((len(frames), 2)),
-    )
-    tracks = linking.merge_tracks(tracks, frames, blobs.places, spans[frames], source_size)
-
-    # From here on a row is a track in a frame: its fragments together, moving as the largest does.
-    (frames, places, pixels), row_of_blob, largest = blobs.merged(tracks * len(times) + frames)
-    areas, velocity = pixels / mask_size.prod(), velocity[largest]
-    firsts = group_starts(tracks[largest])
+    # From here on a row is a track in a frame.
+    frames, places, pixels = tracked.rows
+    places, areas = rescaled(places, mask_size, source_size), pixels / mask_size.prod()
+    firsts = group_starts(tracked.tracks)
     counts = np.diff(firsts, append=len(frames))
     lasts, peaks = firsts + counts - 1, _peaks(areas, firsts)
     start, end = times[frames[firsts]], ends[frames[lasts]]
     time_seen = np.add.reduceat(spans[frames], firsts)
     kept = np.flatnonzero(~is_flicker(time_seen, areas[peaks]) | at_border(start, end, times[0], ends[-1]))
+    kept = kept[np.lexsort((-areas[firsts[kept]], start[kept]))]
     pieces = increasing(start[kept] * PIECES_AN_INSTANT)  # numbers that no other segment can choose
     numbers = np.full(len(firsts), -1)
     numbers[kept] = np.arange(len(kept))
     row_numbers = np.repeat(numbers, counts)
-    region_numbers = np.empty_like(order)
-    region_numbers[order] = row_numbers[row_of_blob[blob_of_region]]
+    shares = (
+        order[tracked.share_blobs],
+        tracked.rows.places[tracked.share_rows],
+        row_numbers[tracked.share_rows],
+    )
+    covered = _footprints(detections, *shares, mask_size[0])
+    extents = enclosing(tracked.rows.places.astype(np.int64), firsts)[kept]
+    footprints.extend(extents, covered[0], covered[1], mask_size[0])
+    first_velocity, velocity = _velocities(times[frames], places / np.tile(source_size, 2), firsts, lasts)
 
     boxes = boxes_from(places)
     shown = np.flatnonzero(row_numbers >= 0)
-    shown = shown[np.argsort(frames[shown], kind="stable")]
+    shown = shown[np.lexsort((row_numbers[shown], frames[shown]))]
     by_frame = {"time": times[frames[shown]], "box": boxes[shown], "area": areas[shown]}
     by_track = {
         "start": start,
         "end": end,
         "seen": time_seen,
         "frames": counts,
-        "box": boxes_from(enclosing(places, firsts)),
         "peak_area": areas[peaks],
         "peak_time": times[frames[peaks]],
         "peak_box": boxes[peaks],
         "first_box": boxes[firsts],
         "last_time": times[frames[lasts]],
         "last_box": boxes[lasts],
-        "velocity": velocity[lasts],
+        "velocity": velocity,
+        "first_velocity": first_velocity,
+        "appearance": _mean_colours(tracked.colours, areas, firsts),
         "source_size": np.tile(source_size, (len(firsts), 1)),
         "mask_size": np.tile(mask_size, (len(firsts), 1)),
     }
     lists = {
-        "footprint": _footprints(detections, region_numbers),
+        "box": boxes_from(rescaled(extents, mask_size, source_size)),
+        "footprint": footprints.encode(*covered),
         "pieces": (np.arange(len(kept) + 1), pieces),
         "identity": pieces,
         "generation": np.zeros_like(pieces),
@@ -142,6 +131,7 @@ def join(tracks: pa.Table) -> pa.Table:
         first,
         last,
         column(tracks, "velocity"),
+        _traits(tracks, first, last),
     )
     chains = linking.merge_at_borders(linked, seen, np.append(start, end), np.vstack([first, last]))
     counted = chains == linked  # a merged fragment's frames are its parent's too
@@ -159,7 +149,10 @@ def join(tracks: pa.Table) -> pa.Table:
     oldest = _peaks(-column(tracks, "generation"), firsts)  # so that later footage changes no event's id
     joined = {
         **{name: column(tracks, name)[oldest] for name in ("identity", "generation")},
-        **{name: column(tracks, name)[firsts] for name in ("start", "first_box", "source_size", "mask_size")},
+        **{
+            name: column(tracks, name)[firsts]
+            for name in ("start", "first_box", "first_velocity", "source_size", "mask_size")
+        },
         **{name: column(tracks, name)[lasts] for name in ("end", "last_time")},
         **{name: column(tracks, name)[peaks] for name in ("peak_area", "peak_time", "peak_box")},
         **{
@@ -169,6 +162,7 @@ def join(tracks: pa.Table) -> pa.Table:
         "box": boxes_from(enclosing(in_first_size("box"), firsts)),
         "last_box": boxes_from(in_first_size("last_box")[lasts]),
         "velocity": velocity[order[lasts]],
+        "appearance": _mean_colours(column(tracks, "appearance"), seen[order], firsts),
         "footprint": _joined_footprints(tracks, chains, firsts),
         "pieces": (column_offsets(tracks, "pieces")[bounds], column(tracks, "pieces")),
     }
@@ -182,20 +176,48 @@ def _peaks(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
     return rows[np.searchsorted(rows, firsts)]
 
 
-def _footprints(detections: Detections, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The coded footprints, given the number of each region's track, or -1."""
+def _velocities(times: np.ndarray, places: np.ndarray, firsts: np.ndarray, lasts: np.ndarray) -> np.ndarray:
+    """How fast each track's box moves at its start, and at its end."""
+    clock = np.cumsum(np.diff(times, prepend=times[0]).clip(0))  # it runs on from track to track
+    seconds = np.minimum(clock.searchsorted(clock[firsts] + STRIDE), lasts)
+    earlier = np.maximum(clock.searchsorted(clock[lasts] - STRIDE, "right") - 1, firsts)
+    old, new = np.array([[firsts, earlier], [seconds, lasts]])
+    centres = (places[:, :2] + places[:, 2:]) / 2
+    return (centres[new] - centres[old]) * SECOND / np.maximum(1, times[new] - times[old])[..., None]
+
+
+def _mean_colours(colours: np.ndarray, weights: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """The weighted mean of each group of rows. Zeros are not known."""
+    known = weights[:, None].astype(np.float32) * (colours > 0)
+    return np.rint(
+        np.add.reduceat(known * colours, firsts) / np.maximum(np.add.reduceat(known, firsts), 1e-12)
+    )
+
+
+def _traits(tracks: pa.Table, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """For each track's start and end, numbers that differ by about 1 between pieces of one object."""
+    colours = column(tracks, "appearance") / np.tile(COLOUR_SPREAD, BANDS) / np.sqrt(3 * BANDS)
+    ends = zip(("first_velocity", "velocity"), (first, last), strict=True)
+    sides = ((column(tracks, name), np.sqrt(linking.box_areas(box))) for name, box in ends)
+    return np.stack([np.hstack([colours, np.tanh(speed / size[:, None])]) for speed, size in sides])
+
+
+def _footprints(
+    detections: Detections, regions: np.ndarray, places: np.ndarray, numbers: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The footprints' runs, given each share's region, its object's corners, and its track's number or -1."""
     _, _, region_counts, run_counts = detections.frames.T
     first_regions, first_runs = offsets(region_counts), offsets(run_counts)
-    bases = numbers << footprints.SHIFT
+    order = np.lexsort((places[:, 0], regions))
+    first_shares = offsets(np.bincount(regions))
+    places, bases = places[order].astype(np.int64), numbers[order] << footprints.SHIFT
     cuts = group_starts(first_runs[:-1] // RUNS_AT_ONCE)
     unions = []
     for first, stop in zip(cuts, [*cuts[1:], len(run_counts)], strict=True):
         runs = detections.runs[first_runs[first] : first_runs[stop]]
-        owners = np.repeat(first_regions[first:stop], run_counts[first:stop]) + runs["region"]
-        starts = bases[owners] + runs["start"]
-        unions.append(footprints.union(starts, starts + runs["length"]))
-    starts, stops = np.concatenate(unions, axis=1)
-    return footprints.encode(starts[starts >= 0], stops[starts >= 0])
+        blobs = np.repeat(first_regions[first:stop], run_counts[first:stop]) + runs["region"]
+        unions.append(footprints.union(*footprints.divided(runs, width, blobs, first_shares, places, bases)))
+    return footprints.union(*np.concatenate(unions, axis=1))
 
 
 def _joined_footprints(tracks: pa.Table, chains: np.ndarray, firsts: np.ndarray) -> pa.Array:

@@ -46,7 +46,7 @@ def test_regions_are_the_connected_components_that_are_not_speckle(shape, densit
             rows, columns = np.nonzero(pixels)
             box = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
             assert ((found == region) == pixels).all()
-            assert seen.regions[region - 1].tolist() == [*box, pixels.sum()]
+            assert seen.regions[region - 1, :5].tolist() == [*box, pixels.sum()]
 
 
 @pytest.mark.parametrize("value", [1, 2, 255])
@@ -64,14 +64,14 @@ def test_masks_may_be_read_only_strided_or_unaligned():
     mask = draw((10, 20, 30, 40))
     unaligned = np.frombuffer(b"x" + mask.tobytes(), np.uint8, offset=1).reshape(mask.shape)
     for variant in (unaligned, np.asfortranarray(mask), np.repeat(mask, 2, axis=1)[:, ::2]):
-        assert extract(variant)[1].regions.tolist() == [[10, 20, 40, 60, 1200]]
+        assert extract(variant)[1].regions[:, :5].tolist() == [[10, 20, 40, 60, 1200]]
 
 
 def test_a_crowded_frame_keeps_its_largest_regions():
     small = [(x, y, 3, 3) for x in range(0, 320, 5) for y in range(0, 150, 5)]
     _, seen = extract(draw(*small, (100, 180, 20, 30)))
     assert len(seen.regions) == MAX_REGIONS
-    assert seen.regions[0].tolist() == [100, 180, 120, 210, 600]
+    assert seen.regions[0, :5].tolist() == [100, 180, 120, 210, 600]
     assert np.bincount(painted(seen, (240, 320)).ravel())[1:].tolist() == seen.regions[:, 4].tolist()
 
 

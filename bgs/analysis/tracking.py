@@ -1,0 +1,83 @@
+"""From the blobs of a segment's frames to one track for each object. docs/events.md has the steps."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bgs.analysis import carrying, fragments, linking, matching, tracklets
+from bgs.analysis.fragments import Shares, Tracked
+from bgs.analysis.linking import EDGE, box_areas, chain_starts
+from bgs.analysis.occupancy import Flow, count_objects
+from bgs.analysis.tracklets import Blobs, Tracklets
+from bgs.time import SECOND
+
+ANCHOR = 0.5  # seconds for which an object must be alone for its looks and motion to be known
+
+
+def track(
+    blobs: Blobs, colours: np.ndarray, times: np.ndarray, ends: np.ndarray, size: np.ndarray
+) -> Tracked:
+    """Tracks blobs, which are in order of frames and then of falling area, in a picture of this size."""
+    frames, count = blobs.frames, len(blobs.frames)
+    spans, seconds = ends - times, (np.stack([times, ends]) - times[0]) / SECOND
+    fractions = blobs.places / np.tile(size, 2)
+    moments = times[frames], ends[frames], times[frames], spans[frames]
+    unknown = np.zeros((count, 2)), np.zeros((2, count, 0))
+    followed, _ = linking.link(moments, np.ones(count), fractions, fractions, *unknown)
+
+    graph = tracklets.cut(blobs, followed, spans / SECOND)
+    evidence, stacked = tracklets.evidence(blobs, graph)
+    evidence *= spans[frames] / SECOND
+    at_edge = ((fractions <= EDGE) | (fractions >= 1 - EDGE)).any(axis=1) | np.isin(
+        frames, [0, len(times) - 1]
+    )
+    flow = count_objects(blobs, graph, np.bincount(graph.of_row, evidence), seconds, at_edge)
+    shares = _share(blobs, colours, seconds[0], size, graph, flow)
+    return fragments.gather(blobs, colours, shares, evidence, stacked, seconds[0], spans, size)
+
+
+def _share(
+    blobs: Blobs, colours: np.ndarray, seconds: np.ndarray, size: np.ndarray, graph: Tracklets, flow: Flow
+) -> Shares:
+    """Joins the anchors into tracks, and shares out the blobs between them."""
+    anchored = _anchored(graph, flow)
+    previous, anchors = _previous(graph, flow, ~anchored), np.flatnonzero(anchored)
+    starts, ends = (matching.sightings(blobs, seconds, colours, graph, anchors, step) for step in (1, -1))
+    areas = np.bincount(graph.of_row, box_areas(blobs.places)) / np.diff(graph.bounds)
+    owners, guesses, gone = [], [], []
+    for before, way, after in matching.occlusions(anchors, starts, ends, graph, flow, areas):
+        if before >= 0 and after >= 0:
+            previous[anchors[after]] = anchors[before]
+            gone.append(anchors[before])
+        owners.append(anchors[max(before, after)])
+        sides = ends.at(before) if before >= 0 else None, starts.at(after) if after >= 0 else None
+        guesses.append(carrying.guess(blobs, seconds, *sides, *graph.rows_of(way), flow.counts[way] == 1))
+    # What the flow does not use stays on the track that it was cut from, unless an object went another way.
+    free = np.stack([flow.deaths, flow.births]) == flow.counts
+    sources, targets = graph.edges[graph.linked & (flow.counts[graph.edges].sum(axis=1) < 2)].T
+    loose = free[0, sources] & free[1, targets] & ~np.isin(sources, gone) & (previous[targets] == targets)
+    previous[targets[loose]] = sources[loose]
+    taken = anchored[graph.of_row]
+    numbers, shared, places = carrying.fit(blobs, seconds, taken, guesses, size)
+    alone = np.flatnonzero(taken | (np.bincount(shared, minlength=len(taken)) == 0))
+    tracks = chain_starts(previous)[np.append(graph.of_row[alone], np.array(owners, np.int64)[numbers])]
+    carried = np.arange(len(tracks)) >= len(alone)
+    return Shares(tracks, np.append(alone, shared), np.vstack([blobs.places[alone], places]), carried)
+
+
+def _anchored(graph: Tracklets, flow: Flow) -> np.ndarray:
+    """Which tracklets show one object well. Where its blob keeps breaking, the longest has to do."""
+    alone, durations = flow.counts == 1, graph.durations
+    chains = chain_starts(_previous(graph, flow, alone))
+    longest = np.zeros(len(chains))
+    np.maximum.at(longest, chains, durations)
+    lasting = np.bincount(chains, durations)[chains] > 2 * ANCHOR
+    return alone & ((durations.round(3) >= ANCHOR) | (lasting & (durations == longest[chains])))
+
+
+def _previous(graph: Tracklets, flow: Flow, among: np.ndarray) -> np.ndarray:
+    """Each tracklet's forerunner `among` some, or itself: on the way of an object that is alone."""
+    joined = (flow.along > 0) & (flow.counts[graph.edges] == 1).all(axis=1) & among[graph.edges].all(axis=1)
+    previous = np.arange(len(among))
+    previous[graph.edges[joined, 1]] = graph.edges[joined, 0]
+    return previous
