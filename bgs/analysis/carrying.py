@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.analysis.linking import box_areas
+from bgs.analysis import geometry
 from bgs.analysis.matching import BURIED, HIDDEN, RECENT, Sightings
 from bgs.analysis.schemas import pairs_where
 from bgs.analysis.tracklets import Blobs
@@ -68,7 +68,7 @@ def guess(
     early = np.argmin(abs(away - RECENT))
     drift = seen.velocities - (centres[early] - seen.centres) / elapsed[early]
     centres += drift * DRIFT * np.tanh(elapsed / DRIFT)
-    room = box_areas(blobs.places[known]) * (known >= 0) / seen.sizes.prod()
+    room = geometry.areas(blobs.places[known]) * (known >= 0) / seen.sizes.prod()
     held = away <= away[alone | (room >= SMALLEST)].max(initial=0)
     held &= away < away[((room > BURIED) | (room < SMALLEST)) & ~alone].min(initial=np.inf) + DRIFT
     return Guess(frames[held], centres[held], np.tile(seen.sizes, (held.sum(), 1)), known[held], alone[held])
@@ -109,7 +109,7 @@ def fit(
 def _overlap(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
     """How much of the smaller box of each pair lies in the other."""
     sides = np.minimum(ones[:, 2:], others[:, 2:]) - np.maximum(ones[:, :2], others[:, :2])
-    return sides.clip(0).prod(axis=1) / np.minimum(box_areas(ones), box_areas(others))
+    return sides.clip(0).prod(axis=1) / np.minimum(geometry.areas(ones), geometry.areas(others))
 
 
 def _fitted(

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.analysis import linking
-from bgs.analysis.geometry import enclosing
-from bgs.analysis.linking import box_areas
+from bgs.analysis import geometry, linking
 from bgs.analysis.schemas import group_starts
 from bgs.analysis.tracklets import DOUBTFUL, Blobs
 from bgs.time import SECOND
@@ -49,7 +47,7 @@ def gather(
     size: np.ndarray,
 ) -> Tracked:
     """The finished tracks. `evidence` and `stacked` are for blobs, `seconds` and `spans` for frames."""
-    covered, frames = box_areas(shares.places), blobs.frames[shares.blobs]
+    covered, frames = geometry.areas(shares.places), blobs.frames[shares.blobs]
     areas = blobs.areas[shares.blobs] * covered / np.bincount(shares.blobs, covered)[shares.blobs]
     parts, part_of_share, leading = _united(
         Blobs(frames, shares.places, areas), shares.tracks * len(spans) + frames
@@ -77,10 +75,12 @@ def gather(
     own = parts.places[main[row_of_part]]
     around = np.hstack([np.minimum(own, parts.places)[:, :2], np.maximum(own, parts.places)[:, 2:]])
     doubtful = np.flatnonzero(whole[main[row_of_part]] & ~whole & ~stacked[blob])
-    usual = _usual(box_areas(parts.places[main]), tracks[main], seconds[united.frames], row_of_part[doubtful])
-    stray = doubtful[box_areas(around[doubtful]) > STRAY * usual]
+    usual = _usual(
+        geometry.areas(parts.places[main]), tracks[main], seconds[united.frames], row_of_part[doubtful]
+    )
+    stray = doubtful[geometry.areas(around[doubtful]) > STRAY * usual]
     around[stray] = own[stray]
-    places = enclosing(around[order], firsts)
+    places = geometry.enclosing(around[order], firsts)
     heights = parts.places[main, 3] - parts.places[main, 1]
     intact = ~carried[main] & (heights > INTACT * (places[:, 3] - places[:, 1]))
     rows, colours = united._replace(places=places), colours[blob[main]] * intact[:, None]
@@ -93,7 +93,10 @@ def _united(blobs: Blobs, keys: np.ndarray) -> tuple[Blobs, np.ndarray, np.ndarr
     firsts = group_starts(keys[order])
     new_rows = np.empty_like(order)
     new_rows[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(keys)))
-    places, areas = enclosing(blobs.places[order], firsts), np.add.reduceat(blobs.areas[order], firsts)
+    places, areas = (
+        geometry.enclosing(blobs.places[order], firsts),
+        np.add.reduceat(blobs.areas[order], firsts),
+    )
     return Blobs(blobs.frames[order[firsts]], places, areas), new_rows, order[firsts]
 
 

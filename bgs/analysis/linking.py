@@ -12,6 +12,7 @@ import math
 
 import numpy as np
 
+from bgs.analysis import geometry
 from bgs.numerics.jit import inline, kernel
 from bgs.time import SECOND
 
@@ -52,7 +53,7 @@ def link(
     start, end, last_time, seen = times
     # A lost object is awaited for twice its credit: the time it was seen, less the time it was missing.
     credit = np.maximum(2 * seen - (end - start), end - last_time)
-    size = np.sqrt(box_areas(last_corners))
+    size = np.sqrt(geometry.areas(last_corners))
     items = np.zeros((len(start), BEST_BID + 1))
     columns = [start, end, last_time, credit, frames, *velocity.T, *first_corners.T, *last_corners.T, size]
     np.stack(columns, axis=1, out=items[:, :STEP_X])
@@ -235,11 +236,6 @@ def chain_starts(previous: np.ndarray) -> np.ndarray:
     return previous
 
 
-def box_areas(corners: np.ndarray) -> np.ndarray:
-    """The areas of boxes that have these corners."""
-    return (corners[:, 2] - corners[:, 0]) * (corners[:, 3] - corners[:, 1])
-
-
 def crossed_far(first: np.ndarray, last: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Whether boxes came a long way between these corners. Both opposite sides must, or they only grew."""
     shift = abs(last - first)
@@ -265,7 +261,7 @@ def merge_at_borders(
 
     `seen` is for each item, and `times` and `corners` are for all the items' starts, then all their ends.
     """
-    areas = box_areas(corners)
+    areas = geometry.areas(corners)
     brief = np.bincount(tracks, seen) < BRIEF
     owners = np.tile(tracks, 2)
     order = np.lexsort((-areas, brief[owners], times))

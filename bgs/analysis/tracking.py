@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from bgs.analysis import carrying, fragments, linking, matching, tracklets
+from bgs.analysis import carrying, fragments, geometry, linking, matching, tracklets
 from bgs.analysis.fragments import Shares, Tracked
-from bgs.analysis.linking import EDGE, box_areas, chain_starts
+from bgs.analysis.linking import EDGE, chain_starts
 from bgs.analysis.occupancy import Flow, count_objects
 from bgs.analysis.tracklets import Blobs, Tracklets
 from bgs.time import SECOND
@@ -43,7 +43,7 @@ def _share(
     anchored = _anchored(graph, flow)
     previous, anchors = _previous(graph, flow, ~anchored), np.flatnonzero(anchored)
     starts, ends = (matching.sightings(blobs, seconds, colours, graph, anchors, step) for step in (1, -1))
-    areas = np.bincount(graph.of_row, box_areas(blobs.places)) / np.diff(graph.bounds)
+    areas = np.bincount(graph.of_row, geometry.areas(blobs.places)) / np.diff(graph.bounds)
     owners, guesses, gone = [], [], []
     for before, way, after in matching.occlusions(anchors, starts, ends, graph, flow, areas):
         if before >= 0 and after >= 0:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from bgs.analysis import footprints, linking
+from bgs.analysis import footprints, geometry, linking
 from bgs.analysis.geometry import boxes_from, corners, enclosing, rescaled
 from bgs.analysis.matching import COLOUR_SPREAD
 from bgs.analysis.objects import COLOURS, Detections
@@ -198,7 +198,7 @@ def _traits(tracks: pa.Table, first: np.ndarray, last: np.ndarray) -> np.ndarray
     """For each track's start and end, numbers that differ by about 1 between pieces of one object."""
     colours = column(tracks, "appearance") / np.tile(COLOUR_SPREAD, BANDS) / np.sqrt(3 * BANDS)
     ends = zip(("first_velocity", "velocity"), (first, last), strict=True)
-    sides = ((column(tracks, name), np.sqrt(linking.box_areas(box))) for name, box in ends)
+    sides = ((column(tracks, name), np.sqrt(geometry.areas(box))) for name, box in ends)
     return np.stack([np.hstack([colours, np.tanh(speed / size[:, None])]) for speed, size in sides])
 
 

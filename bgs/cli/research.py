@@ -18,15 +18,16 @@ from bgs.cli.tables import format_option, show
 @click.option("--roc", metavar="FILE", help="Write the ROC curves as .png or .csv; needs saved scores.")
 @format_option
 def evaluate(out: str, truth: str, style: str, **given: Any) -> int:
-    """Score the masks in OUT against TRUTH.
+    """Score the masks or the tracks in OUT against TRUTH.
 
-    TRUTH is a CDnet tree or sequence, or Wallflower's folders.
+    TRUTH is a CDnet tree or sequence, or Wallflower's folders. For tracks it is MOTChallenge's gt.txt, or a
+    folder that holds it, or a folder of such sequences.
     """
-    from bgs.evaluation.evaluate import COLUMNS, evaluation
+    from bgs.evaluation.evaluate import evaluation
 
     found = evaluation(out, truth, **given)
     hidden = ["level", "tp", "fp", "fn", "tn"] if style == "table" else []
-    show(found.rows, style, [column for column in COLUMNS if column not in hidden])
+    show(found.rows, style, [column for column in found.columns if column not in hidden])
     return SOME_UNREADABLE if found.incomplete else 0
 
 

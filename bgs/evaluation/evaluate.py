@@ -1,4 +1,4 @@
-"""Stored masks and scores against labelled frames."""
+"""Stored masks and scores against labelled frames, and tracks against true boxes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from bgs.analysis.metrics import (
     mean_metrics,
 )
 from bgs.errors import BgsError, UsageError, blaming
-from bgs.evaluation import curves
+from bgs.evaluation import curves, mot
 from bgs.footage.truth import Truth, find_truth
 from bgs.location import Location
 from bgs.results.camera import CameraResults
@@ -64,6 +64,7 @@ class Evaluation:
 
     rows: list[Row]
     incomplete: bool  # some labelled footage is pending or unreadable
+    columns: tuple[str, ...] = COLUMNS
 
 
 def evaluate(
@@ -72,10 +73,12 @@ def evaluate(
     """CDnet's seven metrics and S(A,B): a row for each sequence, then the means.
 
     Where scores were saved there is `roc_area` too, and `roc` names a .png or .csv file for the curves.
+    MOTChallenge's truth, a gt.txt, gives the IDF1, MOTA and other metrics of the tracks instead.
     """
     import pandas as pd
 
-    return pd.DataFrame(evaluation(out, truth, camera=camera, roc=roc).rows, columns=list(COLUMNS))
+    found = evaluation(out, truth, camera=camera, roc=roc)
+    return pd.DataFrame(found.rows, columns=list(found.columns))
 
 
 def evaluation(
@@ -84,6 +87,10 @@ def evaluation(
     """What `evaluate` finds, as plain rows."""
     results = out if isinstance(out, Results) else Results(out)
     results.require_masks()
+    if files := _track_truths(results, Location.parse(truth), camera):
+        if roc is not None:
+            raise UsageError(f"--roc needs true masks, and {truth} holds true tracks")
+        return _track_evaluation(results, files)
     roc_file = None if roc is None else Location.parse(roc)
     if roc_file and not roc_file.name.lower().endswith((".png", ".csv")):
         raise UsageError(f"--roc takes a file ending in .png or .csv, not {roc}")
@@ -92,16 +99,45 @@ def evaluation(
     with blaming(results.root):
         truths = require_truths(results, Location.parse(truth), camera)
         sequences = {name: score(results.camera(name), found) for name, found in truths.items()}
-        partial_cameras = [results.camera(name) for name, s in sequences.items() if s.not_analysed]
-        gaps = [line for chosen in partial_cameras for line in unseen(chosen)]
-    for line in unscored(sequences) + gaps:
-        say(line)
+        incomplete = _report_gaps(results, sequences)
     if roc_file:
         _write_curves(roc_file, results.settings["method"], sequences)
-    return Evaluation(table(sequences), bool(gaps))
+    return Evaluation(table(sequences), incomplete)
 
 
-def unscored(sequences: Mapping[str, Scored]) -> list[str]:
+def _track_truths(results: Results, place: Location, camera: Cameras) -> dict[str, Location]:
+    """The cameras' files of true tracks, unless `place` has true masks for them."""
+    with blaming(place):
+        chosen = [each.name for each in results.select(camera)]
+        files = mot.find_files(place, chosen)
+        if not place.is_file() and any(find_truth(place, name, cameras=results.cameras) for name in files):
+            return {}
+    if files:
+        _say_lacking(place, [name for name in chosen if name not in files])
+    return files
+
+
+def _track_evaluation(results: Results, files: Mapping[str, Location]) -> Evaluation:
+    sequences = {}
+    for name, file in files.items():
+        with blaming(file):
+            truth = mot.read_truth(file)
+        with blaming(results.root):
+            sequences[name] = mot.score(truth, *mot.tracked(results.camera(name)))
+    with blaming(results.root):
+        return Evaluation(mot.table(sequences), _report_gaps(results, sequences), mot.COLUMNS)
+
+
+def _report_gaps(results: Results, sequences: Mapping[str, Scored | mot.Scored]) -> bool:
+    """Says which labelled frames were not scored, and tells whether footage is pending or unreadable."""
+    partial_cameras = [results.camera(name) for name, scored in sequences.items() if scored.not_analysed]
+    gaps = [line for chosen in partial_cameras for line in unseen(chosen)]
+    for line in unscored(sequences) + gaps:
+        say(line)
+    return bool(gaps)
+
+
+def unscored(sequences: Mapping[str, Scored | mot.Scored]) -> list[str]:
     """A remark for each sequence with labelled frames that were not analysed."""
     return [
         f"{name}: {scored.not_analysed:,} frames have truth but were not analysed, and are not scored"
@@ -126,14 +162,22 @@ def require_truths(results: Results, place: Location, camera: Cameras = None) ->
             for chosen in results.select(camera)
         }
     lacking = [name for name, truth in found.items() if truth is None]
-    names = ", ".join(lacking[:10]) + (", ..." if len(lacking) > 10 else "")
     if len(lacking) == len(found):
         raise BgsError(
-            f"{place} holds no truth for {names}: expected a groundtruth folder of numbered images"
+            f"{place} holds no truth for {_listed(lacking)}: expected a groundtruth folder of numbered"
+            " images, or a gt.txt for `bgs evaluate`"
         )
-    if lacking:
-        say(f"not scored, since {place} holds no truth for them: {names}")
+    _say_lacking(place, lacking)
     return {name: truth for name, truth in found.items() if truth}
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:10]) + (", ..." if len(names) > 10 else "")
+
+
+def _say_lacking(place: Location, names: list[str]) -> None:
+    if names:
+        say(f"not scored, since {place} holds no truth for them: {_listed(names)}")
 
 
 def _is_video(camera: CameraResults) -> bool:
