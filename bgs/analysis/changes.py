@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bgs.analysis.geometry import areas, corners, shared_area, touching
+from bgs.analysis.geometry import alike, areas, corners, shared_area, touching
 from bgs.analysis.halts import PAUSE, REST, START_FROM_REST, Halts
 from bgs.analysis.paths import Paths
 from bgs.analysis.schemas import column, take
@@ -45,8 +45,9 @@ class _Rest(NamedTuple):
     end: int
     corners: np.ndarray
     bringer: int  # its own event if that came there, else one that was there as it began, or NOBODY
-    taker: int  # the same for its end
-    load: int  # 1 if the bringer went on clearly larger, so that it took rather than brought; -1 if smaller
+    leaver: int  # another event that went on from there as it began, or NOBODY
+    taker: int  # as `bringer`, for its end
+    load: int  # 1 if the leaver is clearly larger than what came, so that it took the thing; -1 if smaller
     last_load: int  # the same for the taker
 
 
@@ -64,8 +65,9 @@ def find_changes(
         there = False  # whether the thing was still there when last seen
         for rest, following in zip(place, [*place[1:], None], strict=True):
             brought = rest.bringer not in (NOBODY, rest.event) and not resumed[rest.event]
-            if brought and (there or rest.load > 0 or abs(starts[rest.bringer] - rest.start) <= SOON):
-                changes.append(Change(rest.start, DISAPPEARED, rest.corners, rest.bringer, rest.event))
+            set_off = brought and abs(starts[rest.bringer] - rest.start) <= SOON
+            if rest.leaver != NOBODY and not resumed[rest.event] and (there or rest.load > 0 or set_off):
+                changes.append(Change(rest.start, DISAPPEARED, rest.corners, rest.leaver, rest.event))
                 there = False
                 continue  # the rest is of a ghost
             if resumed[rest.event] and rest.bringer != rest.event and rest.last_load < 0 and not there:
@@ -105,27 +107,20 @@ def _rests(
             (end - rests.ends, corners(column(own, "last_box"))),
         )
     )
-    start = np.where(began, start, rests.starts)
-    bringers, takers = rests.events.copy(), rests.events.copy()
-    for who, times, alone in ((bringers, start, began), (takers, rests.ends, ended)):
-        who[alone] = _present(events, rests.events[alone], times[alone], rests.corners[alone], paths_of)
-    takers[ended & (analysed[np.searchsorted(analysed[:, 0], end) - 1, 1] - end <= SOON)] = NOBODY
-    loads = [
-        _loads(events, who, rests, times, paths_of)
-        for who, times in ((bringers, start), (takers, rests.ends))
-    ]
-    found = zip(
-        rests.events,
-        start.tolist(),
-        rests.ends.tolist(),
-        rests.corners,
-        bringers,
-        takers,
-        *loads,
-        strict=True,
-    )
     lasting = began | ended | (rests.ends - rests.starts >= PARKED)
-    return [_Rest(*row) for row, kept in zip(found, lasting, strict=True) if kept]
+    start, end = np.where(began, start, rests.starts)[lasting], end[lasting]
+    rests, began, ended = rests.take(lasting), began[lasting], ended[lasting]
+    # Both ends of all rests at once, as each look at other events reads their paths.
+    times, places = np.append(start, rests.ends), np.tile(rests.corners, (2, 1))
+    leavers, others = _present(events, np.tile(rests.events, 2), times, places, paths_of).reshape(2, -1)
+    others[~ended | (analysed[np.searchsorted(analysed[:, 0], end) - 1, 1] - end <= SOON)] = NOBODY
+    # A track may stay with what its object put down, while the object goes on as a new event.
+    leavers[~began & (abs(column(events, "start")[leavers] - start) > SOON)] = NOBODY
+    bringers, takers = np.where(began, leavers, rests.events), np.where(ended, others, rests.events)
+    carriers = np.block([[bringers, others], [leavers, others]]).T
+    loads = _loads(events, carriers, places, times, paths_of).reshape(2, -1)
+    who = bringers, leavers, takers, *loads
+    return list(map(_Rest, rests.events, start.tolist(), rests.ends.tolist(), rests.corners, *who))
 
 
 def _by_place(rests: list[_Rest]) -> list[list[_Rest]]:
@@ -133,14 +128,12 @@ def _by_place(rests: list[_Rest]) -> list[list[_Rest]]:
     places: list[list[_Rest]] = []
     boxes = np.zeros((len(rests), 4), np.int64)  # the latest in each place
     for rest in rests:
-        known = boxes[: len(places)]
-        overlap = shared_area(known, rest.corners[None]) / (areas(known) + areas(rest.corners[None]))
-        if overlap.max(initial=0) < 1 / 3:  # which is half of their union
+        same = np.flatnonzero(alike(boxes[: len(places)], rest.corners[None]))
+        if not len(same):
             boxes[len(places)] = rest.corners
             places.append([rest])
             continue
-        boxes[overlap.argmax()] = rest.corners
-        place = places[overlap.argmax()]
+        boxes[same[-1]], place = rest.corners, places[same[-1]]
         last = place[-1]
         moved = last.event != rest.event and (last.taker == last.event or rest.bringer == rest.event)
         faded = last.taker == NOBODY and rest.bringer != NOBODY and rest.start - last.end > SOON
@@ -171,7 +164,7 @@ def _present(
 ) -> np.ndarray:
     """For each place, the moving event other than its `own` that is most there around its time, or NOBODY."""
     start, end, boxes = column(events, "start"), column(events, "end"), corners(column(events, "box"))
-    moving = areas(boxes) >= 2 * areas(corners(column(events, "peak_box")))
+    moving = ~np.logical_and(*(alike(boxes, corners(column(events, n))) for n in ("first_box", "last_box")))
     stops, firsts = (
         np.searchsorted(start, times + SOON),
         np.searchsorted(np.maximum.accumulate(end), times - SOON),
@@ -197,18 +190,21 @@ def _present(
 def _loads(
     events: pa.Table,
     carriers: np.ndarray,
-    rests: Halts,
+    places: np.ndarray,
     times: np.ndarray,
     paths_of: Callable[[pa.Table], Paths],
 ) -> np.ndarray:
-    """Whether each carrier is clearly wider for its height after its time (1), or narrower (-1)."""
+    """Whether what left each place is clearly wider for its height than what came (1), or narrower (-1).
+
+    `carriers` has the event that came and the one that left, which is mostly the same.
+    """
     loads = np.zeros(len(carriers), int)
-    asked = np.flatnonzero((carriers != NOBODY) & (carriers != rests.events))
+    asked = np.flatnonzero((carriers != NOBODY).all(axis=1))
     rows, numbers = np.unique(carriers[asked], return_inverse=True)
     paths, sizes = paths_of(take(events, rows)), column(events, "source_size")
-    for row, number in zip(asked, numbers, strict=True):
-        boxes, place = paths.at(np.full(len(LOOKS), number), times[row] + LOOKS), rests.corners[row, None]
-        whole = ~touching(boxes, place) & ~_at_edge(boxes, sizes[carriers[row]])
+    for row, (came, left) in zip(asked, numbers.reshape(-1, 2), strict=True):
+        boxes, place = paths.at(np.where(LOOKS < 0, came, left), times[row] + LOOKS), places[row, None]
+        whole = ~touching(boxes, place) & ~_at_edge(boxes, sizes[carriers[row, 0]])
         before, after = (boxes[whole & side] for side in (LOOKS < 0, LOOKS > 0))
         if len(before) and len(after):
             was, now = (np.median(areas(own) / (own[:, 3] - own[:, 1]) ** 2) for own in (before, after))

@@ -60,9 +60,14 @@ def shared_area(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
     return _overlaps(corners, others).clip(0).prod(axis=1)
 
 
+def alike(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether each box and its other have half of their union in common."""
+    return 3 * shared_area(corners, others) >= areas(corners) + areas(others)
+
+
 def touching(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Whether each box comes within the `slack` of its other."""
-    return _overlaps(corners, others).min(axis=1) >= -slack(others)
+    """Whether each box and its other come within the `slack` of either."""
+    return _overlaps(corners, others).min(axis=1) >= -np.maximum(slack(corners), slack(others))
 
 
 def _overlaps(corners: np.ndarray, others: np.ndarray) -> np.ndarray:

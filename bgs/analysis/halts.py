@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.analysis.geometry import areas, feet, shared_area, slack
+from bgs.analysis.geometry import alike, feet, slack
 from bgs.analysis.paths import Paths
 from bgs.analysis.schemas import group_starts
 from bgs.time import SECOND
 
 REST, PAUSE, START, START_FROM_REST = range(4)
 LASTING = 8 * SECOND  # the least stillness that makes a rest
+STILLNESS = (0, 1, 8), (0, 1, 2)  # in so many seconds, a still box changes by so many times its slack
 LEAST_PAUSE = SECOND
 LOOKS = np.linspace(0.75, 2.75, 5) * SECOND  # before and after a pause, at the size of what paused
 
@@ -37,9 +38,9 @@ def halts(paths: Paths) -> Halts:
     lengths = np.diff(paths.times) * (np.diff(paths.events) == 0)
     steps = np.flatnonzero(lengths >= LEAST_PAUSE // 2)
     before, after = paths.corners[steps], paths.corners[steps + 1]
-    allowed = slack(before) * np.minimum(2, 2 * lengths[steps] / SECOND)
-    still = steps[2 * abs(after - before).max(axis=1) <= allowed + 2]
-    standing = steps[abs(feet(after) - feet(before)).max(axis=1) <= slack(before) * lengths[steps] / SECOND]
+    seconds, unit = lengths[steps] / SECOND, slack(before)
+    still = steps[abs(after - before).max(axis=1) <= 1 + unit * np.interp(seconds, *STILLNESS)]
+    standing = steps[abs(feet(after) - feet(before)).max(axis=1) <= unit * seconds]
     found = _rests(paths, still), _pauses(paths, standing), _starts(paths)
     return Halts(*map(np.concatenate, zip(*found, strict=True)))
 
@@ -47,7 +48,7 @@ def halts(paths: Paths) -> Halts:
 def _runs(paths: Paths, steps: np.ndarray, least: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The first, last and longest step of each run of steps in one place that take so long in all."""
     places, lengths = paths.corners[steps], paths.times[steps + 1] - paths.times[steps]
-    moved = 3 * shared_area(places[1:], places[:-1]) < areas(places[1:]) + areas(places[:-1])
+    moved = ~alike(places[1:], places[:-1])
     firsts = group_starts(paths.events[steps], np.append(0, np.cumsum(moved))[: len(steps)])
     counts = np.diff(firsts, append=len(steps))
     longest = np.lexsort((-lengths, np.repeat(firsts, counts)))[firsts]
@@ -57,6 +58,8 @@ def _runs(paths: Paths, steps: np.ndarray, least: int) -> tuple[np.ndarray, np.n
 
 def _rests(paths: Paths, steps: np.ndarray) -> Halts:
     first, last, longest = _runs(paths, steps, LASTING)
+    kept = alike(paths.corners[first], paths.corners[last])  # or it crept along
+    first, last, longest = first[kept], last[kept], longest[kept]
     times, places = (paths.times[first], paths.times[last + 1]), paths.corners[longest]
     return Halts(paths.events[first], np.full(len(first), REST), *times, places, np.zeros(len(first)))
 

@@ -74,6 +74,16 @@ def test_the_ground_is_told_from_the_thing_by_who_leaves_larger():
     assert changes(still(BAG, -10, 10), visitor(10)) == [(10, "disappeared", 1)]
 
 
+def test_a_track_may_stay_with_the_thing_while_its_bearer_goes_on_as_another():
+    def handed_over(before, after):
+        came = [(second, x, 200, before, 100) for second, x in ((6, 0), (10, 265), (13, 265))]
+        left = [(second, x, 200, after, 100) for second, x in ((13.1, 265), (17, 560))]
+        return changes(moving(*came, (13.1, *BAG), (130, *BAG)), moving(*left))
+
+    assert handed_over(65, 40) == [(13, "appeared", 0)]
+    assert handed_over(40, 65) == [(13, "disappeared", 1)]
+
+
 def test_a_van_parks_for_a_week_and_its_driver_is_not_the_van():
     driver = moving((200, 310, 300, 15, 50), (205, 600, 300, 15, 50))
     found = changes(van_parks(10), driver, van_leaves(WEEK), van_parks(WEEK + 100))
