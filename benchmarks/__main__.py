@@ -11,6 +11,7 @@ WITH_FOOTAGE = (
     "rpca",
     "subspace",
     "events",
+    "tracks",
     "cluster",
     "s3_reads",
     "blind",

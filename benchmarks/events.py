@@ -67,7 +67,7 @@ def scenes(data: Path) -> Iterator[tuple[str, np.ndarray]]:
     yield "720p, 1% random speckle", (np.random.default_rng(0).integers(0, 100, masks.shape, np.uint8) == 0)
 
 
-def added_to_a_job(video: Path, method: str) -> str:
+def added_to_a_job(video: Path, method: str, stages: tuple[str, ...] = ANALYSIS) -> str:
     """The CPU time of the analysis, against that of the rest of a job on one core."""
     spent = []
 
@@ -82,7 +82,7 @@ def added_to_a_job(video: Path, method: str) -> str:
 
     bgs.run(video, fresh(), method=method, workers=1, fps=1, progress=False)
     with ExitStack() as patches:
-        for name in ANALYSIS:
+        for name in stages:
             patches.enter_context(patch(name, timed(resolve_name(name))))
         whole = cpu_seconds(lambda: bgs.run(video, fresh(), method=method, workers=1, progress=False))
     return f"{sum(spent) / (whole - sum(spent)):.1%}"
