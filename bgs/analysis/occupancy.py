@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bgs.analysis.tracklets import Blobs, Tracklets
+from bgs.numerics.jit import kernel
 
 ENTRY = 0.5  # to appear or vanish at the edge of the picture, or at the border of the segment
 BIRTH = 1.0  # to do so elsewhere, with a blob that does
@@ -55,19 +56,42 @@ def count_objects(
     sharing = SHARING * (stops - starts + 0.1) * np.arange(1, LEVELS)[:, None]
     node_costs = np.vstack([birth, death, -evidence, sharing])
 
-    parts = _components(len(evidence), graph.edges)
+    # Noise is most of the graph, and no way through it earns what it costs.
+    before, after = evidence - birth, evidence - death
+    order = np.argsort(sources, kind="stable")
+    _best_ways(sources[order], targets[order], passing[order], evidence, before, after)
+    worthwhile = before + after - evidence > 0
+    usable = before[sources] + after[targets] - passing > 0
+    parts = _components(len(evidence), graph.edges[usable])
     alone = np.bincount(parts)[parts] == 1
     for numbers in flow[:3]:
-        numbers[alone] = (evidence > birth + death)[alone]
-    worthwhile = ~alone & (np.bincount(parts, evidence)[parts] > 2 * ENTRY)
-    batches = np.where(worthwhile, (np.bincount(parts, worthwhile).cumsum() // BATCH)[parts], -1)
-    for batch in np.unique(batches[worthwhile]):
-        nodes, edges = np.flatnonzero(batches == batch), np.flatnonzero(batches[sources] == batch)
+        numbers[alone] = worthwhile[alone]
+    batches = np.where(alone, -1, (np.bincount(parts, ~alone).cumsum() // BATCH)[parts])
+    for batch in np.unique(batches[~alone]):
+        nodes, edges = np.flatnonzero(batches == batch), np.flatnonzero(usable & (batches[sources] == batch))
         ends = np.searchsorted(nodes, graph.edges[edges])
         through, along = _solve(ends, node_costs[:, nodes], np.stack([passing[edges], squeezing[edges]]))
         flow.births[nodes], flow.deaths[nodes], flow.counts[nodes] = *through[:2], through[2:].sum(axis=0)
         flow.along[edges] = along.sum(axis=0)
     return flow
+
+
+@kernel
+def _best_ways(
+    sources: np.ndarray,
+    targets: np.ndarray,
+    costs: np.ndarray,
+    evidence: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+) -> None:
+    """Raises `before` and `after` to the most that a lone object earns up to, and from, each tracklet."""
+    for edge in range(len(costs)):
+        source, target = sources[edge], targets[edge]
+        before[target] = max(before[target], before[source] - costs[edge] + evidence[target])
+    for edge in range(len(costs) - 1, -1, -1):
+        source, target = sources[edge], targets[edge]
+        after[source] = max(after[source], after[target] - costs[edge] + evidence[source])
 
 
 def _components(count: int, edges: np.ndarray) -> np.ndarray:
