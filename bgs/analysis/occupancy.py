@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgs.analysis.schemas import offsets
 from bgs.analysis.tracklets import Blobs, Tracklets
 from bgs.numerics.jit import kernel
 
@@ -23,7 +24,7 @@ LEAP = 0.5  # to do so without touching, as behind a post
 MISSING = 0.7  # for each second in which it is in no blob
 SQUEEZE = 0.4  # for a further object to pass between blobs of very different areas, by the log of their ratio
 LEVELS = 3  # the cost of sharing stops rising at this many objects
-BATCH = 2000  # tracklets that are solved together, where they are not connected
+BATCH = 4000  # tracklets that are solved together
 
 
 class Flow(NamedTuple):
@@ -66,7 +67,11 @@ def count_objects(
     alone = np.bincount(parts)[parts] == 1
     for numbers in flow[:3]:
         numbers[alone] = worthwhile[alone]
-    batches = np.where(alone, -1, (np.bincount(parts, ~alone).cumsum() // BATCH)[parts])
+    # Solving takes more than linear time, so a tangle that is too large, as of leaves, is cut by time.
+    sizes, order = np.bincount(parts, ~alone).astype(np.int64), np.argsort(parts, kind="stable")
+    ranks = np.argsort(order) - offsets(np.bincount(parts))[parts]
+    batches = np.where(alone, -1, offsets(sizes)[parts] // BATCH + ranks // BATCH)
+    usable &= batches[sources] == batches[targets]
     for batch in np.unique(batches[~alone]):
         nodes, edges = np.flatnonzero(batches == batch), np.flatnonzero(usable & (batches[sources] == batch))
         ends = np.searchsorted(nodes, graph.edges[edges])
@@ -125,6 +130,7 @@ def _solve(
         b_eq=np.zeros(2 * count + 1),
         bounds=np.column_stack([0 * arcs, limits]),
         method="highs-ds",  # the simplex ends on a vertex, and a network's vertices are whole numbers
+        options={"presolve": False},
     )
     units = np.rint(solved.x).astype(np.int64)
     return units[: node_costs.size].reshape(-1, count), units[node_costs.size :].reshape(2, -1)
