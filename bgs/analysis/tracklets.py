@@ -16,6 +16,7 @@ POST = 0.5  # of an object's size, the widest gap over which it passes from one 
 PEER = 0.5  # of a neighbour's height; anything lower may be its arm or its bag
 NECK = 0.5  # of its size, the widest gap between a part of a body and the part above or below it
 UPRIGHT = 1.5  # times its width, the least height of a body; other things have a quarter of that gap
+SLIM = 4.0  # and the most; half a body is slimmer, so two such figures side by side are two even at rest
 DOUBTFUL = 0.4  # the weight of evidence from a blob that is neither a peer nor such a part
 PACE = 0.15  # of its size a second, or its size in all, by which a tracklet must move to go anywhere
 STATIONARY = 0.3  # the weight of evidence from a tracklet that goes nowhere
@@ -86,8 +87,8 @@ def evidence(blobs: Blobs, graph: Tracklets) -> tuple[np.ndarray, np.ndarray]:
     A blob is judged against the larger ones near it. A body falls apart into pieces that are stacked above
     one another, while its neighbours are left and right of it.
     """
-    clear, weights = np.ones(len(blobs.frames), bool), np.ones(len(blobs.frames))
-    _weigh(np.searchsorted(blobs.frames, blobs.frames), blobs.places, clear, weights)
+    still, moving = np.ones((2, len(blobs.frames)))
+    _weigh(np.searchsorted(blobs.frames, blobs.frames), blobs.places, still, moving)
     places, firsts = blobs.places[graph.rows], graph.bounds[:-1]
     sizes = np.add.reduceat(places[:, 2:] - places[:, :2], firsts) / np.diff(graph.bounds)[:, None]
     # The halves of a car behind a post are side by side too, but each has one side that stays at the post.
@@ -97,7 +98,7 @@ def evidence(blobs: Blobs, graph: Tracklets) -> tuple[np.ndarray, np.ndarray]:
     moved = (shift > sizes * PACE * graph.durations[:, None]) | (
         np.minimum(ranged[:, :2], ranged[:, 2:]) > sizes
     )
-    return np.where(moved.any(axis=1)[graph.of_row], weights, STATIONARY * clear), weights == 0
+    return np.where(moved.any(axis=1)[graph.of_row], moving, still), moving == 0
 
 
 @inline
@@ -147,20 +148,30 @@ def _find_transfers(
 
 
 @kernel
-def _weigh(frame_starts: np.ndarray, places: np.ndarray, clear: np.ndarray, weights: np.ndarray) -> None:
+def _weigh(frame_starts: np.ndarray, places: np.ndarray, still: np.ndarray, moving: np.ndarray) -> None:
+    """Lowers the weights that each blob has if it goes nowhere, and if it moves."""
     for row in range(len(places)):
         width, height = places[row, 2] - places[row, 0], places[row, 3] - places[row, 1]
+        beside = False
         for larger in range(frame_starts[row], row):
             if closeness(places, row, larger) <= 0:
                 continue
+            other_width, other_height = (
+                places[larger, 2] - places[larger, 0],
+                places[larger, 3] - places[larger, 1],
+            )
             across = min(places[row, 2], places[larger, 2]) - max(places[row, 0], places[larger, 0])
             down = min(places[row, 3], places[larger, 3]) - max(places[row, 1], places[larger, 1])
-            clear[row] = False
-            tall = height + places[larger, 3] - places[larger, 1] > UPRIGHT * (
-                places[larger, 2] - places[larger, 0]
+            neck = (NECK if height + other_height > UPRIGHT * other_width else NECK / 4) * math.sqrt(
+                width * height
             )
-            neck = (NECK if tall else NECK / 4) * math.sqrt(width * height)
             if across > width / 2 and -neck < down < height / 2:
-                weights[row] = 0.0
-            elif across > width / 2 or height < PEER * (places[larger, 3] - places[larger, 1]):
-                weights[row] = min(weights[row], DOUBTFUL)
+                still[row] = moving[row] = 0.0
+            elif across > width / 2 or height < PEER * other_height:
+                still[row], moving[row] = 0.0, min(moving[row], DOUBTFUL)
+            elif UPRIGHT * width < height < SLIM * width and UPRIGHT * other_width < other_height:
+                beside = True
+            else:
+                still[row] = 0.0
+        if not beside:
+            still[row] *= STATIONARY
