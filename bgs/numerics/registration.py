@@ -16,16 +16,18 @@ from bgs.numerics.homography import Shape, inside, project, scaling, unit, warp
 
 LONGEST_SIDE = 400  # of a reduced copy; distances here are in its pixels
 SURROUND = 15  # the side of the square that a pixel's relief is measured against
-NOISE = 3  # levels of relief
+NOISE = 1.5  # levels of relief
 FEATURES, CORNERS = 400, 200
 DISTINCT = 0.8  # a match is at most this far, against the next best
-WINDOW, LEVELS = 11, 3  # of Lucas and Kanade's method
-UNLIKE = 20  # the mean difference in relief at which a corner has not been found
+WINDOW, LEVELS = 15, 3  # of Lucas and Kanade's method
+UNLIKE = 24  # the mean difference in relief at which a corner has not been found
 CLOSE = 1.0  # a point that lands this near to its partner agrees
 TILES = 8  # along each side
 FEWEST, FEWEST_TILES = 10, 5  # agreeing points, and the tiles that they lie in
-STIFFNESS = 0.02  # the weight, in points, of the belief that the map has no shear or perspective
+STIFFNESS = 1  # the weight, in points, of the belief that the map has no shear or perspective
 MOST_ZOOM = 6
+PASSES, SETTLED = 4, 0.7  # of `align`, and the spread at which it needs no more
+SURE = 0.4  # the spread beyond which no better fit is sought
 
 
 class Fit(NamedTuple):
@@ -48,7 +50,7 @@ class Sketch:
         self.usable = None
         if usable is not None:
             small = cv2.resize(usable[kept], (width, height), interpolation=cv2.INTER_NEAREST)
-            self.usable = cv2.erode(small, np.ones((WINDOW, WINDOW), np.uint8))
+            self.usable = cv2.erode(small, np.ones((9, 9), np.uint8))
 
     @staticmethod
     def factor_for(shape: tuple[int, ...]) -> int:
@@ -78,28 +80,55 @@ class Sketch:
         return places, np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6))
 
 
-def match(one: Sketch, other: Sketch) -> Fit | None:
-    """The map from one picture to the other, if they share enough features."""
+def locate(one: Sketch, other: Sketch, guess: np.ndarray | None = None, search: bool = True) -> Fit | None:
+    """The map from one picture to the other: near a guess if that is right, or else with `search` anywhere."""
+    near = None if guess is None else align(one, other, guess)
+    if not search or (near and near.spread >= SURE) or not (rough := match(one, other)):
+        return near
+    far = align(one, other, rough.matrix) or rough
+    return near if near and 2 * near.spread >= far.spread else far
+
+
+def correspondences(one: Sketch, other: Sketch) -> tuple[np.ndarray, np.ndarray]:
+    """The places, in each reduced copy, of the features that are each other's clear favourites."""
     (points, descriptors), (places, known) = one.features, other.features
     if min(len(points), len(places)) < FEWEST:
-        return None
+        return points[:0], places[:0]
     distances, rows = 1 - descriptors @ known.T, np.arange(len(points))
     nearest = distances.argmin(axis=1)
     best = distances[rows, nearest]
     mutual = distances.argmin(axis=0)[nearest] == rows
     distances[rows, nearest] = np.inf
     good = mutual & (best < DISTINCT**2 * distances.min(axis=1))
-    found = _fit(points[good], places[nearest[good]], one.shape, loose=8)
+    return points[good], places[nearest[good]]
+
+
+def match(one: Sketch, other: Sketch) -> Fit | None:
+    """The map from one picture to the other, if they share enough features."""
+    points, places = correspondences(one, other)
+    found = _fit(points, places, one.shape, loose=8)
     if found is None:
         return None
     matrix, agree = found
     # Of the two, the picture that is zoomed in has what they share spread over it.
-    tiles = max(_tiles(points[good][agree], one.shape), _tiles(places[nearest[good]][agree], other.shape))
+    tiles = max(_tiles(points[agree], one.shape), _tiles(places[agree], other.shape))
     return _answer(matrix, one, other, tiles / TILES**2) if tiles >= FEWEST_TILES else None
 
 
 def align(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:
     """The map from one picture to the other, from a guess that is within about a tenth of the picture."""
+    fit = _follow(one, other, guess)
+    for _ in range(PASSES - 1):  # a poor guess is first put right in only a part of the picture
+        if not fit or fit.spread > SETTLED or fit.as_guessed > 0.8 * fit.spread:
+            break
+        again = _follow(one, other, fit.matrix)
+        if not again or again.spread <= fit.spread:
+            break
+        fit = again._replace(as_guessed=fit.as_guessed)
+    return fit
+
+
+def _follow(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:
     guess = scaling(1 / other.factor) @ guess @ scaling(one.factor)
     back = np.linalg.inv(guess)
     corners = other.corners[inside(project(back, other.corners), one.shape, WINDOW / 4)]
@@ -140,6 +169,21 @@ def _tiles(points: np.ndarray, shape: Shape) -> int:
 def _fit(
     points: np.ndarray, places: np.ndarray, shape: Shape, loose: float
 ) -> tuple[np.ndarray, np.ndarray] | None:
+    """The homography that takes points from most of the picture to their places, and which those are."""
+    first = _consensus(points, places, shape, loose)
+    if first is None or first[1].mean() > 2 / 3:
+        return first
+    # An object may have more points than the ground has, but they lie close together.
+    rest = np.flatnonzero(~first[1])
+    second = _consensus(points[rest], places[rest], shape, loose)
+    if second is None or _tiles(places[rest[second[1]]], shape) <= _tiles(places[first[1]], shape):
+        return first
+    return second[0], np.isin(np.arange(len(points)), rest[second[1]])
+
+
+def _consensus(
+    points: np.ndarray, places: np.ndarray, shape: Shape, loose: float
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The homography that takes most points to their places, and which those are.
 
     A similarity that is right within `loose` is bent by reweighted least squares. It bends only as far as
@@ -160,7 +204,7 @@ def _fit(
     misses = left = np.array([u - x, v - y])
     for limit in np.geomspace(1.5 * loose, 1.5 * CLOSE, 2 + int(loose) // 2) / size:
         weighted = terms * np.maximum(1 - np.square(left).sum(axis=0) / limit**2, 0) ** 2
-        normal = (weighted @ terms.swapaxes(1, 2)).sum(axis=0) + STIFFNESS * np.eye(8)
+        normal = (weighted @ terms.swapaxes(1, 2)).sum(axis=0) + STIFFNESS / loose**2 * np.eye(8)
         bend = np.linalg.solve(normal, (weighted * misses[:, None]).sum(axis=(0, 2)))
         left = misses - bend @ terms
     agree = np.hypot(*left) < CLOSE / size

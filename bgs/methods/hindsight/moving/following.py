@@ -15,6 +15,7 @@ from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import CELL, Box, Grid, enlarged, outlines, to_cells
 from bgs.methods.hindsight.labelling import Comparer, Labeller, Observed, not_analysed
 from bgs.methods.hindsight.moving import mosaics, noticing
+from bgs.methods.hindsight.moving.lens import Lens
 from bgs.methods.hindsight.settings import Settings
 from bgs.methods.hindsight.views import Match
 from bgs.numerics.homography import (
@@ -100,8 +101,9 @@ class MovingLabeller(Labeller):
             Mosaic(mosaics.mosaic(state, number), grid, mosaics.steady(settings), save)
             for number in range(len(self.layout.view))
         ]
-        self.usable = self.layout.usable * np.uint8(255)
-        self.lettering = _lettering(self.layout.usable)
+        self.lens = Lens(float(self.layout.bend), grid.shape)
+        self.usable = self.lens.usable(self.layout.on_screen)
+        self.lettering = _lettering(self.layout.on_screen)
         self._next, self._motion = 0, np.eye(3)
         self._last: Place | None = None
 
@@ -115,19 +117,20 @@ class MovingLabeller(Labeller):
             skipped := range(self._next, number), clip.read(skipped) if skipped else (), strict=True
         ):
             if picture:
-                self._place(earlier, self.grid.load(picture, self.grid.blank()))
-        place = self._place(number, pixels)
+                self._place(earlier, self.lens.straightened(self.grid.load(picture, self.grid.blank())))
+        straight = self.lens.straightened(pixels)
+        place = self._place(number, straight)
         if not place or self.mosaics[place.mosaic].knows(place.matrix) < LEAST_KNOWN:
             return replace(not_analysed(self.grid, self.save, MOVING), pose=place and self._pose(place))
         mosaic = self.mosaics[place.mosaic]
         shown = warp(self.usable, place.matrix, mosaic.shape, 0, nearest=True) & mosaic.ground
-        seen = mosaic.compare(mosaics.warped(pixels, place.matrix, mosaic.shape), shown, second)
+        seen = mosaic.compare(mosaics.warped(straight, place.matrix, mosaic.shape), shown, second)
         seen.restore = partial(self._restore, place, pixels)
         return seen
 
     def _place(self, number: int, pixels: np.ndarray) -> Place | None:
         """Register a frame, given the one before it."""
-        layout, sketch = self.layout, Sketch(pixels[0], self.layout.usable)
+        layout, sketch = self.layout, Sketch(pixels[0], self.usable)
         after = int(layout.starts.searchsorted(number))
         guesses = [
             Place(int(layout.homes[at]), layout.placed[at]) for at in range(len(layout.starts))[after:][:1]
@@ -187,17 +190,17 @@ class MovingLabeller(Labeller):
         """A frame's output, from that of its copy on a mosaic."""
         grid, mosaic, back = self.grid, self.mosaics[place.mosaic], np.linalg.inv(place.matrix)
         labels = warp(on_mosaic.mask[0] | ~mosaic.ground, back, grid.shape, NOT_ANALYSED, nearest=True)
-        labels &= self.usable
+        labels = self.lens.bent(labels) * self.layout.on_screen
         output = Output(grid.mask(labels)[None], pose=self._pose(place))
         if on_mosaic.appearance is not None:
             output.appearance, output.step = pixels, grid.scale
         back = scaling(grid.scale) @ back
         if on_mosaic.score is not None:
-            output.score = warp(on_mosaic.score[0], back, grid.source, 0)[None]
+            output.score = self.lens.bent(warp(on_mosaic.score[0], back, grid.source, 0))[None]
         if on_mosaic.background is not None:
-            output.background = np.stack([warp(p, back, grid.source, 0) for p in on_mosaic.background[0]])[
-                None
-            ]
+            output.background = np.stack(
+                [self.lens.bent(warp(p, back, grid.source, 0)) for p in on_mosaic.background[0]]
+            )[None]
         notes = [Suppressed("clock", box.scaled(grid.scale)) for box in self.lettering]
         for _, note in on_mosaic.suppressed:
             if note.box is None:

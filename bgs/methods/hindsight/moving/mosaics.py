@@ -13,8 +13,9 @@ import numpy as np
 
 from bgs.methods.base import Clip, State
 from bgs.methods.hindsight import exposure, model, views
+from bgs.methods.hindsight.evidence import CLIPPED
 from bgs.methods.hindsight.frame import Frame
-from bgs.methods.hindsight.grid import CELL, Grid, to_cells
+from bgs.methods.hindsight.grid import CELL, NEUTRAL, Grid, to_cells
 from bgs.methods.hindsight.moving.poses import Poses, register
 from bgs.methods.hindsight.sampling import Samples
 from bgs.methods.hindsight.settings import Settings
@@ -29,9 +30,10 @@ from bgs.numerics.homography import (
     translation,
     warp,
 )
+from bgs.numerics.jit import kernel
 from bgs.numerics.registration import align
 
-HELD, MARGIN = 0.2, 0.35  # of a picture: how far from the middle its own samples lie, and how far it reaches
+HELD, MARGIN = 0.3, 0.45  # of a picture: how far from the middle its own samples lie, and how far it reaches
 FINER = 1.5  # how many times sharper a mosaic may be than its blurrier samples, or a frame than its mosaic
 ZOOMS = (0.2, 3.5)  # the magnifications at which a sample is of use
 LEAST_OVERLAP = 0.2
@@ -55,7 +57,8 @@ class Layout(NamedTuple):
     starts: np.ndarray  # the positions in the clip of the samples that are placed
     homes: np.ndarray  # the mosaic of each
     placed: np.ndarray  # and the homography to it
-    usable: np.ndarray  # 0 at the pixels that stay on the screen
+    on_screen: np.ndarray  # 0 at the pixels that stay on the screen while the scene moves
+    bend: np.ndarray  # the lens's
 
 
 def steady(settings: Settings) -> Settings:
@@ -89,7 +92,7 @@ def fit(clip: Clip, window: range, taken: Samples, grid: Grid, settings: Setting
     outward = np.linalg.inv(inward)
     # Each group of joined samples has the plane of its first in the window.
     joined = np.isfinite(poses.maps[centres][:, own, 0, 0])
-    roots = own[joined.argmax(axis=1)]
+    roots = np.array([own[row.argmax()] for row in joined], int)
     layout = Layout(
         inward[:, None] @ poses.maps[np.ix_(centres, centres)] @ outward,
         np.unique(roots, return_inverse=True)[1],
@@ -97,7 +100,8 @@ def fit(clip: Clip, window: range, taken: Samples, grid: Grid, settings: Setting
         poses.frames[homes >= 0],
         homes[homes >= 0],
         placed[homes >= 0],
-        poses.usable,
+        poses.on_screen,
+        np.array(poses.bend),
     )
     return state | layout._asdict()
 
@@ -118,11 +122,13 @@ def warped(pixels: np.ndarray, matrix: np.ndarray, size: Shape) -> np.ndarray:
     shrink = 1 / float(magnification(matrix, pixels.shape[1:]))
     if shrink > 1.25:
         pixels = np.stack([cv2.GaussianBlur(plane, (0, 0), 0.35 * shrink) for plane in pixels])
-    return np.stack([warp(plane, matrix, size) for plane in pixels])
+    return np.stack([warp(plane, matrix, size, NEUTRAL) for plane in pixels])
 
 
 def _centres(poses: Poses, own: np.ndarray, shape: Shape) -> list[tuple[int, float, np.ndarray]]:
     """Few samples whose surroundings hold all `own` ones: each with its mosaic's scale, and those held."""
+    if not len(own):
+        return []
     maps = poses.maps[own]
     zooms = magnification(maps, shape)
     showing = (
@@ -163,7 +169,7 @@ def _aligned(poses: Poses, centre: int, into: np.ndarray, size: Shape, most: int
     found = {centre: into}
     for at in useful[spread(len(useful), most - 1)].tolist():
         fit = align(poses.sketches[at], poses.sketches[centre], poses.maps[centre, at])
-        found[at] = into @ (fit.matrix if fit and fit.spread > 0.3 else poses.maps[centre, at])
+        found[at] = into @ (fit.matrix if fit else poses.maps[centre, at])
     return found
 
 
@@ -173,7 +179,7 @@ def _learn(
 ) -> State:  # fmt: skip
     """A mosaic's scenes, and its `known` cells; nothing if there are none."""
     order, size = sorted(maps), canvas.shape
-    shown = np.stack([to_cells(warp(poses.usable * np.uint8(255), maps[at], size, 0)) > 250 for at in order])
+    shown = np.stack([to_cells(warp(poses.usable, maps[at], size, 0)) > 250 for at in order])
     times = seconds[order]
     since, until = times[shown.argmax(axis=0)], times[::-1][shown[::-1].argmax(axis=0)]
     known = (shown.sum(axis=0) >= MOMENTS) & (until - since >= LEAST_S)
@@ -181,7 +187,7 @@ def _learn(
         return {}
     layers = np.stack([warped(poses.pixels[at], maps[at], size) for at in order])
     _balance(layers, shown, order.index(next(iter(maps))), canvas.black)
-    _fill(layers, shown)
+    _fill(layers.view(np.uint32), shown)
     samples = Samples([Frame(layer) for layer in layers], times)
     found = views.sort(samples, canvas.black, settings)
     return model.fit(samples, found, span, canvas, settings) | {"known": known.view(np.uint8)}
@@ -194,14 +200,29 @@ def _balance(layers: np.ndarray, shown: np.ndarray, centre: int, black: int) -> 
         if (both := seen[at] & seen[centre]).sum() > 16:
             light, _ = exposure.measure(probes[centre].compress(both, 1), probes[at].compress(both, 1), black)
             if views.reversible(light):
-                layers[at] = exposure.apply(exposure.inverse(light), layers[at])
+                white = layers[at, 0] > CLIPPED  # which stays so in any light
+                np.copyto(layers[at], exposure.apply(exposure.inverse(light), layers[at]), where=~white)
 
 
-def _fill(layers: np.ndarray, shown: np.ndarray) -> None:
-    """Give each sample the cells that it lacks from those that have them, evenly and in order of time."""
-    count = len(layers)
-    ranks = (2 * np.arange(count)[:, None, None] + 1) * shown.sum(axis=0) // (2 * count)
-    donors = np.take_along_axis(np.argsort(~shown, axis=0, kind="stable"), ranks, axis=0)
-    sample, row, column = np.nonzero(~shown)
-    blocks = layers.view(np.uint32).reshape(count, 3, shown.shape[1], CELL, -1)
-    blocks[sample, :, row, :, column] = blocks[donors[sample, row, column], :, row, :, column]
+@kernel
+def _fill(fours: np.ndarray, shown: np.ndarray) -> None:
+    """Give each sample the cells that it lacks from those that have them, evenly and in order of time.
+
+    `fours` is (sample, channel, row, column), with a cell's width of pixels in each number.
+    """
+    count, rows, columns = shown.shape
+    donors, found = np.zeros((columns, count), np.int32), np.zeros(columns, np.int32)
+    for row in range(rows):
+        found[:] = 0
+        for sample in range(count):
+            for column in range(columns):
+                if shown[sample, row, column]:
+                    donors[column, found[column]] = sample
+                    found[column] += 1
+        for sample in range(count):
+            for column in range(columns):
+                if not shown[sample, row, column]:
+                    donor = donors[column, (2 * sample + 1) * found[column] // (2 * count)]
+                    for channel in range(3):
+                        for y in range(CELL * row, CELL * (row + 1)):
+                            fours[sample, channel, y, column] = fours[donor, channel, y, column]

@@ -20,7 +20,7 @@ from bgs.methods.hindsight.sampling import Samples
 from bgs.methods.hindsight.views import Match, Sorted
 from bgs.numerics.frames import spread
 from bgs.numerics.homography import displacement, translation
-from bgs.numerics.registration import Sketch, align, match
+from bgs.numerics.registration import Sketch, align, locate
 
 SURELY_IN_PLACE, IN_PLACE = 0.85, 0.6  # shares of landmarks: for a sample, and for any frame
 # How far a corner is from where shake alone would put it, against the picture's longer side:
@@ -28,8 +28,8 @@ SWAYED, TURNED = 0.01, 0.025  # in many samples, and in any one frame
 LEAST_STRAY = 2  # pixels
 CONVINCING = 0.3  # the spread of the corners that must have moved together
 MANY, FEW = 0.2, 0.35  # shares of the samples: that have swayed, and that are still in place
-MOST_CHECKS, MOST_SEARCHES, PAIRS = 12, 3, 6
-PAIR_S = 0.2
+MOST_CHECKS, MOST_SEARCHES, PAIRS = 12, 3, 8
+PAIR_S = 0.15
 
 
 class Finding(NamedTuple):
@@ -49,9 +49,7 @@ class Home:
     def find(self, frame: Frame, view: int, found: Match, search: bool = False) -> Finding:
         """Look for the scene near its place, and with `search` anywhere."""
         sketch, scene = Sketch(frame.pixels[0]), self._sketch(view)
-        fit = align(sketch, scene, translation(-found.right, -found.down))
-        if not fit and search and (rough := match(sketch, scene)):
-            fit = align(sketch, scene, rough.matrix)
+        fit = locate(sketch, scene, translation(-found.right, -found.down), search)
         if not fit:
             return Finding(np.nan, False)
         shape = self.comparer.grid.shape
@@ -98,10 +96,8 @@ class Home:
         pictures = zip(frames, clip.read(frames), strict=True)
         sketches = {at: Sketch(grid.load(each, grid.blank())[0]) for at, each in pictures if each}
         fits = [align(sketches[a], sketches[b], np.eye(3)) for a, b in pairs if {a, b} <= sketches.keys()]
-        moved = [
-            displacement(f.matrix, grid.shape) > LEAST_STRAY for f in fits if f and f.spread > CONVINCING
-        ]
-        return bool(np.count_nonzero(moved) > 1)
+        moved = [bool(displacement(fit.matrix, grid.shape) > LEAST_STRAY) for fit in fits if fit]
+        return sum(moved) > max(1, len(moved) / 4)
 
 
 def _unsure(found: Match) -> bool:
