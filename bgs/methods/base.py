@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from bgs.errors import UsageError
 from bgs.numerics.blocked import Block, Blocked
 from bgs.numerics.picture import Colour, Picture, Space
+from bgs.numerics.poses import Pose
 
 State = dict[str, np.ndarray]
 Kind = Literal["online", "window", "batch"]
@@ -43,13 +44,6 @@ class Suppressed(NamedTuple):
 
     cause: str
     box: tuple[int, int, int, int] | None = None  # x, y, width, height; None for the whole frame
-
-
-class Pose(NamedTuple):
-    """Where a frame lies in the scene."""
-
-    view: int  # frames of one window that have the same number lie in one plane
-    matrix: np.ndarray  # the homography from the mask's pixels to that plane
 
 
 @dataclass

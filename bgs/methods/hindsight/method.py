@@ -12,7 +12,8 @@ from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.labelling import Comparer, Labeller, not_analysed
 from bgs.methods.hindsight.model import fit
 from bgs.methods.hindsight.moving import mosaics
-from bgs.methods.hindsight.moving.following import AlertLabeller, MovingLabeller
+from bgs.methods.hindsight.moving.excursions import AlertLabeller
+from bgs.methods.hindsight.moving.following import MovingLabeller
 from bgs.methods.hindsight.moving.noticing import Home
 from bgs.methods.hindsight.settings import Settings
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from bgs.numerics.frames import spread
-from bgs.numerics.homography import Shape, displacement, magnification, project
+from bgs.numerics.homography import Shape, displacement, lattice, magnification, project, scaling, translation
 from bgs.numerics.registration import Sketch, correspondences, match
 
 BENDS = np.linspace(-0.3, 0.06, 25)  # that are tried; barrel distortion is negative
@@ -30,6 +30,14 @@ class Lens:
         middle = np.array(self.shape[::-1]) / 2
         squared = np.square(points - middle).sum(axis=-1, keepdims=True) / np.square(middle).sum()
         return middle + (points - middle) * (1 + self.bend) / (1 + self.bend * squared)
+
+    @cached_property
+    def nearest_homography(self) -> np.ndarray:
+        """The plain scaling that comes nearest to `straight`."""
+        middle = np.array(self.shape[::-1]) / 2
+        points = lattice(self.shape)
+        scale = np.std(self.straight(points) - middle) / np.std(points - middle)
+        return translation(*middle) @ scaling(scale) @ translation(*-middle)
 
     def straightened(self, planes: np.ndarray) -> np.ndarray:
         """(plane, row, column) pixels without distortion."""

@@ -16,7 +16,7 @@ from bgs.methods.hindsight import exposure, model, views
 from bgs.methods.hindsight.evidence import CLIPPED
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import CELL, NEUTRAL, Grid, to_cells
-from bgs.methods.hindsight.moving.poses import Poses, register
+from bgs.methods.hindsight.moving.samples import Registered, register
 from bgs.methods.hindsight.sampling import Samples
 from bgs.methods.hindsight.settings import Settings
 from bgs.numerics.frames import spread
@@ -68,40 +68,40 @@ def steady(settings: Settings) -> Settings:
 
 def fit(clip: Clip, window: range, taken: Samples, grid: Grid, settings: Settings) -> State:
     """The `Layout`, and under each mosaic's number its scenes and the cells that are `known`."""
-    poses = register(clip, window, taken, grid, settings.samples)
-    seconds, shape = clip.seconds[poses.frames], grid.shape
+    samples = register(clip, window, taken, grid, settings.samples)
+    seconds, shape = clip.seconds[samples.frames], grid.shape
     span = float(clip.seconds[window[0]]), float(clip.seconds[window[-1]])
-    first, last = poses.frames.searchsorted([window.start + 1, window.stop - 1])
+    first, last = samples.frames.searchsorted([window.start + 1, window.stop - 1])
     own = np.arange(len(seconds))[max(0, first - 1) : last + 1]
 
     state: State = {}
     centres, to_mosaic = list[int](), list[np.ndarray]()
     homes, placed = np.full(len(seconds), -1), np.zeros((len(seconds), 3, 3))
-    for centre, scale, held in _centres(poses, own, shape):
+    for centre, scale, held in _centres(samples, own, shape):
         beside = np.intersect1d(own, np.r_[held - 1, held, held + 1])
-        into, size = _bounds(scaling(scale) @ poses.maps[centre, beside], scale, shape)
-        maps = _aligned(poses, centre, into, size, settings.samples)
-        learnt = _learn(poses, maps, seconds, span, Canvas(size, grid.space, grid.colour), steady(settings))
+        into, size = _bounds(scaling(scale) @ samples.maps[centre, beside], scale, shape)
+        maps = _aligned(samples, centre, into, size, settings.samples)
+        learnt = _learn(samples, maps, seconds, span, Canvas(size, grid.space, grid.colour), steady(settings))
         if learnt:
             state |= {f"{len(centres)}/{name}": array for name, array in learnt.items()}
-            homes[held], placed[held] = len(centres), into @ poses.maps[centre, held]
+            homes[held], placed[held] = len(centres), into @ samples.maps[centre, held]
             centres.append(centre)
             to_mosaic.append(into)
 
     inward = np.reshape(to_mosaic, (-1, 3, 3))
     outward = np.linalg.inv(inward)
     # Each group of joined samples has the plane of its first in the window.
-    joined = np.isfinite(poses.maps[centres][:, own, 0, 0])
+    joined = np.isfinite(samples.maps[centres][:, own, 0, 0])
     roots = np.array([own[row.argmax()] for row in joined], int)
     layout = Layout(
-        inward[:, None] @ poses.maps[np.ix_(centres, centres)] @ outward,
+        inward[:, None] @ samples.maps[np.ix_(centres, centres)] @ outward,
         np.unique(roots, return_inverse=True)[1],
-        poses.maps[roots, centres] @ outward,
-        poses.frames[homes >= 0],
+        samples.maps[roots, centres] @ outward,
+        samples.frames[homes >= 0],
         homes[homes >= 0],
         placed[homes >= 0],
-        poses.on_screen,
-        np.array(poses.bend),
+        samples.on_screen,
+        np.array(samples.bend),
     )
     return state | layout._asdict()
 
@@ -125,11 +125,11 @@ def warped(pixels: np.ndarray, matrix: np.ndarray, size: Shape) -> np.ndarray:
     return np.stack([warp(plane, matrix, size, NEUTRAL) for plane in pixels])
 
 
-def _centres(poses: Poses, own: np.ndarray, shape: Shape) -> list[tuple[int, float, np.ndarray]]:
+def _centres(samples: Registered, own: np.ndarray, shape: Shape) -> list[tuple[int, float, np.ndarray]]:
     """Few samples whose surroundings hold all `own` ones: each with its mosaic's scale, and those held."""
     if not len(own):
         return []
-    maps = poses.maps[own]
+    maps = samples.maps[own]
     zooms = magnification(maps, shape)
     showing = (
         overlap(np.linalg.inv(np.nan_to_num(maps) + np.isnan(maps) * np.eye(3)), shape, shape) > 0.5
@@ -143,7 +143,7 @@ def _centres(poses: Poses, own: np.ndarray, shape: Shape) -> list[tuple[int, flo
     holds &= (np.isfinite(zooms).sum(axis=1) >= MOMENTS)[:, None]
     found: list[tuple[int, float, np.ndarray]] = []
     while holds.any() and len(found) < MOST_MOSAICS:
-        best = (holds.sum(axis=1) * (1 + poses.support[own])).argmax()
+        best = (holds.sum(axis=1) * (1 + samples.support[own])).argmax()
         found.append((int(own[best]), float(scales[best]), own[holds[best]]))
         holds = holds & ~holds[best]
     return found
@@ -158,39 +158,41 @@ def _bounds(maps: np.ndarray, scale: float, shape: Shape) -> tuple[np.ndarray, S
     return translation(*-low) @ scaling(scale), (height, width)
 
 
-def _aligned(poses: Poses, centre: int, into: np.ndarray, size: Shape, most: int) -> dict[int, np.ndarray]:
+def _aligned(
+    samples: Registered, centre: int, into: np.ndarray, size: Shape, most: int
+) -> dict[int, np.ndarray]:
     """The samples that show enough of a mosaic, each with its homography to it. The middle one is first."""
-    shape = poses.usable.shape
-    joined = np.flatnonzero(np.isfinite(poses.maps[centre, :, 0, 0]))
-    maps = into @ poses.maps[centre, joined]
+    shape = samples.usable.shape
+    joined = np.flatnonzero(np.isfinite(samples.maps[centre, :, 0, 0]))
+    maps = into @ samples.maps[centre, joined]
     shares = np.maximum(overlap(maps, shape, size), overlap(np.linalg.inv(maps), size, shape))
     zooms = magnification(maps, shape)
     useful = joined[(shares > LEAST_OVERLAP) & (ZOOMS[0] < zooms) & (zooms < ZOOMS[1]) & (joined != centre)]
     found = {centre: into}
     for at in useful[spread(len(useful), most - 1)].tolist():
-        fit = align(poses.sketches[at], poses.sketches[centre], poses.maps[centre, at])
-        found[at] = into @ (fit.matrix if fit else poses.maps[centre, at])
+        fit = align(samples.sketches[at], samples.sketches[centre], samples.maps[centre, at])
+        found[at] = into @ (fit.matrix if fit else samples.maps[centre, at])
     return found
 
 
 def _learn(
-    poses: Poses, maps: dict[int, np.ndarray], seconds: np.ndarray, span: tuple[float, float], canvas: Canvas,
+    samples: Registered, maps: dict[int, np.ndarray], seconds: np.ndarray, span: tuple[float, float], canvas: Canvas,
     settings: Settings,
 ) -> State:  # fmt: skip
     """A mosaic's scenes, and its `known` cells; nothing if there are none."""
     order, size = sorted(maps), canvas.shape
-    shown = np.stack([to_cells(warp(poses.usable, maps[at], size, 0)) > 250 for at in order])
+    shown = np.stack([to_cells(warp(samples.usable, maps[at], size, 0)) > 250 for at in order])
     times = seconds[order]
     since, until = times[shown.argmax(axis=0)], times[::-1][shown[::-1].argmax(axis=0)]
     known = (shown.sum(axis=0) >= MOMENTS) & (until - since >= LEAST_S)
     if not known.any():
         return {}
-    layers = np.stack([warped(poses.pixels[at], maps[at], size) for at in order])
+    layers = np.stack([warped(samples.pixels[at], maps[at], size) for at in order])
     _balance(layers, shown, order.index(next(iter(maps))), canvas.black)
     _fill(layers.view(np.uint32), shown)
-    samples = Samples([Frame(layer) for layer in layers], times)
-    found = views.sort(samples, canvas.black, settings)
-    return model.fit(samples, found, span, canvas, settings) | {"known": known.view(np.uint8)}
+    steadied = Samples([Frame(layer) for layer in layers], times)
+    found = views.sort(steadied, canvas.black, settings)
+    return model.fit(steadied, found, span, canvas, settings) | {"known": known.view(np.uint8)}
 
 
 def _balance(layers: np.ndarray, shown: np.ndarray, centre: int, black: int) -> None:

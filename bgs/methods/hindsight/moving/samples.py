@@ -21,13 +21,13 @@ LEAD_S = 3  # the window is sampled this far beyond its ends, for ground that is
 NEAREST_S = 0.12  # between samples
 STEP = 0.12  # of the picture's longer side: more samples are taken between two that are further apart
 MOST_BETWEEN = 4
-NEAR = 0.55  # a sample that shares less with each landmark becomes one
+NEAR = 0.55  # a sample that shares less with each anchor becomes one
 MOST_JOINED = 2
 LASTING_S = 1.0  # what two samples this far apart share is ground, and not a passing lorry
-MOST_LANDMARKS = 40  # the latest, that a sample is compared with
+MOST_ANCHORS = 40  # the latest, that a sample is compared with
 
 
-class Poses(NamedTuple):
+class Registered(NamedTuple):
     """Registered samples, in order of time."""
 
     frames: np.ndarray  # their positions in the clip
@@ -47,32 +47,32 @@ class _Graph:
         self.usable, self.shape, self.seconds = usable, usable.shape, seconds
         self.sketches: dict[int, Sketch] = {}
         self.fits: dict[int, dict[int, Fit]] = {}
-        self.landmarks: list[int] = []  # the first sample of each place, which closes loops
+        self.anchors: list[int] = []  # the first sample of each place, which closes loops
 
     def add(self, frame: int, pixels: np.ndarray) -> None:
-        """Match a sample with those beside it in time, and with the landmarks that it may show."""
+        """Match a sample with those beside it in time, and with the anchors that it may show."""
         order = sorted(self.sketches)
         at = bisect(order, frame)
         self.sketches[frame], self.fits[frame] = Sketch(pixels[0], self.usable), {}
         fits = self.fits[frame]
         for other in order[max(0, at - 1) : at + 1]:
             self._join(frame, other, self._guess(frame, other, order[max(0, at - 2) : at + 1]), search=True)
-        for _ in range(2):  # to the landmarks of its neighbours, and on to theirs
+        for _ in range(2):  # to the anchors of its neighbours, and on to theirs
             guesses = {
-                landmark: onward.matrix @ fit.matrix
+                anchor: onward.matrix @ fit.matrix
                 for other, fit in sorted(fits.items(), key=lambda each: each[1].spread)
-                for landmark, onward in self.fits[other].items()
-                if landmark in self.landmarks and landmark not in fits
+                for anchor, onward in self.fits[other].items()
+                if anchor in self.anchors and anchor not in fits
             }
-            for landmark in sorted(guesses, key=lambda each: -self._nearness(guesses[each]))[:MOST_JOINED]:
-                self._join(frame, landmark, guesses[landmark])
+            for anchor in sorted(guesses, key=lambda each: -self._nearness(guesses[each]))[:MOST_JOINED]:
+                self._join(frame, anchor, guesses[anchor])
             if self._placed(frame):
                 return
-        for landmark in self.landmarks[: -MOST_LANDMARKS - 1 : -1]:
-            if landmark not in fits:
-                self._join(frame, landmark, None, search=True)
+        for anchor in self.anchors[: -MOST_ANCHORS - 1 : -1]:
+            if anchor not in fits:
+                self._join(frame, anchor, None, search=True)
         if not self._placed(frame):
-            self.landmarks.append(frame)
+            self.anchors.append(frame)
 
     def apart(self, one: int, other: int) -> float:
         """How many steps the camera moved between two samples."""
@@ -134,10 +134,10 @@ class _Graph:
 
     def _placed(self, frame: int) -> bool:
         fits = self.fits[frame].items()
-        return any(at in self.landmarks and self._nearness(fit.matrix) > NEAR for at, fit in fits)
+        return any(at in self.anchors and self._nearness(fit.matrix) > NEAR for at, fit in fits)
 
 
-def register(clip: Clip, window: range, taken: Samples, grid: Grid, most: int) -> Poses:
+def register(clip: Clip, window: range, taken: Samples, grid: Grid, most: int) -> Registered:
     """Add up to three times `most` samples to those `taken`, most where the camera moves, and match them."""
     seconds = clip.seconds
     first, last = seconds.searchsorted([seconds[window[0]] - LEAD_S, seconds[window[-1]] + LEAD_S], "right")
@@ -184,7 +184,7 @@ def register(clip: Clip, window: range, taken: Samples, grid: Grid, most: int) -
     support = np.array([graph.support(at) for at in order])
     kept = np.flatnonzero(support)
     pixels_of, sketches = ([each[at] for at in order[kept]] for each in (samples, graph.sketches))
-    return Poses(
+    return Registered(
         order[kept],
         pixels_of,
         sketches,

@@ -1,0 +1,42 @@
+"""Where a moving camera's frames lie in the scene, and the small pictures by which that is known again."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from bgs.numerics.registration import Sketch
+
+MOVING = "moving"  # why a frame that has no pose is blind
+DARKEST = 32  # the level of black in a landmark's picture, in which 0 is ground that was not seen
+
+
+class Landmark(NamedTuple):
+    """A picture of part of the empty scene."""
+
+    view: int
+    matrix: np.ndarray  # the homography from its pixels to the view's plane
+    picture: bytes  # grey JPEG
+
+    @staticmethod
+    def encoded(sketch: Sketch) -> bytes:
+        """The picture of a sketch."""
+        levels = cv2.convertScaleAbs(sketch.luma, None, 1 - DARKEST / 255, DARKEST)
+        known = levels if sketch.usable is None else levels * (sketch.usable > 0)
+        return cv2.imencode(".jpg", known, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+    def sketch(self) -> Sketch:
+        """Its picture, ready for registration."""
+        levels = np.asarray(cv2.imdecode(np.frombuffer(self.picture, np.uint8), cv2.IMREAD_GRAYSCALE))
+        known = levels > DARKEST / 2
+        return Sketch(np.where(known, levels, np.uint8(levels.mean())), known.view(np.uint8), 1)
+
+
+class Pose(NamedTuple):
+    """Where a frame lies. One of a fixed camera has none, which means view 0 and the identity."""
+
+    view: int  # frames of one window that have the same number lie in one plane
+    matrix: np.ndarray  # the homography from the mask's pixels to that plane
+    landmarks: tuple[Landmark, ...] = ()  # that it shows
