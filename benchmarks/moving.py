@@ -12,7 +12,7 @@ Footage is kept in bgs-accuracy in the temporary folder.
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +23,7 @@ import numpy as np
 import bgs
 from benchmarks.accuracy import real, scenes
 from benchmarks.accuracy.clips import CACHE, decode, encode
-from benchmarks.accuracy.scoring import Labelled, score
+from benchmarks.accuracy.scoring import OBJECT, Labelled, score
 from benchmarks.common import MOTORWAY, arguments, print_table, use_one_core
 from benchmarks.hindsight import FIGURES, Table, figures
 from bgs.methods.hindsight import Hindsight
@@ -38,19 +38,19 @@ def _wave(random: Random, seconds: np.ndarray, shortest: float, longest: float) 
     return np.sin(2 * np.pi * (seconds / random.uniform(shortest, longest) + random.random()))
 
 
-def pan(random: Random, seconds: np.ndarray) -> Course:
+def pan(random: Random, seconds: np.ndarray, _: np.ndarray) -> Course:
     """To and fro at a steady speed, with some tilt."""
     across = np.arcsin(_wave(random, seconds, 8, 20)) * 2 / np.pi
     return across, _wave(random, seconds, 15, 40), np.full(len(seconds), 1.5), 0 * seconds
 
 
-def zoom(random: Random, seconds: np.ndarray) -> Course:
-    """In to three times and out again, towards a point off the middle."""
-    across, down = random.uniform(-0.5, 0.5, (2, 1)) + 0 * seconds
+def zoom(random: Random, seconds: np.ndarray, subject: np.ndarray) -> Course:
+    """In to three times and out again, towards the subject."""
+    across, down = subject[:, None] + 0 * seconds
     return across, down, 3 ** (0.5 + _wave(random, seconds, 8, 20) / 2), 0 * seconds
 
 
-def patrol(random: Random, seconds: np.ndarray) -> Course:
+def patrol(random: Random, seconds: np.ndarray, _: np.ndarray) -> Course:
     """Between three positions, each with its own zoom, taking a second for each turn."""
     places = np.c_[random.permutation([-1, 0, 1]), random.uniform(-1, 1, 3), random.uniform(1.4, 2, 3)]
     stay = random.uniform(3, 8)
@@ -61,23 +61,28 @@ def patrol(random: Random, seconds: np.ndarray) -> Course:
     return across, down, zooms, 0 * seconds
 
 
-def mast(random: Random, seconds: np.ndarray) -> Course:
+def mast(random: Random, seconds: np.ndarray, _: np.ndarray) -> Course:
     """Swaying and rolling in the wind."""
     across, down, roll = (_wave(random, seconds, 0.9, 3) for _ in range(3))
     return 0.4 * across, 0.4 * down, np.full(len(seconds), 1.15), 1.5 * roll
 
 
-MOVEMENTS: dict[str, Callable[[Random, np.ndarray], Course]] = {
-    f.__name__: f for f in (pan, zoom, patrol, mast)
-}
+MOVEMENTS: dict[str, Callable[..., Course]] = {f.__name__: f for f in (pan, zoom, patrol, mast)}
 
 
 def course(
-    movement: str, seed: int, seconds: np.ndarray, source: Shape, shape: Shape
+    movement: str,
+    seed: int,
+    seconds: np.ndarray,
+    source: Shape,
+    shape: Shape,
+    subject: Sequence[float] = (0, 0),
 ) -> Iterator[np.ndarray]:
     """For each frame, the homography from a fixed camera's picture to a moving one's of this `shape`."""
     middle = np.array(source[::-1]) / 2
-    for *aim, closer, roll in zip(*MOVEMENTS[movement](np.random.default_rng(seed), seconds), strict=True):
+    for *aim, closer, roll in zip(
+        *MOVEMENTS[movement](np.random.default_rng(seed), seconds, np.array(subject)), strict=True
+    ):
         turned = np.vstack([cv2.getRotationMatrix2D((0, 0), roll, closer * shape[1] / source[1]), [0, 0, 1]])
         yield (
             translation(shape[1] / 2, shape[0] / 2)
@@ -89,7 +94,9 @@ def course(
 def moved(footage: Labelled, movement: str, seed: int = 0) -> Labelled:
     """Labelled footage as a camera with this movement would have recorded it, in H.264."""
     clip, fps = footage.clip, round(1 / np.median(np.diff(footage.clip.seconds)))
-    maps = list(course(movement, seed, clip.seconds, clip.shape, clip.shape))
+    busy = np.argwhere(footage.truth[::10] == OBJECT)[:, :0:-1] * 2 / clip.shape[::-1] - 1
+    subject = busy.mean(axis=0) if len(busy) else (0, 0)
+    maps = list(course(movement, seed, clip.seconds, clip.shape, clip.shape, subject))
     pictures = (
         warp(each.to_array(), matrix, clip.shape)
         for each, matrix in zip(clip.read(range(len(maps))), maps, strict=True)

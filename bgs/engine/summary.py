@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from bgs.analysis.blindness import FROZEN
+from bgs.analysis.courses import Outline, day_course, outline
 from bgs.analysis.coverage import ANALYSED, BLIND, PENDING, UNREADABLE, Stretch, account
 from bgs.analysis.tables import DAY_INPUTS, day_tables, overview
 from bgs.engine.clip import is_transient
@@ -100,7 +101,7 @@ def analysed_time(ledger: DayLedger, records: Records | None = None) -> list[tup
 def summarise(
     ledger: DayLedger, *, analysis: bool = True, records: Records | None = None
 ) -> dict[str, pa.Table]:
-    """`coverage`, and with `analysis` also `events`, `activity`, `heat` and `suppressed`."""
+    """`coverage`, and with `analysis` also those of `day_tables`, and of `day_course` if the camera moved."""
     records = _records(ledger) if records is None else records
     tables = {"coverage": _table(COVERAGE, layer_coverage(ledger, records))}
     if not analysis:
@@ -110,7 +111,16 @@ def summarise(
         return {name: ledger.segment(record).table(name) for name in DAY_INPUTS if name in record["tables"]}
 
     in_order = sorted(records.values(), key=lambda record: record["start"])
+    if any(record.get("moving") for record in in_order):
+        tables |= day_course(fetch_all(ledger.index, lambda record: _outline(ledger, record), in_order))
     return tables | day_tables(fetch_all(ledger.index, inputs, in_order))
+
+
+def _outline(ledger: DayLedger, record: dict[str, Any]) -> Outline:
+    segment = ledger.segment(record)
+    course = segment.course() if record.get("moving") else None
+    landmarks = segment.table("landmarks") if "landmarks" in record["tables"] else None
+    return outline(segment.start, segment.stop, segment.source_shape, course, landmarks)
 
 
 def glance(tables: dict[str, pa.Table]) -> Summary:
@@ -124,6 +134,8 @@ def glance(tables: dict[str, pa.Table]) -> Summary:
     }
     if "events" in tables:
         summary["overview"] = overview(tables)
+    if "knocks" in tables:
+        summary["knocks"] = tables["knocks"]["time"].to_pylist()
     return summary
 
 

@@ -87,7 +87,7 @@ def _check_segment(tiled: bool, extras: list[Any], segment: Segment) -> Fault | 
     except DamagedStore as fault:
         return fault, segment.record_location.remove
     try:
-        segment.check_columns()
+        segment.check_columns("moving" in record)
         for name in set(record["tables"]).difference(DAY_INPUTS):
             segment.table(name)
         for array in tiles_of(segment).arrays if tiled else ():

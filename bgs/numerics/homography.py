@@ -24,7 +24,8 @@ def unit(matrix: np.ndarray) -> np.ndarray:
 
 def scaling(x: float, y: float | None = None) -> np.ndarray:
     """The map to a picture that is this many times wider and taller."""
-    return unit(np.diag([x, x if y is None else y, 1.0]))
+    y = x if y is None else y
+    return np.array([[x, 0, 0], [0, y, 0], [0, 0, 1]]) / (x * y) ** (1 / 3)
 
 
 def translation(x: float, y: float) -> np.ndarray:
@@ -72,13 +73,19 @@ def overlap(matrix: np.ndarray, shape: Shape, target: Shape) -> np.ndarray:
 
 
 def warp(
-    plane: np.ndarray, matrix: np.ndarray, shape: Shape, fill: int | None = None, nearest: bool = False
+    plane: np.ndarray,
+    matrix: np.ndarray,
+    shape: Shape,
+    fill: int | None = None,
+    nearest: bool = False,
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
     """A plane as a picture of this shape shows it. Beyond its edges is `fill`, or else the edge repeated."""
     return cv2.warpPerspective(
         plane,
         translation(-0.5, -0.5) @ matrix @ translation(0.5, 0.5),
         shape[::-1],
+        out,
         flags=cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR,
         borderMode=cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT,
         borderValue=(fill or 0,) * 4,

@@ -40,3 +40,16 @@ class Pose(NamedTuple):
     view: int  # frames of one window that have the same number lie in one plane
     matrix: np.ndarray  # the homography from the mask's pixels to that plane
     landmarks: tuple[Landmark, ...] = ()  # that it shows
+
+
+class Course(NamedTuple):
+    """The poses of consecutive frames, in source pixels. A frame that has none has view -1, and NaN."""
+
+    times: np.ndarray
+    views: np.ndarray
+    matrices: np.ndarray
+
+    @classmethod
+    def fixed(cls, times: np.ndarray) -> Course:
+        """That of a camera that does not move."""
+        return cls(times, np.zeros(len(times), np.int32), np.tile(np.eye(3), (len(times), 1, 1)))

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bgs.numerics.homography import Shape, inside, project, scaling, unit, warp
+from bgs.numerics.homography import Shape, inside, magnification, project, scaling, translation, unit, warp
+from bgs.numerics.jit import kernel
 
 LONGEST_SIDE = 400  # of a reduced copy; distances here are in its pixels
 SURROUND = 15  # the side of the square that a pixel's relief is measured against
@@ -47,6 +48,7 @@ class Sketch:
         kept = np.s_[: height * self.factor, : width * self.factor]
         self.luma = cv2.resize(luma[kept], (width, height), interpolation=cv2.INTER_AREA)
         self.shape: Shape = height, width
+        self._corners: dict[bool, np.ndarray] = {}
         self.usable = None
         if usable is not None:
             small = cv2.resize(usable[kept], (width, height), interpolation=cv2.INTER_NEAREST)
@@ -62,12 +64,14 @@ class Sketch:
         """Brightness against the local mean and contrast, which changes of light leave alone."""
         return _relief(self.luma)
 
-    @cached_property
-    def corners(self) -> np.ndarray:
-        """Points that can be followed, all over the picture."""
-        apart = (self.luma.size / CORNERS) ** 0.5 / 2
-        found = cv2.goodFeaturesToTrack(self.relief, CORNERS, 0.02, apart, mask=self.usable, blockSize=7)
-        return np.empty((0, 2), np.float32) if found is None else found[:, 0] + 0.5
+    def corners(self, dense: bool = False) -> np.ndarray:
+        """Points that can be followed, all over the picture. `dense` ones serve for a small part of it."""
+        if dense not in self._corners:
+            most = CORNERS * (6 if dense else 1)
+            apart, faintest = (self.luma.size / most) ** 0.5 / 2, 4 / most
+            found = cv2.goodFeaturesToTrack(self.relief, most, faintest, apart, mask=self.usable, blockSize=7)
+            self._corners[dense] = np.empty((0, 2), np.float32) if found is None else found[:, 0] + 0.5
+        return self._corners[dense]
 
     @cached_property
     def features(self) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +85,7 @@ class Sketch:
 
 
 def locate(one: Sketch, other: Sketch, guess: np.ndarray | None = None, search: bool = True) -> Fit | None:
-    """The map from one picture to the other: near a guess if that is right, or else with `search` anywhere."""
+    """The map from one picture to the other: near a guess, or failing that with `search` anywhere."""
     near = None if guess is None else align(one, other, guess)
     if not search or (near and near.spread >= SURE) or not (rough := match(one, other)):
         return near
@@ -131,7 +135,10 @@ def align(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:
 def _follow(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:
     guess = scaling(1 / other.factor) @ guess @ scaling(one.factor)
     back = np.linalg.inv(guess)
-    corners = other.corners[inside(project(back, other.corners), one.shape, WINDOW / 4)]
+    closer = bool(magnification(guess, one.shape) < 0.7)
+    seen = project(back, corners := other.corners(closer))
+    shared = np.flatnonzero(inside(seen, one.shape, WINDOW / 4))[:CORNERS]
+    corners = corners[shared]
     if len(corners) < FEWEST:
         return None
     starts, warped = corners - np.float32(0.5), _relief(warp(one.luma, guess, other.shape))
@@ -144,9 +151,8 @@ def _follow(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:
     if found is None:
         return None
     stayed = good & (np.hypot(*(ends - starts).T) < CLOSE / 2)
-    every, tiles, unmoved = (
-        _tiles(at, other.shape) for at in (corners, corners[good][found[1]], corners[stayed])
-    )
+    places, shape = (seen[shared], one.shape) if closer else (corners, other.shape)
+    every, tiles, unmoved = (_tiles(at, shape) for at in (places, places[good][found[1]], places[stayed]))
     fit = _answer(found[0] @ guess, one, other, tiles / every)
     return fit._replace(as_guessed=unmoved / every) if tiles >= FEWEST_TILES else None
 
@@ -191,24 +197,44 @@ def _consensus(
     """
     if len(points) < FEWEST:
         return None
-    rigid, _ = cv2.estimateAffinePartial2D(points, places, None, cv2.RANSAC, loose, 500, 0.995)
+    rigid, _ = cv2.estimateAffinePartial2D(points, places, None, cv2.RANSAC, loose, 500, 0.995, 0)
     if rigid is None or not 1 / MOST_ZOOM < np.hypot(*rigid[0, :2]) < MOST_ZOOM:
         return None
-    size, (middle, rigid) = max(shape) / 2, (np.median(places, axis=0), np.vstack([rigid, [0, 0, 1]]))
-    centring = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, size]]) / size
-    (x, y), (u, v) = project(centring @ rigid, points).T, project(centring, places).T
-    one, zero = np.ones_like(x), np.zeros_like(x)
-    terms = np.array(
-        [[x, y, one, zero, zero, zero, -u * x, -u * y], [zero, zero, zero, x, y, one, -v * x, -v * y]]
-    )
-    misses = left = np.array([u - x, v - y])
-    for limit in np.geomspace(1.5 * loose, 1.5 * CLOSE, 2 + int(loose) // 2) / size:
-        weighted = terms * np.maximum(1 - np.square(left).sum(axis=0) / limit**2, 0) ** 2
-        normal = (weighted @ terms.swapaxes(1, 2)).sum(axis=0) + STIFFNESS / loose**2 * np.eye(8)
-        bend = np.linalg.solve(normal, (weighted * misses[:, None]).sum(axis=(0, 2)))
-        left = misses - bend @ terms
-    agree = np.hypot(*left) < CLOSE / size
-    matrix = np.linalg.inv(centring) @ (np.eye(3) + np.append(bend, 0).reshape(3, 3)) @ centring @ rigid
-    if len(np.unique(points[agree] // 2, axis=0)) < FEWEST or np.linalg.det(matrix) <= 0:
-        return None
-    return unit(matrix), agree
+    size, rigid = max(shape) / 2, np.vstack([rigid, [0, 0, 1]])
+    centring = np.diag([1 / size, 1 / size, 1]) @ translation(*-places.mean(axis=0))
+    starts, ends = project(centring @ rigid, points), project(centring, places)
+    bend = np.zeros(8)
+    for step in range(steps := 2 + int(loose) // 2):
+        limit = 1.5 * loose * (CLOSE / loose) ** (step / (steps - 1)) / size
+        normal, _ = _normal_equations(starts, ends, bend, limit)
+        bend = np.linalg.solve(normal[:, :8] + STIFFNESS / loose**2 * np.eye(8), normal[:, 8])
+    agree = _normal_equations(starts, ends, bend, 1.0)[1] < (CLOSE / size) ** 2
+    matrix = np.linalg.solve(centring, (np.eye(3) + np.append(bend, 0).reshape(3, 3)) @ centring @ rigid)
+    distinct = len(set((points[agree] // 2 @ [1, 1 << 16]).tolist()))  # SIFT may give a point twice
+    return (unit(matrix), agree) if distinct >= FEWEST and np.linalg.det(matrix) > 0 else None
+
+
+@kernel
+def _normal_equations(
+    starts: np.ndarray, ends: np.ndarray, bend: np.ndarray, limit: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those for the eight entries of a homography less the identity, and each point's squared miss.
+
+    Points have Tukey's weights under `bend`. The last column is the right-hand side.
+    """
+    normal, misses, rows = np.zeros((8, 9)), np.zeros(len(starts)), np.zeros((2, 9))
+    for at in range(len(starts)):
+        x, y = starts[at, 0], starts[at, 1]
+        for axis in range(2):
+            row, end = rows[axis], ends[at, axis]
+            row[3 * axis], row[3 * axis + 1], row[3 * axis + 2] = x, y, 1
+            row[6], row[7], row[8] = -end * x, -end * y, end - starts[at, axis]
+            miss = row[8]
+            for term in range(8):
+                miss -= row[term] * bend[term]
+            misses[at] += miss * miss
+        weight = max(1 - misses[at] / limit**2, 0) ** 2
+        for one in range(8):
+            for other in range(9):
+                normal[one, other] += weight * (rows[0, one] * rows[0, other] + rows[1, one] * rows[1, other])
+    return normal, misses

@@ -40,6 +40,7 @@ class Summary(TypedDict, total=False):
 
     unreadable: int  # stretches
     blind: int
+    knocks: list[int]  # when the camera was moved for good
     coverage: list[Any] | None  # its rows, if they are few
     overview: dict[str, Any]
     tables: list[str]

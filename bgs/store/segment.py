@@ -13,11 +13,13 @@ import bgs
 from bgs.location import Location
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.numerics.picture import Space
+from bgs.numerics.poses import Course
 from bgs.store.arrays import Array, DamagedStore, read_json, write_group, write_json
 from bgs.store.records import DamageRun, Description
 from bgs.store.tables import read_table, write_table
 
 Extra = Literal["score", "background"]
+COURSE = ("view", "transform")
 MASK_VALUES = {"flag_values": [0, 1, 2, 255], "flag_meanings": "background foreground shadow not_analysed"}
 
 
@@ -59,6 +61,9 @@ class Segment:
         return Array(self.group / name, (self.frames, *frame), (1, *frame), dtype, ("time", *axes), fill)
 
     def _column(self, name: str) -> Array:
+        if name == "transform":
+            shape = self.frames, 3, 3
+            return Array(self.group / name, shape, shape, "float64", ("time", "row", "column"), "NaN")
         return Array(self.group / name, (self.frames,), (self.frames,), "int64", ("time",))
 
     def times(self) -> np.ndarray:
@@ -69,9 +74,21 @@ class Segment:
         """Each frame's number in the input."""
         return self._column("frame").read()
 
-    def check_columns(self) -> None:
-        """Raise DamagedStore unless the times and numbers are whole."""
-        for name in ("time", "frame"):
+    def course(self) -> Course | None:
+        """Where each frame lies in the scene; None if the camera was not seen to move."""
+        if not (self.record() or {}).get("moving"):
+            return None
+        return Course(self.times(), *(self._column(name).read() for name in COURSE))
+
+    def write_course(self, course: Course) -> None:
+        """Store the poses of a camera that moved. Its record must then say `moving`."""
+        for name, values in zip(COURSE, course[1:], strict=True):
+            self._column(name).create()
+            self._column(name).write(values)
+
+    def check_columns(self, moving: bool = False) -> None:
+        """Raise DamagedStore unless the times, the numbers and any poses are whole."""
+        for name in ("time", "frame", *COURSE * moving):
             self._column(name).check()
 
     def masks(self, frames: range | None = None) -> Iterator[np.ndarray]:

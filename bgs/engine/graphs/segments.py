@@ -12,10 +12,12 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pyarrow as pa
 
+from bgs.analysis.courses import poses_of, segment_course
 from bgs.analysis.geometry import boxes_from, corners, region_mask, rescaled
 from bgs.analysis.identities import identified
 from bgs.analysis.objects import BlobExtractor, Detections
 from bgs.analysis.schemas import SUPPRESSED, TRACKS, column, concatenate, table, take
+from bgs.analysis.stitching import LANDMARKS, landmark_table
 from bgs.analysis.tables import segment_tables
 from bgs.engine.clip import Clip
 from bgs.engine.planning.work import Donor, PlannedSegment
@@ -24,6 +26,7 @@ from bgs.footage.index import DELETED, Damaged
 from bgs.methods.bands import finish
 from bgs.methods.base import Output, Suppressed
 from bgs.numerics.labels import BACKGROUND, NOT_ANALYSED
+from bgs.numerics.poses import MOVING, Pose
 from bgs.store.arrays import DamagedStore, encode, encode_uniform
 from bgs.store.records import DamageRun, Idle
 from bgs.store.segment import Extra, Segment
@@ -76,7 +79,9 @@ class Sink:
                         found[frame] = Damaged(run["cause"], blind=True)
         return found
 
-    def complete(self, tables: dict[str, pa.Table], damage: dict[int, Damaged], revision: int) -> None:
+    def complete(
+        self, tables: dict[str, pa.Table], damage: dict[int, Damaged], revision: int, moving: bool = False
+    ) -> None:
         """Write the tables and the completion record."""
         edges = [*self.times.tolist(), self.segment.stop]
         runs: dict[str, list[DamageRun]] = {"damage": [], "blind": []}
@@ -93,6 +98,8 @@ class Sink:
                 )
             )
         facts: dict[str, Any] = {**runs, "versions": self.versions, "revision": revision}
+        if moving:
+            facts["moving"] = True
         if self.idle and len(tracks := tables["tracks"]):
             facts["idle"] = self.idle | {
                 "busy": [int(column(tracks, "start").min()), int(column(tracks, "end").max())]
@@ -138,6 +145,7 @@ class Part(NamedTuple):
     detections: Detections
     damage: dict[int, Damaged]
     revision: int  # the oldest among them
+    poses: dict[int, tuple[str, Pose]]  # by position, each with the id of its donor, if it has one
 
 
 def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged]) -> Part:
@@ -150,19 +158,22 @@ def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged
             NOT_ANALYSED
         )
         watched, empty = ~ignored, encode(ignored)
-    stored = _StoredOutputs(sink.extras)
+    stored, poses = _StoredOutputs(sink.extras), {}
     for frame, output in enumerate(outputs, first):
         earlier = sink.inherited.get(frame) if isinstance(output, Damaged) and not output.blind else None
+        donor = ""
         if isinstance(earlier, Damaged):
             output = earlier
         elif earlier:
             with suppress(DamagedStore):
                 output = stored.read(*earlier)
-                revision = min(revision, earlier[0].revision)
+                revision, donor = min(revision, earlier[0].revision), earlier[0].id
         if isinstance(output, Damaged):
             damage[frame] = output
             chunks.append(encode_uniform(segment.shape, NOT_ANALYSED))
             continue
+        if output.pose:
+            poses[frame] = donor, output.pose
         mask = output.mask[0] if ignored is None else output.mask[0] & watched
         notes = [note for _, note in output.suppressed]
         if extractor.add(mask, int(sink.times[frame]), notes, output.appearance, output.step):
@@ -172,7 +183,7 @@ def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged
         for name in sink.extras:
             values = getattr(output, name)
             segment.extra(name).write(values if name == "score" else np.moveaxis(values, 1, -1), frame)
-    return Part(chunks, extractor.detections(), damage, revision)
+    return Part(chunks, extractor.detections(), damage, revision, poses)
 
 
 def encode_bands(sink: Sink, first: int, damage: Sequence[Damaged | None], bands: Sequence[Output]) -> Part:
@@ -197,7 +208,12 @@ def write_segment(sink: Sink, *parts: Part) -> None:
         slack = SAME_FRAME + (round(SECOND / sink.settings.fps) if sink.settings.fps else 0)
         tables["tracks"] = identified(tracks, tables["boxes"], checksums, sink.generation, earlier, slack)
     damage = {frame: why for part in parts for frame, why in part.damage.items()}
-    sink.complete(tables, damage, min(part.revision for part in parts))
+    poses = {frame: pose for part in parts for frame, pose in part.poses.items()}
+    if moving := bool(poses) or Damaged(MOVING, blind=True) in damage.values():
+        course, landmarks = segment_course(sink.times, poses, damage, segment.shape, segment.source_shape)
+        segment.write_course(course)
+        tables["landmarks"] = landmark_table(landmarks)
+    sink.complete(tables, damage, min(part.revision for part in parts), moving)
 
 
 def copy_segment(sink: Sink) -> None:
@@ -235,7 +251,7 @@ class _StoredOutputs:
     def __init__(self, extras: Sequence[Extra]) -> None:
         self._extras = extras
         self._next: tuple[Segment, int] | None = None
-        self._facts = cache(self._read_facts)
+        self._facts, self._poses = cache(self._read_facts), cache(self._read_poses)
 
     @staticmethod
     def _read_facts(segment: Segment) -> tuple[np.ndarray, list[tuple[int, int, Suppressed]]]:
@@ -249,6 +265,12 @@ class _StoredOutputs:
         ]
         return segment.times(), notes
 
+    @staticmethod
+    def _read_poses(segment: Segment) -> list[Pose] | None:
+        course = segment.course()
+        landmarks = _stored_table(segment, "landmarks", LANDMARKS)
+        return course and poses_of(course, landmarks, segment.shape, segment.source_shape)
+
     def read(self, segment: Segment, frame: int) -> Output:
         if self._next != (segment, frame):
             self._masks = segment.masks(range(frame, segment.frames))
@@ -259,6 +281,8 @@ class _StoredOutputs:
             output.score = segment.extra("score").read(frame)
         if "background" in self._extras:
             output.background = np.moveaxis(segment.extra("background").read(frame), -1, 1)
+        if poses := self._poses(segment):
+            output.pose = poses[frame]
         times, notes = self._facts(segment)
         return replace(
             output, suppressed=[(0, note) for start, end, note in notes if start <= times[frame] < end]

@@ -14,8 +14,6 @@ from bgs.methods.hindsight.moving.following import MovingLabeller
 from bgs.methods.hindsight.moving.noticing import IN_PLACE, SWAYED, Home
 from bgs.methods.hindsight.settings import Settings
 
-STEP_S = 0.1  # between the frames that are looked at
-
 
 class AlertLabeller(Labeller):
     """Labels as for a fixed camera, and looks again between two samples where a frame is out of place."""
@@ -42,9 +40,7 @@ class AlertLabeller(Labeller):
         """A labeller for the frames between two samples that are in place, if the camera moved there."""
         seconds, edges = clip.seconds, np.r_[-np.inf, self.state["in_place"], np.inf]
         first, stop = seconds.searchsorted(edges[gap : gap + 2]).tolist()
-        frames = first + np.unique(seconds[first:stop] // STEP_S, return_index=True)[1]
-        pictures = (each for each in clip.read(frames) if each)
-        if not self._home.left_in(Frame(self.grid.load(each, self.grid.blank())) for each in pictures):
+        if not self._home.left_in(clip, range(first, stop)):
             return None
         low, high = seconds.searchsorted(self.state["window"]).tolist()
         own = range(max(first, low), max(min(stop, high), first, low) + 1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from bgs.numerics.homography import Shape, displacement, lattice, magnification,
 from bgs.numerics.registration import Sketch, correspondences, match
 
 BENDS = np.linspace(-0.3, 0.06, 25)  # that are tried; barrel distortion is negative
-MOST_TRIED, MOST_PAIRS = 10, 4
+MOST_TRIED, MOST_PAIRS = 6, 4
 TURNED = 0.1  # of the picture's longer side: a smaller turn says little about the lens
 BETTER = 0.8  # the share of the error that may remain, for a bend to be believed
 
@@ -72,9 +73,7 @@ class Lens:
 def estimate(lumas: list[np.ndarray], usable: np.ndarray) -> Lens:
     """The lens with which consecutive samples fit best; a straight one unless they clearly fit better."""
     shape, pairs = usable.shape, list[tuple[np.ndarray, np.ndarray]]()
-    changes = np.array(
-        [cv2.norm(a[::8, ::8], b[::8, ::8], cv2.NORM_L1) for a, b in zip(lumas, lumas[1:], strict=False)]
-    )
+    changes = np.array([cv2.norm(a[::8, ::8], b[::8, ::8], cv2.NORM_L1) for a, b in pairwise(lumas)])
     changed = np.flatnonzero(changes > 0.5 * changes.max(initial=0))
     for at in changed[spread(len(changed), MOST_TRIED)]:
         one, other = Sketch(lumas[at], usable), Sketch(lumas[at + 1], usable)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 
 from bgs.methods.base import Clip, State
 from bgs.methods.hindsight import exposure, model, views
@@ -122,7 +123,10 @@ def warped(pixels: np.ndarray, matrix: np.ndarray, size: Shape) -> np.ndarray:
     shrink = 1 / float(magnification(matrix, pixels.shape[1:]))
     if shrink > 1.25:
         pixels = np.stack([cv2.GaussianBlur(plane, (0, 0), 0.35 * shrink) for plane in pixels])
-    return np.stack([warp(plane, matrix, size, NEUTRAL) for plane in pixels])
+    out = np.empty((3, *size), np.uint8)
+    for plane, target in zip(pixels, out, strict=True):
+        warp(plane, matrix, size, NEUTRAL, out=target)
+    return out
 
 
 def _centres(samples: Registered, own: np.ndarray, shape: Shape) -> list[tuple[int, float, np.ndarray]]:
@@ -143,7 +147,7 @@ def _centres(samples: Registered, own: np.ndarray, shape: Shape) -> list[tuple[i
     holds &= (np.isfinite(zooms).sum(axis=1) >= MOMENTS)[:, None]
     found: list[tuple[int, float, np.ndarray]] = []
     while holds.any() and len(found) < MOST_MOSAICS:
-        best = (holds.sum(axis=1) * (1 + samples.support[own])).argmax()
+        best = (holds.sum(axis=1) * (1 + samples.support[own] + samples.sharp[own])).argmax()
         found.append((int(own[best]), float(scales[best]), own[holds[best]]))
         holds = holds & ~holds[best]
     return found
@@ -176,23 +180,34 @@ def _aligned(
 
 
 def _learn(
-    samples: Registered, maps: dict[int, np.ndarray], seconds: np.ndarray, span: tuple[float, float], canvas: Canvas,
-    settings: Settings,
+    samples: Registered, maps: dict[int, np.ndarray], seconds: np.ndarray, span: tuple[float, float],
+    canvas: Canvas, settings: Settings,
 ) -> State:  # fmt: skip
     """A mosaic's scenes, and its `known` cells; nothing if there are none."""
     order, size = sorted(maps), canvas.shape
     shown = np.stack([to_cells(warp(samples.usable, maps[at], size, 0)) > 250 for at in order])
-    times = seconds[order]
-    since, until = times[shown.argmax(axis=0)], times[::-1][shown[::-1].argmax(axis=0)]
-    known = (shown.sum(axis=0) >= MOMENTS) & (until - since >= LEAST_S)
+    times, sharp = seconds[order], samples.sharp[order, None, None]
+    known = _known(shown, times)
     if not known.any():
         return {}
-    layers = np.stack([warped(samples.pixels[at], maps[at], size) for at in order])
-    _balance(layers, shown, order.index(next(iter(maps))), canvas.black)
-    _fill(layers.view(np.uint32), shown)
+    # Samples taken in a fast turn are many, and may be blurred, so they count only where there are no others.
+    wanted = shown & (sharp | ~_known(shown & sharp, times))
+    middle = order.index(next(iter(maps)))
+    kept = np.union1d(np.flatnonzero(wanted.any(axis=(1, 2))), [middle])
+    layers = np.stack([warped(samples.pixels[order[at]], maps[order[at]], size) for at in kept])
+    _balance(layers, shown[kept], int(kept.searchsorted(middle)), canvas.black)
+    shown, times = wanted[kept], times[kept]
+    nearest = distance_transform_edt(~shown.any(axis=0), return_distances=False, return_indices=True)
+    _fill(layers.view(np.uint32), shown, nearest)
     steadied = Samples([Frame(layer) for layer in layers], times)
     found = views.sort(steadied, canvas.black, settings)
     return model.fit(steadied, found, span, canvas, settings) | {"known": known.view(np.uint8)}
+
+
+def _known(shown: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The cells that samples show often enough, and for long enough."""
+    since, until = times[shown.argmax(axis=0)], times[::-1][shown[::-1].argmax(axis=0)]
+    return (shown.sum(axis=0) >= MOMENTS) & (until - since >= LEAST_S)
 
 
 def _balance(layers: np.ndarray, shown: np.ndarray, centre: int, black: int) -> None:
@@ -207,10 +222,11 @@ def _balance(layers: np.ndarray, shown: np.ndarray, centre: int, black: int) -> 
 
 
 @kernel
-def _fill(fours: np.ndarray, shown: np.ndarray) -> None:
+def _fill(fours: np.ndarray, shown: np.ndarray, nearest: np.ndarray) -> None:
     """Give each sample the cells that it lacks from those that have them, evenly and in order of time.
 
-    `fours` is (sample, channel, row, column), with a cell's width of pixels in each number.
+    `fours` is (sample, channel, row, column), with a cell's width of pixels in each number. A cell that none
+    has is copied from the (row, column) `nearest` to it, since a blank would give objects there an outline.
     """
     count, rows, columns = shown.shape
     donors, found = np.zeros((columns, count), np.int32), np.zeros(columns, np.int32)
@@ -223,8 +239,18 @@ def _fill(fours: np.ndarray, shown: np.ndarray) -> None:
                     found[column] += 1
         for sample in range(count):
             for column in range(columns):
-                if not shown[sample, row, column]:
+                if found[column] and not shown[sample, row, column]:
                     donor = donors[column, (2 * sample + 1) * found[column] // (2 * count)]
                     for channel in range(3):
                         for y in range(CELL * row, CELL * (row + 1)):
                             fours[sample, channel, y, column] = fours[donor, channel, y, column]
+    for sample in range(count):
+        for row in range(rows):
+            for column in range(columns):
+                down, across = nearest[0, row, column] - row, nearest[1, row, column]
+                if down or across != column:
+                    for channel in range(3):
+                        for y in range(CELL * row, CELL * (row + 1)):
+                            fours[sample, channel, y, column] = fours[
+                                sample, channel, y + CELL * down, across
+                            ]

@@ -17,7 +17,7 @@ from bgs.methods.base import Clip
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.labelling import Comparer
 from bgs.methods.hindsight.sampling import Samples
-from bgs.methods.hindsight.views import Match, Sorted
+from bgs.methods.hindsight.views import MOVED_SHARE, Match, Sorted
 from bgs.numerics.frames import spread
 from bgs.numerics.homography import displacement, translation
 from bgs.numerics.registration import Sketch, align, locate
@@ -29,7 +29,7 @@ LEAST_STRAY = 2  # pixels
 CONVINCING = 0.3  # the spread of the corners that must have moved together
 MANY, FEW = 0.2, 0.35  # shares of the samples: that have swayed, and that are still in place
 MOST_CHECKS, MOST_SEARCHES, PAIRS = 12, 3, 8
-PAIR_S = 0.15
+PAIR_S = 0.1  # between the frames that are looked at one after the other
 
 
 class Finding(NamedTuple):
@@ -67,8 +67,11 @@ class Home:
                 finding, searches = self.find(frame, view, found, search=True), searches + 1
             yield finding
 
-    def left_in(self, frames: Iterable[Frame]) -> bool:
-        """Whether the camera turns away in these consecutive frames."""
+    def left_in(self, clip: Clip, run: range) -> bool:
+        """Whether the camera turns away in a run of frames."""
+        grid, steps = self.comparer.grid, clip.seconds[run.start : run.stop] // PAIR_S
+        pictures = clip.read(run.start + np.unique(steps, return_index=True)[1])
+        frames = (Frame(grid.load(each, grid.blank())) for each in pictures if each)
         seen = ((frame, *self.comparer.recognise(frame)) for frame in frames)
         findings = self.findings(each for each in seen if each[2].edges < IN_PLACE)
         return any(each.sure and each.stray > TURNED for each in findings)
@@ -84,6 +87,14 @@ class Home:
         strays, sure = np.array(list(self.findings(doubts[at] for at in spread(len(doubts), MOST_CHECKS)))).T
         share = len(doubts) / len(samples.frames)
         if share * np.mean((strays > SWAYED) & (sure > 0)) > MANY or np.sum(strays * sure > TURNED) > 1:
+            return True
+        # A stay where nothing of the scene shows can be told from a lorry's only by how it begins.
+        lost = [first.edges < MOVED_SHARE for first in views.matches]
+        stays = [at for at in range(1, len(lost) - 1) if lost[at - 1 : at + 2] == [False, True, True]]
+        at_hand = clip.seconds.searchsorted(samples.seconds)
+        if np.isnan(strays).any() and any(
+            self.left_in(clip, range(at_hand[at - 1], at_hand[at] + 1)) for at in stays[:2]
+        ):
             return True
         # A camera that is never at rest leaves no scene to be found.
         return bool(1 - share * np.mean(~(strays <= SWAYED)) < FEW) and self._slides(clip, samples.seconds)

@@ -1,4 +1,4 @@
-"""Placing each frame on a mosaic. It starts afresh at each sample, so that parts of a window cannot differ."""
+"""Placing each frame on a mosaic. It starts afresh at each sample, so parts of a window cannot differ."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from bgs.numerics.homography import Shape, displacement, inside, lattice, magnif
 from bgs.numerics.registration import SURE, Fit, Sketch, align, match
 
 MOST_SEARCHED = 4  # mosaics, for a frame that no guess fits
+SEARCH_EVERY = 4  # frames, while none fits
 LOYALTY = 0.01  # of a frame: how much more of it another mosaic must know
 RESCALING = 0.05  # of a frame: the cost of each factor of e between its scale and a mosaic's
-AT_REST = 0.005  # of the picture's longer side
+STEADY = 0.04  # of the picture's longer side: how far the camera may be from an even course
 
 
 class Place(NamedTuple):
@@ -57,7 +58,7 @@ class Placer:
         self.layout, self.grounds, self.shape = layout, grounds, layout.on_screen.shape
         self.motion = np.eye(3)  # from the last frame to the one before it
         self.sweep = np.eye(3)  # the same, or the best guess of it just after a fresh start
-        self._next = 0
+        self._next = self._seen = 0  # the frame that is due, and that of `_last`
         self._last: Place | None = None
 
     def place(
@@ -94,18 +95,17 @@ class Placer:
         if last := self._last:
             guesses = [last._replace(matrix=last.matrix @ self.motion), *guesses]
         place = self._aligned(sketch, guesses)
-        if not place and between and self._rests(after):
-            place = between  # something covers the view
-        place = (
-            place
-            or self.search(sketch, number)
-            or (between and self._best_mosaic(between)._replace(guessed=True))
-        )
-        step = self._from(place, last) if place and last else np.eye(3)
-        self.motion, self._last = step if np.isfinite(step).all() else np.eye(3), place or last
-        self.sweep = self.motion
-        if place and not last and 0 < after < len(starts):
-            self.sweep = self._from(place, self._between(number - 1, after) or place)
+        if not place and between and self._steady(after):
+            place = self._best_mosaic(between)  # something covers the view
+        if not place and (not last or (number - self._seen) % SEARCH_EVERY == 1):
+            place = self.search(sketch, number)
+        step = self._from(place, last) if place and last and self._seen == number - 1 else np.eye(3)
+        self.motion = self.sweep = step if np.isfinite(step).all() else np.eye(3)
+        if not place:
+            return between and self._best_mosaic(between)._replace(guessed=True)
+        if not last and (before := self._between(number - 1, after)):
+            self.sweep = self._from(place, before)
+        self._last, self._seen = place, number
         return place
 
     def _aligned(self, sketch: Sketch, guesses: list[Place]) -> Place | None:
@@ -127,7 +127,7 @@ class Placer:
         return np.linalg.inv(other.matrix) @ self.layout.between[other.mosaic, one.mosaic] @ one.matrix
 
     def _between(self, number: int, after: int) -> Place | None:
-        """Where a frame would be if the camera moved evenly between the samples around it."""
+        """Where a frame would be if the camera moved evenly, as it does from the sample before to `after`."""
         starts = self.layout.starts
         if not 0 < after < len(starts):
             return None
@@ -140,11 +140,18 @@ class Placer:
         step = np.eye(3) + share * (self._from(self._sample(after), before) - np.eye(3))
         return before._replace(matrix=unit(before.matrix @ step)) if np.isfinite(step).all() else None
 
-    def _rests(self, after: int) -> bool:
-        """Whether the camera was last seen where it is in the samples before and after."""
-        places = (self._sample(after - 1), self._last or self._sample(after))
-        steps = np.stack([self._from(place, self._sample(after)) for place in places])
-        return bool((displacement(steps, self.shape) < max(1, AT_REST * max(self.shape))).all())
+    def _steady(self, after: int) -> bool:
+        """Whether the camera keeps its pace up to a sample, by those beside it and by the last frame seen."""
+        starts = self.layout.starts
+
+        def near(one: Place | None, other: Place | None) -> bool:
+            apart = displacement(self._from(one, other), self.shape) if one and other else np.inf
+            return bool(apart < STEADY * max(self.shape))
+
+        return near(self._last, self._between(self._seen, after)) and (
+            near(self._between(starts[after], after - 1), self._sample(after))
+            or near(self._between(starts[after - 1], after + 1), self._sample(after - 1))
+        )
 
     def _best_mosaic(self, place: Place) -> Place:
         """The same place on the mosaic that knows most of the frame, at nearly its scale."""

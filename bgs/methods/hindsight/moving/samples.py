@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from bgs.methods.base import Clip
 from bgs.methods.hindsight.grid import Grid
-from bgs.methods.hindsight.moving import lens, overlay
+from bgs.methods.hindsight.moving import blur, lens, overlay
 from bgs.methods.hindsight.sampling import Samples
 from bgs.numerics.frames import spread
 from bgs.numerics.homography import displacement, overlap
@@ -35,6 +35,7 @@ class Registered(NamedTuple):
     sketches: list[Sketch]
     maps: np.ndarray  # (to, from, 3, 3); NaN between samples that no chain of matches joins
     support: np.ndarray  # for each, the spread of its best match with another moment
+    sharp: np.ndarray  # and whether the camera was too slow then to blur it
     usable: np.ndarray  # 255 at the pixels that show the scene
     on_screen: np.ndarray  # the same before the lens's distortion is undone, as 1
     bend: float  # that distortion
@@ -184,15 +185,12 @@ def register(clip: Clip, window: range, taken: Samples, grid: Grid, most: int) -
     support = np.array([graph.support(at) for at in order])
     kept = np.flatnonzero(support)
     pixels_of, sketches = ([each[at] for at in order[kept]] for each in (samples, graph.sketches))
+    frames, maps = order[kept], graph.maps()[np.ix_(kept, kept)]
+    steps = np.arange(len(frames) - 1)
+    speeds = np.r_[0, displacement(maps[steps + 1, steps], grid.shape) / np.diff(frames), 0]
+    sharp = np.fmax(speeds[:-1], speeds[1:])[: len(frames)] < blur.SHORTEST
     return Registered(
-        order[kept],
-        pixels_of,
-        sketches,
-        graph.maps()[np.ix_(kept, kept)],
-        support[kept],
-        graph.usable,
-        on_screen,
-        optics.bend,
+        frames, pixels_of, sketches, maps, support[kept], sharp, graph.usable, on_screen, optics.bend
     )
 
 

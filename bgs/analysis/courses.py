@@ -1,0 +1,154 @@
+"""Where a camera pointed through a segment and through a day, and when it was moved for good."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis.schemas import group_starts, table
+from bgs.analysis.stitching import PLANES, Plane, Stitcher, landmark_table, landmarks_of
+from bgs.numerics.homography import Shape, displacement, scaling
+from bgs.numerics.poses import Course, Landmark, Pose
+from bgs.time import SECOND
+
+STEP = SECOND // 2
+STILL, SAME_PLACE = 0.004, 0.02  # of the picture's longer side: in a step, and between two rests
+SHORTEST_REST, LONG_REST = 2 * SECOND, 600 * SECOND
+LONGEST_TURN = 60 * SECOND
+
+
+class Rest(NamedTuple):
+    """A time for which the camera kept still."""
+
+    start: int
+    stop: int
+    view: int  # or scene
+    matrix: np.ndarray
+
+
+class Outline(NamedTuple):
+    """What a day needs to know of a segment's course."""
+
+    start: int
+    shape: Shape
+    moving: bool
+    planes: dict[int, Plane]  # by view
+    rests: list[Rest]
+
+
+def segment_course(
+    times: np.ndarray, poses: Mapping[int, tuple[str, Pose]], lost: Iterable[int], shape: Shape, source: Shape
+) -> tuple[Course, list[Landmark]]:
+    """A segment's course and landmarks, from its frames' poses, each with a name for the window it is from.
+
+    A frame with no pose is in view 0 of the window "", unless it is `lost`.
+    """
+    course, lost = Course.fixed(times), list(lost)
+    to_source, views, landmarks = scaling(*np.divide(source, shape)[::-1]), {("", 0): 0}, {}
+    for frame, (window, pose) in sorted(poses.items()):
+        view = views.setdefault((window, pose.view), len(views))
+        course.views[frame], course.matrices[frame] = view, to_source @ pose.matrix @ np.linalg.inv(to_source)
+        for _, matrix, picture in pose.landmarks:
+            if (view, picture) not in landmarks:
+                landmarks[view, picture] = Landmark(view, to_source @ matrix, picture)
+    course.views[lost], course.matrices[lost] = -1, np.nan
+    return course, list(landmarks.values())
+
+
+def poses_of(course: Course, landmarks: pa.Table, shape: Shape, source: Shape) -> list[Pose]:
+    """What `segment_course` made these from."""
+    to_mask = scaling(*np.divide(shape, source)[::-1])
+    shown = {
+        view: tuple(each._replace(matrix=to_mask @ each.matrix) for each in landmarks_of(landmarks, view))
+        for view in np.unique(course.views).tolist()
+    }
+    matrices = to_mask @ course.matrices @ np.linalg.inv(to_mask)
+    return [
+        Pose(view, matrix, shown[view]) for view, matrix in zip(course.views.tolist(), matrices, strict=True)
+    ]
+
+
+def outline(
+    start: int, stop: int, shape: Shape, course: Course | None, landmarks: pa.Table | None
+) -> Outline:
+    """That of a segment, which has no course if its camera was fixed."""
+    if course is None:
+        same = np.eye(3)
+        return Outline(start, shape, False, {0: Plane(start, stop, same, same)}, [Rest(start, stop, 0, same)])
+    ends, planes = np.append(course.times[1:], stop), {}
+    for view in np.unique(course.views[course.views >= 0]).tolist():
+        first, last = np.flatnonzero(course.views == view)[[0, -1]]
+        times = int(course.times[first]), int(ends[last])
+        planes[view] = Plane(*times, *course.matrices[[first, last]], landmarks_of(landmarks, view))
+    return Outline(start, shape, True, planes, _rests(course, shape))
+
+
+def day_course(segments: Iterable[Outline]) -> dict[str, pa.Table]:
+    """A day's `planes`, `landmarks` and `knocks`, from the outlines of its segments in order."""
+    stitcher, rows, rests = Stitcher(), [], list[Rest]()
+    for segment in segments:
+        placed = dict(zip(segment.planes, stitcher.add(list(segment.planes.values())), strict=True))
+        for view, (scene, matrix) in placed.items():
+            start, stop, entry, leaving, _ = segment.planes[view]
+            rows.append(
+                (
+                    segment.start,
+                    view,
+                    segment.moving,
+                    start,
+                    stop,
+                    scene,
+                    matrix,
+                    matrix @ entry,
+                    matrix @ leaving,
+                )
+            )
+        for start, stop, view, matrix in segment.rests:
+            rest = Rest(start, stop, placed[view].scene, placed[view].matrix @ matrix)
+            if rests and _same_place(rests[-1], rest, segment.shape):
+                rest = rests.pop()._replace(stop=stop)
+            rests.append(rest)
+    columns = {name: np.array([row[at] for row in rows]) for at, name in enumerate(PLANES.names)}
+    return {
+        "planes": table(PLANES, columns),
+        "landmarks": landmark_table(stitcher.landmarks),
+        "knocks": pa.table({"time": pa.array(_knocks(rests, segment.shape), pa.int64())}),
+    }
+
+
+def _rests(course: Course, shape: Shape) -> list[Rest]:
+    times, views, matrices = (each[group_starts(course.times // STEP)] for each in course)
+    placed = (views[1:] == views[:-1]) & (views[1:] >= 0)
+    steps = np.linalg.solve(matrices[1:][placed], matrices[:-1][placed])
+    still = placed.copy()
+    still[placed] = displacement(steps, shape) < max(1, STILL * max(shape))
+    runs = np.flatnonzero(np.diff(still, prepend=False, append=False)).reshape(-1, 2)
+    return [
+        Rest(int(times[first]), int(times[last]), int(views[first]), matrices[(first + last) // 2])
+        for first, last in runs
+        if times[last] - times[first] >= SHORTEST_REST
+    ]
+
+
+def _same_place(one: Rest, other: Rest, shape: Shape) -> bool:
+    apart = displacement(np.linalg.solve(one.matrix, other.matrix), shape)
+    return bool(one.view == other.view and apart < SAME_PLACE * max(shape))
+
+
+def _knocks(rests: Sequence[Rest], shape: Shape) -> list[int]:
+    """When the camera left a settled position for a new one, never to return that day."""
+    found = []
+    for at, (old, new) in enumerate(pairwise(rests)):
+        settled = (not at or old.stop - old.start >= LONG_REST) and (
+            new is rests[-1] or new.stop - new.start >= LONG_REST
+        )
+        if settled and not any(
+            _same_place(*pair, shape)
+            for pair in [*((old, later) for later in rests[at + 1 :]), *((new, was) for was in rests[:at])]
+        ):
+            found.append(old.stop if new.start - old.stop <= LONGEST_TURN else new.start)
+    return found

@@ -1,0 +1,135 @@
+"""A moving camera's results as one of its frames sees them, so that a region or a line follows the scene."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from bgs.analysis import reprojection
+from bgs.analysis.activity import HEAT_SHAPE
+from bgs.analysis.coverage import BLIND, Stretch
+from bgs.analysis.geometry import Polygon, areas, corners
+from bgs.analysis.paths import Paths
+from bgs.analysis.schemas import column, group_starts
+from bgs.analysis.stitching import Placement, Plane, Stitcher, matrices, scenes_of
+from bgs.errors import UsageError
+from bgs.numerics.homography import Shape, inside, project, scaling
+from bgs.numerics.poses import Course
+from bgs.store.segment import Segment
+from bgs.time import SECOND, Period
+
+IN_VIEW = 0.9  # the share of a shape that a frame must show
+LOOKS_A_SECOND = 5
+OUT_OF_VIEW, ELSEWHERE = "was partly or wholly out of view", "was out of view, or could not be followed"
+
+
+class Scenes:
+    """The scenes of some consecutive days, and where each frame lies in them."""
+
+    def __init__(self, days: Mapping[int, tuple[pa.Table, pa.Table] | None]) -> None:
+        """From the `planes` and `landmarks` of each day, by its start; None for one without movement."""
+        stitcher, same = Stitcher(), np.eye(3)
+        self._starts, self._placed = np.array(list(days)), list[dict[tuple[int, int] | None, Placement]]()
+        for start, tables in days.items():
+            scenes = scenes_of(*tables) if tables else {0: Plane(start, start, same, same)}
+            placed = dict(zip(scenes, stitcher.add(list(scenes.values())), strict=True))
+            if not tables:
+                self._placed.append({None: placed[0]})
+                continue
+            rows = zip(
+                *(tables[0][n].to_pylist() for n in ("segment", "view", "scene")),
+                matrices(tables[0], "matrix"),
+                strict=True,
+            )
+            self._placed.append(
+                {(at, view): Placement(placed[s].scene, placed[s].matrix @ m) for at, view, s, m in rows}
+            )
+
+    def course(self, segment: Segment) -> Course:
+        """A segment's course, with scenes for its views."""
+        own = segment.course() or Course.fixed(segment.times())
+        placed = self._placed[max(0, int(self._starts.searchsorted(segment.start, "right")) - 1)]
+        scenes, maps = np.full_like(own.views, -1), np.full(own.matrices.shape, np.nan)
+        for view in np.unique(own.views[own.views >= 0]).tolist():
+            if placement := placed.get((segment.start, view), placed.get(None)):
+                frames = own.views == view
+                scenes[frames], maps[frames] = placement.scene, placement.matrix @ own.matrices[frames]
+        return Course(own.times, scenes, maps)
+
+
+class Viewpoint:
+    """The first frame at or after a `time` that lies in the scenes. `segments` lists those of a period."""
+
+    def __init__(self, scenes: Scenes, segments: Callable[[Period], Iterable[Segment]], time: int) -> None:
+        self._segments, self._course = segments, lru_cache(maxsize=8)(scenes.course)
+        for segment in segments(Period(time)):
+            times, views, maps = self._course(segment)
+            placed = np.flatnonzero((views >= 0) & (np.append(times[1:], segment.stop) > time))
+            if len(placed):
+                self.segment, self.position = segment, int(placed[0])
+                self.time, self._scene, self._inward = (
+                    int(times[placed[0]]),
+                    views[placed[0]],
+                    np.linalg.inv(maps[placed[0]]),
+                )
+                self.shape: Shape = segment.source_shape
+                return
+        raise UsageError("no analysed frame at or after that time can serve as the view")
+
+    def course(self, segment: Segment) -> Course:
+        """The homographies from a segment's frames to this one. View 0 is its scene, and NaN any other."""
+        times, scenes, maps = self._course(segment)
+        here = scenes == self._scene
+        return Course(
+            times, np.where(scenes < 0, -1, ~here), np.where(here[:, None, None], self._inward @ maps, np.nan)
+        )
+
+    def paths(self, paths: Paths) -> Paths:
+        """Paths on the screen as they lie in this frame."""
+        paths = reprojection.sampled(paths)
+        order = np.argsort(paths.times, kind="stable")
+        times, maps = paths.times[order], np.full((len(order), 3, 3), np.nan)
+        for segment in self._segments(Period(times[0], times[-1] + 1)) if len(times) else ():
+            if len(rows := order[slice(*times.searchsorted([segment.start, segment.stop]))]):
+                course = self.course(segment)
+                maps[rows] = course.matrices[course.times.searchsorted(paths.times[rows], "right") - 1]
+        return reprojection.moved_paths(paths, maps)
+
+    def heat(self, period: Period) -> np.ndarray:
+        """Seconds for which each cell of this frame was covered, going by the objects' boxes."""
+        heat = np.zeros(HEAT_SHAPE, np.float32)
+        for segment in self._segments(period):
+            if "boxes" in (segment.record() or {"tables": ()})["tables"]:
+                boxes, course = segment.table("boxes"), self.course(segment)
+                times, places = column(boxes, "time"), corners(column(boxes, "box"))
+                frames = course.times.searchsorted(times).clip(max=segment.frames - 1)
+                seconds = np.minimum(np.diff(course.times, append=segment.stop), SECOND)[frames] / SECOND
+                filled = column(boxes, "area") * np.prod(segment.source_shape) / areas(places)
+                weights = seconds * filled.clip(max=1) * (times >= period.start) * (times < period.stop)
+                cells = scaling(*np.divide(HEAT_SHAPE, self.shape)[::-1]) @ course.matrices[frames]
+                heat += reprojection.coverage(reprojection.moved(places, cells), weights, HEAT_SHAPE)
+        return heat
+
+    def missed(self, shape: Polygon, period: Period) -> list[Stretch]:
+        """When a region or a line was not in sight, as blind time whose cause says why."""
+        points, found = reprojection.points_of(shape, self.shape), []
+        for segment in self._segments(period) if len(points) else ():
+            course = self.course(segment)
+            times, views, maps = (
+                each[group_starts(course.times * LOOKS_A_SECOND // SECOND)] for each in course
+            )
+            causes = np.where(views > 0, 2, 0)
+            shown = inside(project(np.linalg.inv(maps[views == 0]), points), segment.source_shape, -2)
+            causes[views == 0] = shown.mean(axis=1) < IN_VIEW
+            firsts = group_starts(causes)
+            edges = np.clip([*times[firsts], segment.stop], period.start, period.stop).tolist()
+            found += [
+                Stretch(start, stop, BLIND, cause=(OUT_OF_VIEW, ELSEWHERE)[cause - 1])
+                for (start, stop), cause in zip(pairwise(edges), causes[firsts], strict=True)
+                if cause and start < stop
+            ]
+        return found
