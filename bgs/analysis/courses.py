@@ -82,8 +82,13 @@ def outline(
     ends, planes = np.append(course.times[1:], stop), {}
     for view in np.unique(course.views[course.views >= 0]).tolist():
         first, last = np.flatnonzero(course.views == view)[[0, -1]]
-        times = int(course.times[first]), int(ends[last])
-        planes[view] = Plane(*times, *course.matrices[[first, last]], landmarks_of(landmarks, view))
+        planes[view] = Plane(
+            int(course.times[first]),
+            int(ends[last]),
+            course.matrices[first],
+            course.matrices[last],
+            landmarks_of(landmarks, view),
+        )
     return Outline(start, shape, True, planes, _rests(course, shape))
 
 
@@ -150,5 +155,7 @@ def _knocks(rests: Sequence[Rest], shape: Shape) -> list[int]:
             _same_place(*pair, shape)
             for pair in [*((old, later) for later in rests[at + 1 :]), *((new, was) for was in rests[:at])]
         ):
-            found.append(old.stop if new.start - old.stop <= LONGEST_TURN else new.start)
+            found.append(
+                min(old.stop + STEP, new.start) if new.start - old.stop <= LONGEST_TURN else new.start
+            )
     return found

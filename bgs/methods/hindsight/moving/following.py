@@ -76,8 +76,9 @@ class MovingLabeller(Labeller):
         """A frame after the test of its cells, or as blind if it cannot be placed."""
 
         def read(frames: range) -> Iterator[Sketch | None]:
-            loaded = (picture and self.grid.load(picture, self.grid.blank()) for picture in clip.read(frames))
-            return (None if each is None else self.sketch(self.lens.straightened(each)) for each in loaded)
+            for picture in clip.read(frames):
+                loaded = self.grid.load(picture, self.grid.blank()) if picture else None
+                yield None if loaded is None else self.sketch(self.lens.straightened(loaded))
 
         straight = self.lens.straightened(pixels)
         place = self.placer.place(number, self.sketch(straight), read)

@@ -66,7 +66,9 @@ class Lens:
         squared = np.square(offsets).sum(axis=-1, keepdims=True) / np.square(middle).sum()
         sources = middle + offsets * 2 / (1 + np.sqrt(1 - 4 * self.bend * squared))
         edges = 0.5, 2 * middle - 0.501  # repeated, since a black border would look like part of the scene
-        places = (np.float32(np.clip(each, *edges) - 0.5) for each in (sources, self.straight(pixels)))
+        places = (
+            (np.clip(each, *edges) - 0.5).astype(np.float32) for each in (sources, self.straight(pixels))
+        )
         return [(np.ascontiguousarray(each[..., 0]), np.ascontiguousarray(each[..., 1])) for each in places]
 
 

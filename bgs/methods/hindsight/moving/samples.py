@@ -184,7 +184,7 @@ def register(clip: Clip, window: range, taken: Samples, grid: Grid, most: int) -
     order = np.array(sorted(samples))
     support = np.array([graph.support(at) for at in order])
     kept = np.flatnonzero(support)
-    pixels_of, sketches = ([each[at] for at in order[kept]] for each in (samples, graph.sketches))
+    pixels_of, sketches = [samples[at] for at in order[kept]], [graph.sketches[at] for at in order[kept]]
     frames, maps = order[kept], graph.maps()[np.ix_(kept, kept)]
     steps = np.arange(len(frames) - 1)
     speeds = np.r_[0, displacement(maps[steps + 1, steps], grid.shape) / np.diff(frames), 0]
