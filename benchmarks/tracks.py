@@ -60,7 +60,7 @@ def filtered(video: Path, name: str) -> Path:
     return made
 
 
-def answers(truth: mot.Truth, results: Results) -> None:
+def answers(truth: mot.Truth, results: Results, **filters: float) -> None:
     """True figures come from the true boxes by the same rules, so jitter counts once in both."""
     rows = truth.boxes[np.lexsort(truth.boxes[:, :2].T)]
     _, people = np.unique(rows[:, 1], return_inverse=True)
@@ -68,7 +68,7 @@ def answers(truth: mot.Truth, results: Results) -> None:
     paths = Paths(bounds, people, times, corners(rows[:, 2:]))
     counts = []
     for line in LINES:
-        forward, found = passages.crossings(paths, line).forward, results.count(line=line)
+        forward, found = passages.crossings(paths, line).forward, results.count(line=line, **filters)
         counts.append([forward.sum(), found.forward.sum(), (~forward).sum(), found.backward.sum()])
     true, counted = np.sum(counts, axis=0).reshape(2, 2).sum(axis=0)
     print_table(
@@ -81,7 +81,7 @@ def answers(truth: mot.Truth, results: Results) -> None:
     table = []
     for region in REGIONS:
         _, entries, exits = passages.visits(paths, times[bounds[1:] - 1] + SECOND // FPS, region)
-        found, dwell = results.count(region=region).iloc[0], float((exits - entries).mean() / SECOND)
+        found, dwell = results.count(region=region, **filters).iloc[0], float((exits - entries).mean() / SECOND)
         total = found.entered * found.mean_dwell_s / (len(entries) * dwell)
         errors = f"{found.mean_dwell_s / dwell - 1:+.1%}", f"{total - 1:+.1%}"
         table.append([region[::2], len(entries), found.entered, dwell, float(found.mean_dwell_s), *errors])
@@ -118,6 +118,8 @@ def main() -> None:
     results = analysed(videos[PETS])
     rows = [[f"{PETS} (target: 0.70; ByteTrack: 0.45)", *scores(pets, results)]]
     answers(pets, results)
+    print("With --min-area 0.001, which leaves out most of a tape that flutters:\n")
+    answers(pets, results, min_area=0.001)
     mirrored, backwards = pets.boxes.copy(), pets.boxes.copy()
     mirrored[:, 2], backwards[:, 0] = WIDTH - mirrored[:, 2] - mirrored[:, 4], FRAMES + 1 - backwards[:, 0]
     for name, effect, boxes in (("mirrored", "hflip", mirrored), ("backwards", "reverse", backwards)):
