@@ -81,7 +81,10 @@ def answers(truth: mot.Truth, results: Results, **filters: float) -> None:
     table = []
     for region in REGIONS:
         _, entries, exits = passages.visits(paths, times[bounds[1:] - 1] + SECOND // FPS, region)
-        found, dwell = results.count(region=region, **filters).iloc[0], float((exits - entries).mean() / SECOND)
+        found, dwell = (
+            results.count(region=region, **filters).iloc[0],
+            float((exits - entries).mean() / SECOND),
+        )
         total = found.entered * found.mean_dwell_s / (len(entries) * dwell)
         errors = f"{found.mean_dwell_s / dwell - 1:+.1%}", f"{total - 1:+.1%}"
         table.append([region[::2], len(entries), found.entered, dwell, float(found.mean_dwell_s), *errors])

@@ -15,9 +15,10 @@ POST = slice(196, 202)
 def true_boxes(seed: int, seconds: int = 60, walkers: int = 14) -> np.ndarray:
     """Rows of frame, walker, x, y, width and height. Lower in the picture is nearer, and so larger."""
     random, rows = np.random.default_rng(seed), []
+    x = y = np.zeros(0)
     for walker in range(walkers):
         if walker % 5 == 4:  # keeps the last one company
-            start, x, y = start, x + 20 + 10 * np.sin(x / 30), y + random.uniform(-15, 15)  # noqa: F821
+            x, y = x + 20 + 10 * np.sin(x / 30), y + random.uniform(-15, 15)
         else:
             start, speed = random.integers(0, FPS * (seconds - 10)), random.uniform(18, 40)
             pace = np.full(FPS * seconds, speed / FPS)

@@ -94,7 +94,7 @@ def track_blobs(
         "source_size": np.tile(source_size, (len(firsts), 1)),
         "mask_size": np.tile(mask_size, (len(firsts), 1)),
     }
-    lists = {
+    of_kept = {
         "box": boxes_from(rescaled(extents, mask_size, source_size)),
         "footprint": footprints.encode(*covered),
         "pieces": (np.arange(len(kept) + 1), pieces),
@@ -103,7 +103,7 @@ def track_blobs(
     }
     return (
         table(BOXES, by_frame | {"piece": pieces[row_numbers[shown]]}),
-        table(TRACKS, {name: values[kept] for name, values in by_track.items()} | lists),
+        table(TRACKS, {name: values[kept] for name, values in by_track.items()} | of_kept),
     )
 
 
