@@ -12,6 +12,7 @@ WITH_FOOTAGE = (
     "subspace",
     "events",
     "tracks",
+    "classify",
     "cluster",
     "s3_reads",
     "blind",

@@ -18,11 +18,13 @@ from benchmarks.common import arguments, print_table
 from bgs.analysis.events import EventQuery, event_boxes
 from bgs.analysis.schemas import column
 from bgs.classification.detector import DEFAULT, detect
+from bgs.evaluation import mot
 from bgs.footage.truth import find_truth
 from bgs.location import Location
 from bgs.numerics.labels import FOREGROUND, NOT_ANALYSED
 from bgs.results.camera import CameraResults
 from bgs.results.labels import PERSON, UNKNOWN, VEHICLE, labels_of
+from bgs.time import SECOND
 
 SEQUENCES = {
     "tracks/PETS09-S2L1": PERSON,
@@ -33,6 +35,7 @@ SEQUENCES = {
     "labelled/sbi/HighwayI": VEHICLE,
     "labelled/cameraJitter/traffic": VEHICLE,
 }
+SPLIT_TARGETS = {"tracks/PETS09-S2L1": 0.80, "tracks/TUD-Stadtmitte": 0.78}
 TALL = 32
 TRUE_SHARE = 1 / 3
 
@@ -71,6 +74,16 @@ def scored(camera: CameraResults, folder: Path) -> np.ndarray:
     return (balance > 0) & (tallest > TALL)
 
 
+def idf1(camera: CameraResults, folder: Path, label: str | None = None) -> float:
+    """Of all the listed events, as `bgs evaluate` gives it, or of those with one label."""
+    frames, boxes = mot.tracked(camera)
+    if label:
+        labels = np.array(labels_of(camera, camera.events(EventQuery()))["label"].to_pylist())
+        boxes = boxes[labels[boxes[:, 1].astype(int)] == label]
+    truth = mot.read_truth(Location.parse(folder / "gt.txt"))
+    return mot.table({"": mot.score(truth, frames, boxes)})[0]["idf1"]
+
+
 def main() -> None:
     """Print the tables."""
     parser = arguments(__doc__)
@@ -78,7 +91,7 @@ def main() -> None:
     options = parser.parse_args()
     detect(options.detector, np.zeros((64, 64, 3), np.uint8), np.array([0, 0, 64, 64]), (64, 64))  # loads it
     quiet = {"workers": 1, "progress": False}
-    rows = []
+    rows, splits = [], []
     with tempfile.TemporaryDirectory() as scratch:
         for name, label in SEQUENCES.items():
             folder, out = options.data / name, Path(scratch, name)
@@ -92,12 +105,19 @@ def main() -> None:
             rows.append(
                 [folder.name, len(given), len(own), right, unknown, len(own) - right - unknown, seconds]
             )
+            if name in SPLIT_TARGETS:
+                before, began = idf1(camera, folder), time.process_time()
+                camera = bgs.classify(out, detector=options.detector, split=True, **quiet).camera()
+                pace = (time.process_time() - began) * SECOND / camera.segments()[-1].stop
+                after = idf1(camera, folder), SPLIT_TARGETS[name], idf1(camera, folder, PERSON)
+                splits.append([folder.name, before, *after, pace])
     totals = [sum(row[n] for row in rows) for n in range(1, 7)]
     print_table(
         ["sequence", "events", "scored", "right", "unknown", "wrong", "CPU s an event"],
         [[*row[:-1], row[-1] / row[1]] for row in [*rows, ["all", *totals]]],
     )
     print(f"right {totals[2] / totals[1]:.1%} (target 95%), wrong {totals[4] / totals[1]:.1%} (at most 3%)\n")
+    print_table(["sequence", "IDF1", "with --split", "target", "its people alone", "CPU s a second"], splits)
 
 
 if __name__ == "__main__":

@@ -120,6 +120,7 @@ def classify(
     camera: str | Sequence[str] | None = None,
     *,
     detector: Place | None = None,
+    split: bool = False,
     client: Client | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -128,10 +129,11 @@ def classify(
 ) -> Results:
     """Label the events in `out` that match the filters of `Results.events`, or resume doing so.
 
-    `detector` is a name on the Hugging Face hub, or a folder. Of the `Results`, `unclassified` counts the
-    events whose footage could not be read.
+    `detector` is a name on the Hugging Face hub, or a folder. `split` also gives each member of a group its
+    own track. Of the `Results`, `unclassified` counts the events whose footage could not be read.
     """
-    from bgs.classification.detector import detector_name, require_extra
+    from bgs.classification.detector import DEFAULT, detector_name, require_extra
+    from bgs.classification.split_stage import Splitting
     from bgs.classification.stage import Classification
     from bgs.engine.session import Session
 
@@ -141,14 +143,17 @@ def classify(
     stage = Classification(
         filters | {"camera": camera}, None if detector is None else detector_name(detector)
     )
+    splitting = Splitting(stage.filters, stage.detector or DEFAULT)
     if not (client or scheduler):
         require_extra()
     session = Session(results.root, client, scheduler, job.cores, _watcher(progress))
     with blaming(results.root), session, session.lease(borrowed=True):
         finish_commit(results.root)
         stage(session)
+        if split:
+            splitting(session)
     results = Results(out)
-    results.unclassified = stage.unreadable
+    results.unclassified = stage.unreadable + splitting.unreadable
     return results
 
 

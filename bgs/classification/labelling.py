@@ -56,7 +56,7 @@ def label_events(address: CameraAddress, events: pa.Table, detector: str) -> lis
     for row in range(len(events)):
         own = [segment for segment in segments if segment.start < ends[row] and starts[row] < segment.stop]
         own = own[:: 1 + len(own) // (MOST_SEGMENTS + 1)]
-        tables = {s.id: tables[s.id] if s.id in tables else _boxes(s) for s in own}
+        tables = {s.id: tables[s.id] if s.id in tables else boxes_of(s) for s in own}
         seen: list[list[Vote]] = []
         found = None
         for segment, time, box in _views(
@@ -74,7 +74,8 @@ def label_events(address: CameraAddress, events: pa.Table, detector: str) -> lis
     return verdicts
 
 
-def _boxes(segment: Segment) -> pa.Table | None:
+def boxes_of(segment: Segment) -> pa.Table | None:
+    """The segment's `boxes`, if it has any."""
     return segment.table("boxes") if "boxes" in (segment.record() or {})["tables"] else None
 
 

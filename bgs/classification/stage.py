@@ -1,11 +1,9 @@
-"""Classification as a stage of a job: what is left to do, its tasks, and storing what they find."""
+"""Classification as a stage of a job: which events need a label, and the tasks that give it."""
 
 from __future__ import annotations
 
-import asyncio
-import time
-from collections import Counter, defaultdict
-from collections.abc import Coroutine, Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -14,24 +12,23 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.events import LABELS
-from bgs.analysis.schemas import column, take
+from bgs.analysis.schemas import column, group_starts, take
 from bgs.classification.detector import DEFAULT
 from bgs.classification.labelling import CameraAddress, label_events
+from bgs.classification.work import Writer, counted, rolling, with_footage
 from bgs.engine.progress import CameraProgress, Progress
 from bgs.engine.session import Session
 from bgs.results.camera import CameraResults
 from bgs.results.labels import UNKNOWN, stored_labels
 from bgs.results.results import Results
 from bgs.store.arrays import METADATA
-from bgs.store.labels import LabelStore
-from bgs.time import DAY, SECOND, UNDATED, Period
+from bgs.time import DAY, SECOND
 
 if TYPE_CHECKING:
     from bgs.engine.cluster.tasks import Cluster, TaskGroup
 
 BATCH_EVENTS = 8
 WORTH_PROCESSES = 200  # events; each process takes some seconds to load the detector
-TASKS_PER_CORE = 2
 
 
 @dataclass
@@ -49,30 +46,30 @@ class Classification:
 
     def __call__(self, session: Session) -> None:
         """Do it, in a session that holds the lease."""
-        question, to_do = Results(session.out.url).ask(**self.filters), {}
+        question, to_do = Results(session.out.url).ask(**self.filters), []
         for camera in question.cameras:
             events = question.matching(camera)
             waiting = take(events, np.flatnonzero(self._is_waiting(camera, events)))
+            days = np.split(np.arange(len(waiting)), group_starts(column(waiting, "start") // DAY)[1:])
+            own = [(camera, with_footage(camera, take(waiting, rows))) for rows in days]
             self.earlier += len(events) - len(waiting)
-            to_do[camera] = self._with_footage(camera, waiting)
-        if count := sum(len(events) for days in to_do.values() for events in days.values()):
+            self.unreadable += len(waiting) - sum(len(found) for _, found in own)
+            to_do += own
+        if count := sum(len(events) for _, events in to_do):
             cluster = session.cluster([session.out / METADATA], count > WORTH_PROCESSES)
-            session.follow(cluster, partial(self._label_all, cluster, to_do), unit="events")
-        for remark in self.remarks():
+            session.follow(cluster, partial(self._label_all, cluster, to_do, count), unit="events")
+        for remark in self._remarks():
             session.watcher.note(remark)
 
-    def remarks(self) -> list[str]:
-        """What was done, in words."""
+    def _remarks(self) -> list[str]:
         counts = ", ".join(f"{self.labelled[label]:,} {label}" for label in LABELS if self.labelled[label])
-        done = f"classified {_events(self.labelled.total())}: {counts}"
-        remarks = [
-            done if counts else "no events were classified" if self.unreadable else "no events to classify"
-        ]
+        nothing = "no events were classified" if self.unreadable else "no events to classify"
+        remarks = [f"classified {counted(self.labelled.total())}: {counts}" if counts else nothing]
         if self.earlier:
             remarks[0] += f"; {self.earlier:,} had a label already"
         if self.unreadable:
             remarks.append(
-                f"not classified: {_events(self.unreadable)} whose footage is gone or cannot be read"
+                f"not classified: {counted(self.unreadable)} whose footage is gone or cannot be read"
             )
         return remarks
 
@@ -85,90 +82,29 @@ class Classification:
         longer = lengths > stored["end"] - stored["start"] + SECOND  # so there may be better views of it now
         return (waiting | ((stored["label"] == UNKNOWN) & longer)).to_numpy()
 
-    def _with_footage(self, camera: CameraResults, events: pa.Table) -> dict[str, pa.Table]:
-        """The events by the day of their start, without those of which all files are known to be gone."""
-        days = {}
-        for day, own in by_day(camera, events).items():
-            start, end = column(own, "start"), column(own, "end")
-            timeline = camera.timeline(Period(int(start.min()), int(end.max())))
-            there = [piece for n, piece in enumerate(timeline.pieces) if not timeline.recording(n).gone]
-            begun = np.searchsorted([piece.start for piece in there], end)
-            over = np.searchsorted([piece.end for piece in there], start, "right")
-            days[day] = take(own, np.flatnonzero(begun > over))
-            self.unreadable += len(own) - len(days[day])
-        return days
-
     async def _label_all(
-        self, cluster: Cluster, to_do: dict[CameraResults, dict[str, pa.Table]], progress: Progress
+        self, cluster: Cluster, to_do: list[tuple[CameraResults, pa.Table]], count: int, progress: Progress
     ) -> None:
-        name, writer = self.detector or DEFAULT, _Writer(cluster)
-        for camera, days in to_do.items():
-            progress.cameras.setdefault(camera.camera, CameraProgress()).to_do += sum(map(len, days.values()))
-        total = sum(counts.to_do for counts in progress.cameras.values())
-        size = min(BATCH_EVENTS, -(-total // cluster.cores))
+        name, writer = self.detector or DEFAULT, Writer(cluster)
+        for camera, events in to_do:
+            progress.cameras.setdefault(camera.camera, CameraProgress()).to_do += len(events)
+        size = min(BATCH_EVENTS, -(-count // cluster.cores))
 
-        async def label(camera: CameraResults, day: str, events: pa.Table) -> None:
-            async def attempt(tasks: TaskGroup) -> Any:
-                return await tasks.call("classify", label_events, CameraAddress.of(camera), events, name)
+        async def label(camera: CameraResults, events: pa.Table) -> None:
+            async def attempt(tasks: TaskGroup) -> list[Any]:
+                address = CameraAddress.of(camera)
+                return await tasks.gather([tasks.submit("classify", label_events, address, events, name)])
 
-            verdicts = await cluster.retry(camera.name, attempt)
-            about = {"detector": name, "written": time.time_ns()}
-            rows = [
-                event | found._asdict() | about
-                for event, found in zip(events.to_pylist(), verdicts, strict=True)
-                if found
-            ]
-            await writer.add(LabelStore(camera.ledger), day, rows)
-            self.labelled.update(row["label"] for row in rows)
-            self.unreadable += len(events) - len(rows)
+            [verdicts] = await cluster.retry(camera.name, attempt)
+            await writer.add_labels(camera, events, verdicts, name)
+            self.labelled.update(found.label for found in verdicts if found)
+            self.unreadable += verdicts.count(None)
             progress.cameras[camera.camera].finish("", len(events))
 
-        await _rolling(
-            cluster,
-            (
-                # A copy, since a slice would take its whole table along to the worker.
-                label(camera, day, take(events, np.arange(first, min(len(events), first + size))))
-                for camera, days in to_do.items()
-                for day, events in days.items()
-                for first in range(0, len(events), size)
-            ),
+        # Copies, since a slice would take its whole table along to the worker.
+        batches = (
+            label(camera, take(events, np.arange(len(events))[first : first + size]))
+            for camera, events in to_do
+            for first in range(0, len(events), size)
         )
-
-
-def _events(count: int) -> str:
-    return f"{count:,} event{'s' * (count != 1)}"
-
-
-def by_day(camera: CameraResults, events: pa.Table) -> dict[str, pa.Table]:
-    """Events by the UTC date of their start, under which their labels are stored."""
-    if not camera.dated:
-        return {UNDATED: events} if len(events) else {}
-    days = column(events, "start") // DAY
-    return {
-        str(np.datetime64(day, "D")): take(events, np.flatnonzero(days == day))
-        for day in np.unique(days).tolist()
-    }
-
-
-async def _rolling(cluster: Cluster, jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Run the jobs in order, a few for each core at a time."""
-    running: set[asyncio.Task[None]] = set()
-    async with asyncio.TaskGroup() as group:
-        for job in jobs:
-            running.add(group.create_task(job))
-            while len(running) >= TASKS_PER_CORE * cluster.cores:
-                _, running = await asyncio.wait(running, timeout=1, return_when=asyncio.FIRST_COMPLETED)
-
-
-class _Writer:
-    """The one writer of the days' files. Rows that arrive while it writes go together into the next write."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster, self._lock = cluster, asyncio.Lock()
-        self._waiting: dict[tuple[LabelStore, str], list[dict[str, Any]]] = defaultdict(list)
-
-    async def add(self, store: LabelStore, day: str, rows: list[dict[str, Any]]) -> None:
-        self._waiting[store, day] += rows
-        async with self._lock:
-            if rows := self._waiting.pop((store, day), []):
-                await self._cluster.retry("", lambda _: asyncio.to_thread(store.add, day, rows))
+        await rolling(cluster, batches)

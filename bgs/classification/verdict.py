@@ -26,6 +26,7 @@ _LABELS = {kind: label for label, kinds in KINDS.items() for kind in kinds.split
 LEAST_FIT = 0.25  # of a detection to the event's box; a parked car behind a walker fits less
 INSIDE = 0.7  # of a detection's box, for it to be one of a group
 SURE_SCORE, SURE_FIT = 0.9, 0.5
+CERTAIN_SCORE = 0.98  # for one view to be enough
 LEAST_SCORE = 0.7
 MARGIN = 1.5  # by which a label must outweigh the next
 RARE_WEIGHT = 0.5  # of animals and other things, for which a detector readily takes a small or blurred person
@@ -95,7 +96,9 @@ def verdict(views: Sequence[Sequence[Vote]]) -> tuple[Verdict, bool]:
         one_kind = best.label == ANIMAL or len({vote.kind for vote in own}) == 1
         agreed = strong >= 2 and len(own) == len(views) and one_kind and not rival
         return Verdict(best.label, best.kind, best.score) if agreed else Verdict(), False
-    return Verdict(best.label, best.kind, best.score), strong > 0 or len(clear) > 1
+    return Verdict(best.label, best.kind, best.score), len(clear) > 1 or (
+        strong > 0 and best.score >= CERTAIN_SCORE
+    )
 
 
 def _weight(cast: Sequence[Vote]) -> float:

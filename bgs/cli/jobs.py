@@ -105,6 +105,7 @@ def train(source: str, model: str, **given: Any) -> None:
     metavar="NAME|FOLDER",
     help="An object detector on the Hugging Face hub, or in a folder.  [default: facebook/detr-resnet-50]",
 )
+@click.option("--split", is_flag=True, help="Also give each member of a group its own track. This is slow.")
 @options.cluster
 def classify(out: str, **given: Any) -> int:
     """Label events as person, vehicle, animal, other or unknown. Running it again resumes.

@@ -24,6 +24,7 @@ from bgs.store.lease import borrowed
 from bgs.store.ledger import CameraLedger, DayLedger, camera_records, commit, finish_commit
 from bgs.store.records import CameraRecord
 from bgs.store.segment import Segment
+from bgs.store.splits import SplitStore
 from bgs.time import FOREVER, Period, day_start
 
 
@@ -57,8 +58,21 @@ def _identities(root: Location, record: CameraRecord, period: Period) -> np.ndar
 
 
 def _drop_labels(root: Location, record: CameraRecord, period: Period, before: np.ndarray) -> None:
-    """Remove the labels of the events of which nothing is left, given the `_identities` that there were."""
+    """Remove the labels of the events of which nothing is left, given the `_identities` that there were.
+
+    A group that was split goes whole, with its members' labels, if any of it lay in the period.
+    """
     store, left = LabelStore(CameraLedger.of(root, record)), _identities(root, record, period)
+    for splits in SplitStore.all_of(store.camera):
+        groups = splits.groups()
+        identities, start, end = (column(groups, name) for name in ("identity", "start", "end"))
+        touched = ((start < period.stop) & (end > period.start)) | np.isin(
+            identities, np.setdiff1d(before, left)
+        )
+        if numbers := set(column(groups, "group")[touched].tolist()):
+            members = splits.table("members")
+            before = np.append(before, column(members, "identity")[np.isin(members["group"], list(numbers))])
+            splits.update([], numbers)
     for day in store.days():
         rows = store.read([day])
         identities, start, end = (column(rows, name) for name in ("identity", "start", "end"))

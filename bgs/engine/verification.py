@@ -12,11 +12,12 @@ from bgs.engine.clip import tiles_of
 from bgs.location import Location
 from bgs.store import root as store_root
 from bgs.store.arrays import DamagedStore, read_json, write_json
+from bgs.store.labels import LabelStore
 from bgs.store.lease import borrowed
 from bgs.store.ledger import CAMERA_RECORD, CameraLedger, DayLedger, camera_records, finish_commit
 from bgs.store.records import DayRecord
 from bgs.store.segment import Segment
-from bgs.store.tables import read_table
+from bgs.store.splits import SplitStore
 
 Fault = tuple[DamagedStore, Callable[[], None]]  # and how to mark it
 
@@ -53,12 +54,16 @@ def verify(root: Location) -> list[dict[str, Any]]:
 
 
 def _check_labels(camera: CameraLedger) -> Iterator[DamagedStore]:
-    """A damaged file is removed, and `bgs classify` makes it again."""
-    for name in (name for name in camera.labels.children() if name.endswith(".parquet")):
+    """What is damaged is removed, and `bgs classify` makes it again."""
+    labels = LabelStore(camera)
+    checks: dict[Location, Callable[[], object]] = {
+        labels.location(day): partial(labels.read, [day]) for day in labels.days()
+    }
+    for place, check in (checks | {store.folder: store.check for store in SplitStore.all_of(camera)}).items():
         try:
-            read_table(camera.labels / name)
+            check()
         except DamagedStore as fault:
-            fault.location.remove()
+            place.remove()
             yield fault
 
 

@@ -27,6 +27,7 @@ from bgs.errors import UsageError
 from bgs.footage.timeline import Timeline
 from bgs.location import Location
 from bgs.numerics.pool import A, B, map_ahead
+from bgs.results.splits import Splits
 from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger, DayLedger, fetch_all
 from bgs.store.records import CameraRecord
 from bgs.store.segment import Segment
@@ -74,6 +75,7 @@ class CameraResults:
         self.camera, self.dated, self.layer = record["name"], record["dated"], layer
         self.name = f"{self.camera} (overlap {layer})" if layer else self.camera
         self.ledger = CameraLedger.of(root, record)
+        self.splits = Splits(self.ledger, layer)
         all_days = record["days"]
         if layer:
             days = {day: (d, d.get("layers", {}).get(str(layer))) for day, d in record["days"].items()}
@@ -167,7 +169,9 @@ class CameraResults:
 
     def segments_of(self, day: str) -> list[Segment]:
         """The day's complete segments, in order."""
-        return self.day(day).segments(complete=self.record["days"][day]["complete"])
+        return self.splits.segments(
+            day, self.day(day).segments(complete=self.record["days"][day]["complete"])
+        )
 
     def frame_at(self, time: int) -> tuple[Segment, int] | None:
         """The segment and position of the frame on show at this moment, if it has been analysed."""
@@ -204,7 +208,8 @@ class CameraResults:
         """The `events`, with what the query's labels left out."""
         query = replace(self.placed(query), start=period.start, stop=period.stop)
         read = partial(self.table, name="events") if query.by_footprint else self._without_footprints
-        events = find_events(self._each_day(read, self.days(period, margin=1)), query)
+        days = self._each_day(lambda day: self.splits.events(day, read(day)), self.days(period, margin=1))
+        events = find_events(days, query)
         if query.id is not None:
             events = take(events, np.flatnonzero([name == query.id for name in self.ids(events)]))
         if query.daily and len(events):
@@ -314,11 +319,10 @@ class CameraResults:
         )
         return concatenate(PATHS, [stored, *derived])
 
-    def _read_paths(self, day: str) -> pa.Table | None:
+    def _read_paths(self, day: str) -> pa.Table:
         about = self.record["days"][day]
-        return (
-            None if about["complete"] and "paths" not in about.get("tables", ()) else self.table(day, "paths")
-        )
+        stored = not about["complete"] or "paths" in about.get("tables", ())
+        return concatenate(PATHS, [self.table(day, "paths") if stored else None, self.splits.paths(day)])
 
     def suppressed(self, period: Period = ALL_TIME) -> pa.Table:
         """The spells of change that were judged not to be objects."""

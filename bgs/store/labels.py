@@ -24,34 +24,32 @@ LABELS = pa.schema(
         "written": pa.int64(),  # of two rows for one identity, the later counts
     }
 )
-SCHEMAS = {"labels": LABELS}
+SUFFIX = ".labels.parquet"
 
 
 @dataclass(frozen=True)
 class LabelStore:
-    """One table of a camera's classification, in a file for each day on which events started."""
+    """A camera's labels, in a file for each day on which events started."""
 
     camera: CameraLedger
-    name: str = "labels"
 
     def days(self) -> list[str]:
         """The days that have a file."""
         names = self.camera.labels.children()
-        return [name.partition(".")[0] for name in names if name.endswith(f".{self.name}.parquet")]
+        return [name.removesuffix(SUFFIX) for name in names if name.endswith(SUFFIX)]
 
     def location(self, day: str) -> Location:
         """Where a day's file is."""
-        return self.camera.labels / f"{day}.{self.name}.parquet"
+        return self.camera.labels / f"{day}{SUFFIX}"
 
     def read(self, days: list[str]) -> pa.Table:
         """The rows of these of its `days`."""
         tables = fetch_all(self.camera.root, lambda day: read_table(self.location(day)), days)
-        schema = SCHEMAS[self.name]
-        return pa.concat_tables([schema.empty_table(), *(found.select(schema.names) for found in tables)])
+        return pa.concat_tables([LABELS.empty_table(), *(found.select(LABELS.names) for found in tables)])
 
     def add(self, day: str, rows: list[dict[str, Any]]) -> None:
         """Store these rows, in place of the day's earlier ones of the same identities."""
-        new, old = pa.Table.from_pylist(rows, SCHEMAS[self.name]), self.read([day] * (day in self.days()))
+        new, old = pa.Table.from_pylist(rows, LABELS), self.read([day] * (day in self.days()))
         self.write(day, pa.concat_tables([old.filter(~np.isin(old["identity"], new["identity"])), new]))
 
     def write(self, day: str, rows: pa.Table) -> None:

@@ -134,6 +134,14 @@ def test_an_interrupted_job_keeps_what_it_has_found(store, classify, client, mon
     assert labels(store) == ["person", None]
 
 
+def test_two_who_walk_together_are_split_by_the_real_detector(tmp_path, run, classify):
+    frames = walk(walk(ground(10), 4, 6, (20, 120)), 4, 6, (84, 184), PORTRAIT[:, ::-1])
+    record(tmp_path / "archive", "gate", START, frames)
+    assert len(run(tmp_path / "archive", tmp_path / "out", method="median").event_rows()) == 1
+    events = classify(tmp_path / "out", split=True).event_rows()
+    assert [(event["label"], round(event["duration_s"])) for event in events] == [("person", 2)] * 2
+
+
 def test_it_waits_its_turn_for_the_store(store, classify):
     Lease(Location.parse(store))
     with pytest.raises(bgs.BgsError, match="in use by another job"):

@@ -25,7 +25,7 @@ def judged(*views, box=BOX):
     [
         ([[("person", 0.99, BOX), CAR_BEHIND]], ("person", True)),
         ([[CAR_BEHIND]] * 3, ("unknown", False)),
-        ([[("person", 0.95, BOX), ("backpack", 0.99, (100, 110, 140, 170))]], ("person", True)),
+        ([[("person", 0.99, BOX), ("backpack", 0.99, (100, 110, 140, 170))]], ("person", True)),
         ([[("person", 0.75, BOX)]], ("person", False)),
         ([[("person", 0.5, BOX)], [], []], ("unknown", False)),
         ([[("person", 0.8, BOX)], [("truck", 0.8, BOX)], []], ("unknown", False)),
