@@ -10,10 +10,11 @@ import numpy as np
 
 from bgs.methods.base import Clip, Output, Save, State, Suppressed
 from bgs.methods.hindsight import exposure
+from bgs.methods.hindsight.filters import dilate
 from bgs.methods.hindsight.frame import Frame
-from bgs.methods.hindsight.grid import Box, Grid, outlines, to_cells
+from bgs.methods.hindsight.grid import CELL, Box, Grid, to_cells
 from bgs.methods.hindsight.labelling import Comparer, Labeller, Observed, not_analysed
-from bgs.methods.hindsight.moving import blur, mosaics
+from bgs.methods.hindsight.moving import blur, mosaics, overlay
 from bgs.methods.hindsight.moving.lens import Lens
 from bgs.methods.hindsight.moving.placing import Ground, Place, Placer
 from bgs.methods.hindsight.settings import Settings
@@ -32,6 +33,7 @@ class Mosaic(Ground):
 
     def __init__(self, state: State, grid: Grid, settings: Settings, save: Save) -> None:
         super().__init__(state, grid.shape)
+        self.unknown = ~dilate(self.known, CELL)  # a narrower strip could hold no object
         self.comparer = Comparer(state, mosaics.Canvas(self.shape, grid.space, grid.colour), settings, save)
 
     @cached_property
@@ -70,7 +72,7 @@ class MovingLabeller(Labeller):
         self.placer = Placer(self.layout, [*self.mosaics])
         self.lens = Lens(float(self.layout.bend), grid.shape)
         self.usable = self.lens.usable(self.layout.on_screen)
-        self.lettering = _lettering(self.layout.on_screen)
+        self.lettering = overlay.lettering(self.layout.on_screen)
 
     def see(self, clip: Clip, number: int, pixels: np.ndarray, second: float) -> Observed | Output:
         """A frame after the test of its cells, or as blind if it cannot be placed."""
@@ -108,8 +110,8 @@ class MovingLabeller(Labeller):
     def _restore(self, place: Place, pixels: np.ndarray, on_mosaic: Output) -> Output:
         """A frame's output, from that of its copy on a mosaic."""
         grid, mosaic, back = self.grid, self.mosaics[place.mosaic], np.linalg.inv(place.matrix)
-        labels = warp(on_mosaic.mask[0] | ~mosaic.known, back, grid.shape, NOT_ANALYSED, nearest=True)
-        labels = self.lens.bent(labels) * self.layout.on_screen
+        labels = warp(on_mosaic.mask[0] | mosaic.unknown, back, grid.shape, NOT_ANALYSED, nearest=True)
+        labels = overlay.without(self.lens.bent(labels), self.layout.on_screen)
         output = Output(grid.mask(labels)[None], pose=self.pose(place))
         if on_mosaic.appearance is not None:
             output.appearance, output.step = pixels, grid.scale
@@ -128,13 +130,6 @@ class MovingLabeller(Labeller):
                 notes.append(note._replace(box=box))
         output.suppressed = [(0, note) for note in notes]
         return output
-
-
-def _lettering(usable: np.ndarray) -> list[Box]:
-    """The boxes of what is not usable, apart from the rim and bars."""
-    picture = Box(*cv2.boundingRect(usable))
-    boxes = (Box(*cv2.boundingRect(each)) for each in outlines(1 - usable[picture.area]))
-    return [box._replace(left=box.left + picture.left, top=box.top + picture.top) for box in boxes]
 
 
 def _seen_box(box: Box, matrix: np.ndarray, shape: Shape) -> Box | None:

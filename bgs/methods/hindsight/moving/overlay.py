@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from bgs.methods.hindsight.clock import MARGIN
-from bgs.methods.hindsight.grid import to_cells
+from bgs.methods.hindsight.grid import Box, outlines, to_cells
 
 UNLIKE_SAMPLES = 6
 STROKE = 20  # levels, between pixels that are two apart
@@ -21,20 +21,42 @@ def usable(samples: list[np.ndarray], black: int) -> np.ndarray:
     lumas = _unlike(samples)
     height, width = lumas[0].shape
     side = max(5, round(GLYPH * height)) | 1
-    lettering = np.ones((height, width), bool)
+    text = np.ones((height, width), bool)
     for across in (0, 1):
         slopes = [cv2.Sobel(luma, cv2.CV_16S, across, 1 - across, ksize=1) for luma in lumas]
         strokes = (np.min(slopes, axis=0) > STROKE) | (np.max(slopes, axis=0) < -STROKE)
-        lettering &= cv2.blur(strokes.astype(np.float32), (2 * side + 1, side)) > DENSE
-    lettering[round(MARGIN * height) : round((1 - MARGIN) * height)] = False
+        text &= cv2.blur(strokes.astype(np.float32), (2 * side + 1, side)) > DENSE
+    text[round(MARGIN * height) : round((1 - MARGIN) * height)] = False
     # The digits that keep changing leave no lasting strokes, but lie beside those that do.
-    hidden = cv2.dilate(lettering.view(np.uint8), np.ones((side // 2 | 1, 6 * side + 1), np.uint8))
+    hidden = cv2.dilate(text.view(np.uint8), np.ones((side // 2 | 1, 6 * side + 1), np.uint8))
 
-    bright, rim = np.max(lumas, axis=0) > black + BAR, max(1, round(RIM * min(height, width)))
+    bright, rim = np.max(lumas, axis=0) > black + BAR, _rim((height, width))
     left, top, wide, tall = cv2.boundingRect(bright.view(np.uint8))
     beyond = np.ones_like(hidden)
     beyond[top + rim : top + tall - rim, left + rim : left + wide - rim] = 0
     return 1 - np.maximum(hidden, beyond)
+
+
+def lettering(on_screen: np.ndarray) -> list[Box]:
+    """The boxes of what is not `usable`, apart from the rim and bars."""
+    picture = Box(*cv2.boundingRect(on_screen))
+    boxes = (Box(*cv2.boundingRect(each)) for each in outlines(1 - on_screen[picture.area]))
+    return [box._replace(left=box.left + picture.left, top=box.top + picture.top) for box in boxes]
+
+
+def without(labels: np.ndarray, on_screen: np.ndarray) -> np.ndarray:
+    """Labels with nothing under lettering or bars. The rim has those beside it, so objects reach the edge."""
+    labels, rim = labels * on_screen, _rim(labels.shape)
+    left, top, wide, tall = cv2.boundingRect(on_screen)
+    if wide and tall:
+        inner = labels[top : top + tall, left : left + wide]
+        framed = cv2.copyMakeBorder(inner, rim, rim, rim, rim, cv2.BORDER_REPLICATE)
+        labels[top - rim : top + tall + rim, left - rim : left + wide + rim] = framed
+    return labels
+
+
+def _rim(shape: tuple[int, ...]) -> int:
+    return max(1, round(RIM * min(shape)))
 
 
 def _unlike(samples: list[np.ndarray]) -> list[np.ndarray]:
