@@ -171,7 +171,7 @@ def speed(data: Path, _: range) -> Table:
         for _run in range(2):
             with TemporaryDirectory() as out:
                 began = time.process_time()
-                results = bgs.run(video, out, cores=1, quiet=True)
+                results = bgs.run(video, out, workers=1, progress=False)
                 costs.append((time.process_time() - began) / results.dataset().sizes["time"])
         rows.append([movement, f"{1000 * min(costs):.1f}"])
     return ["movement", "CPU ms a frame"], rows

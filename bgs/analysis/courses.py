@@ -52,10 +52,19 @@ def segment_course(
     for frame, (window, pose) in sorted(poses.items()):
         view = views.setdefault((window, pose.view), len(views))
         course.views[frame], course.matrices[frame] = view, to_source @ pose.matrix @ np.linalg.inv(to_source)
-        for _, matrix, picture in pose.landmarks:
+        for number, matrix, picture in pose.landmarks:
+            view = views.setdefault((window, number), len(views))
             if (view, picture) not in landmarks:
                 landmarks[view, picture] = Landmark(view, to_source @ matrix, picture)
     course.views[lost], course.matrices[lost] = -1, np.nan
+    for view in np.unique(course.views[course.views >= 0]).tolist():  # each gets the plane of its first frame
+        inward = np.linalg.inv(course.matrices[np.argmax(course.views == view)])
+        course.matrices[course.views == view] = inward @ course.matrices[course.views == view]
+        landmarks |= {
+            key: each._replace(matrix=inward @ each.matrix)
+            for key, each in landmarks.items()
+            if each.view == view
+        }
     return course, list(landmarks.values())
 
 

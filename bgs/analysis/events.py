@@ -90,6 +90,7 @@ class EventQuery:
     direction: str | None = None
     min_dwell: float | None = None  # seconds, in one stay in the region
     daily: Hours | None = None  # an event matches if any of it lies in these hours of the camera's clock
+    view: Any = None  # a time, as users give it: the frame that a moving camera's line or region is drawn on
     names: tuple[
         tuple[str, str], ...
     ] = ()  # a kind of `SHAPES` and a name, for which cameras have the points
@@ -107,6 +108,7 @@ class EventQuery:
         min_area: float | None = None,
         min_duration: float | None = None,
         min_dwell: float | None = None,
+        view: Any = None,
     ) -> EventQuery:
         """From filters as users give them. A line or a region may be text, or a name from a job file."""
         shapes: dict[str, Any] = {"line": line, "region": region}
@@ -122,6 +124,7 @@ class EventQuery:
             labels=tuple(dict.fromkeys(plain(text).lower() for text in labels)),
             direction=direction and plain(direction).lower(),
             min_dwell=min_dwell,
+            view=view,
             daily=None if daily is None else parse_daily(daily),
             names=tuple(names.items()),
         )
@@ -145,6 +148,8 @@ class EventQuery:
             raise UsageError("--direction needs a --line")
         if self.min_dwell is not None and not self.has("region"):
             raise UsageError("--min-dwell needs a --region")
+        if self.view is not None and not (self.has("region") or self.has("line")):
+            raise UsageError("--view needs a --region or a --line")
 
     @property
     def by_footprint(self) -> bool:

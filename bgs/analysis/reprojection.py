@@ -51,6 +51,7 @@ def moved_paths(paths: Paths, maps: np.ndarray) -> Paths:
 
 def touching(paths: Paths, region: Polygon, shape: Shape) -> np.ndarray:
     """The events whose boxes overlap a region of a picture of this shape, at vertices or between them."""
+    paths = sampled(paths)
     sums = np.pad(shape_mask(region, shape, shape).cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))
     following = np.minimum(np.arange(len(paths.events)) + 1, paths.bounds[paths.events + 1] - 1)
     hits = np.zeros(len(following), bool)

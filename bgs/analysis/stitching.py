@@ -76,13 +76,16 @@ class Stitcher:
         return [each.landmark for each in self._known]
 
     def add(self, planes: Sequence[Plane]) -> list[Placement]:
-        """The place of each of these planes, which nothing but their landmarks joins to one another."""
-        first = min((plane.start for plane in planes), default=0)
-        placed = [
-            self._place(plane, self._onward(plane) if plane.start == first else None) for plane in planes
-        ]
-        self._last = max(zip(planes, placed, strict=True), key=lambda pair: pair[0].stop, default=self._last)
-        return placed
+        """The place of each of these planes."""
+        placed: dict[int, Placement] = {}
+        for number in sorted(range(len(planes)), key=lambda number: planes[number].start):
+            plane, before = planes[number], self._last[0] if self._last else None
+            # Results from two runs may meet within a segment, and the camera be fixed in one of them.
+            meets = before and plane.start == before.stop and not (plane.landmarks and before.landmarks)
+            placed[number] = self._place(plane, self._onward(plane) if meets or not placed else None)
+            if not before or plane.stop >= before.stop:
+                self._last = plane, placed[number]
+        return [placed[number] for number in range(len(planes))]
 
     def _onward(self, plane: Plane) -> Placement | None:
         """Where a plane lies if the camera has not moved since the last frame."""

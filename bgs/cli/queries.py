@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 STATES = ("analysed", "not recorded", "unreadable", "blind", "pending")
 STRETCHES_SHOWN = 50
 
+_view = click.option(
+    "--view",
+    metavar="TIME",
+    help="If the camera moves: the frame that the region or line is drawn on.  [default: its first]",
+)
+
 
 @click.command()
 @click.argument("out")
@@ -57,6 +63,10 @@ def status(out: str, verify: bool, follow: bool, style: str, **selection: Any) -
     else:
         say(_job_line(results))
         show(rows, style, COVERAGE_COLUMNS)
+        for remark in (
+            f"{own.name}: {knocks}" for own in results.select(selection["camera"]) for knocks in own.knocks()
+        ):
+            say(remark)
     return 1 if faults else 0
 
 
@@ -118,6 +128,7 @@ def _show_coverage(results: Results, rows: Rows) -> None:
 @options.camera
 @options.period
 @options.question_filters
+@_view
 @click.option("--suppressed", is_flag=True, help="List instead what was judged not to be an object, and why.")
 @format_option
 def events(
@@ -143,6 +154,7 @@ def events(
 @options.period
 @click.option("--every", metavar="15min", help="Bins of this length, by the camera's clock.  [default: one]")
 @options.question_filters
+@_view
 @format_option
 def count(out: str, every: str | None, style: str, **filters: Any) -> None:
     """Count what crossed a --line, or entered a --region and how long it stayed.
@@ -161,6 +173,7 @@ def count(out: str, every: str | None, style: str, **filters: Any) -> None:
 @options.camera
 @options.period
 @options.question_filters
+@_view
 @format_option
 def changes(out: str, style: str, **filters: Any) -> None:
     """List when a thing appeared or disappeared, and the event that brought or took it."""

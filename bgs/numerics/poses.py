@@ -39,7 +39,7 @@ class Pose(NamedTuple):
 
     view: int  # frames of one window that have the same number lie in one plane
     matrix: np.ndarray  # the homography from the mask's pixels to that plane
-    landmarks: tuple[Landmark, ...] = ()  # that it shows
+    landmarks: tuple[Landmark, ...] = ()  # to be stored with it
 
 
 class Course(NamedTuple):

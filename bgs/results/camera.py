@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bgs.analysis import endings, passages
+from bgs.analysis import endings, passages, reprojection
 from bgs.analysis.bins import daily_spans, time_within
 from bgs.analysis.coverage import ANALYSED, PENDING, Stretch, with_gaps
 from bgs.analysis.events import EventQuery, find_events
@@ -28,15 +28,17 @@ from bgs.footage.timeline import Timeline
 from bgs.location import Location
 from bgs.numerics.pool import A, B, map_ahead
 from bgs.results.splits import Splits
+from bgs.results.viewpoint import Scenes, Viewpoint
 from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger, DayLedger, fetch_all
 from bgs.store.records import CameraRecord
 from bgs.store.segment import Segment
 from bgs.store.tables import read_rows
 from bgs.text import duration
-from bgs.time import DAY, FOREVER, HOUR, SECOND, Period, day_start, parse_zone
+from bgs.time import DAY, FOREVER, HOUR, SECOND, Period, day_start, iso, parse_zone
 
 ALL_TIME = Period()
 ONE_PIXEL = b"\0\2"  # as a footprint
+KNOCKS_SHOWN = 5
 DISK_READERS = 2  # they do not wait, but decompress
 
 
@@ -95,6 +97,7 @@ class CameraResults:
         self._unfinished = lru_cache(maxsize=8)(self._summarise)
         self._recorded = lru_cache(maxsize=4)(self._read_recorded)
         self._stored_paths = lru_cache(maxsize=3)(self._read_paths)
+        self._viewpoint = lru_cache(maxsize=4)(self._find_viewpoint)
         self._timeline = lru_cache(maxsize=2)(self._read_timeline)
 
     @property
@@ -116,7 +119,20 @@ class CameraResults:
             remarks.append(
                 "results are of several revisions of the method; `bgs run --redo` recomputes older ones"
             )
-        return remarks
+        return remarks + self.knocks()
+
+    def knocks(self) -> list[str]:
+        """A remark if it was moved for good on any complete day."""
+        times = [
+            t for about in self.record["days"].values() if about["complete"] for t in about.get("knocks", ())
+        ]
+        earlier = f", and {len(times) - KNOCKS_SHOWN} times before" * (len(times) > KNOCKS_SHOWN)
+        latest = ", ".join(map(self.moment, times[-KNOCKS_SHOWN:]))
+        return [f"the camera was knocked or moved for good at {latest}{earlier}"] if times else []
+
+    def moment(self, time: int) -> str:
+        """A time as messages give it."""
+        return iso(time) if self.dated else f"{time / SECOND:.1f} s"
 
     def revisions(self) -> list[int]:
         """Those of the method that made the results of its complete days."""
@@ -179,6 +195,38 @@ class CameraResults:
             return segment, position_at(segment.times(), time)
         return None
 
+    def scenes(self, period: Period) -> Scenes | None:
+        """Where its frames lie, over the days that hold the period; None if it does not move on them."""
+
+        def tables(day: str) -> tuple[pa.Table, pa.Table] | None:
+            about = self.record["days"][day]
+            begun = about["planned"] and not about["complete"]
+            names = (
+                self._unfinished(day, True) if begun else about.get("tables", ()) if about["complete"] else ()
+            )
+            return (self.table(day, "planes"), self.table(day, "landmarks")) if "planes" in names else None
+
+        found = {day_start(day): tables(day) for day in self.days(period)}
+        return Scenes(found) if any(found.values()) else None
+
+    def viewpoint(self, period: Period, time: int = -FOREVER) -> Viewpoint | None:
+        """The frame at a time, by default its first, unless it does not move from then to the period."""
+        days = self.days(Period(min(period.start, time), max(period.stop, time + 1)), margin=1)
+        return self._viewpoint(Period(day_start(days[0]), day_start(days[-1]) + 1), time) if days else None
+
+    def _find_viewpoint(self, days: Period, time: int) -> Viewpoint | None:
+        scenes = self.scenes(days)
+        return Viewpoint.of(scenes, self.each_segment, time) if scenes else None
+
+    def drawn_on(self, query: EventQuery, period: Period) -> Viewpoint | None:
+        """The `viewpoint` of the query's region or line, if it has either."""
+        if query.view is None:
+            return self.viewpoint(period) if query.has("region") or query.has("line") else None
+        view = Period.parse(query.view, None, self.zone)
+        if view.dated != self.dated or not self.frame_at(view.start):
+            raise UsageError(f"--view: camera {self.camera!r} has no analysed frame at {query.view}")
+        return self.viewpoint(period, view.start)
+
     def coverage(self, period: Period = ALL_TIME) -> list[Stretch]:
         """Every moment from the camera's first to its last, or of the period where that has ends."""
         rows: list[Stretch] = []
@@ -207,9 +255,14 @@ class CameraResults:
     def search(self, query: EventQuery, period: Period = ALL_TIME) -> Matches:
         """The `events`, with what the query's labels left out."""
         query = replace(self.placed(query), start=period.start, stop=period.stop)
-        read = partial(self.table, name="events") if query.by_footprint else self._without_footprints
+        viewpoint = self.drawn_on(query, period)
+        sifted = replace(query, region=None, view=None) if viewpoint and query.by_footprint else query
+        read = partial(self.table, name="events") if sifted.by_footprint else self._without_footprints
         days = self._each_day(lambda day: self.splits.events(day, read(day)), self.days(period, margin=1))
-        events = find_events(days, query)
+        events = find_events(days, sifted)
+        if viewpoint and query.region and query.by_footprint:  # footprints are on the screen
+            touching = partial(reprojection.touching, region=query.region, shape=viewpoint.shape)
+            events = take(events, self.over_paths(events, lambda _, paths: (touching(paths),), query)[0])
         if query.id is not None:
             events = take(events, np.flatnonzero([name == query.id for name in self.ids(events)]))
         if query.daily and len(events):
@@ -274,7 +327,9 @@ class CameraResults:
     def crossings(self, events: pa.Table, query: EventQuery) -> passages.Crossings:
         """When these events cross the query's line, in its direction if it has one."""
         line = self.placed(query).line or ()
-        found = passages.Crossings(*self.over_paths(events, lambda _, paths: passages.crossings(paths, line)))
+        found = passages.Crossings(
+            *self.over_paths(events, lambda _, paths: passages.crossings(paths, line), query)
+        )
         wanted = found.forward == (query.direction == "forward") if query.direction else slice(None)
         return passages.Crossings(*(values[wanted] for values in found))
 
@@ -282,21 +337,30 @@ class CameraResults:
         """When these events are in the query's region, for its `min_dwell` or longer."""
         region = self.placed(query).region or ()
         visits = self.over_paths(
-            events, lambda own, paths: passages.visits(paths, column(own, "end"), region)
+            events, lambda own, paths: passages.visits(paths, column(own, "end"), region), query
         )
         found = passages.stays(events, *visits)
         wanted = found.ends - found.times >= (query.min_dwell or 0) * SECOND
         return passages.Stays(*(values[wanted] for values in found))
 
     def over_paths(
-        self, events: pa.Table, work: Callable[[pa.Table, Paths], tuple[np.ndarray, ...]]
+        self,
+        events: pa.Table,
+        work: Callable[[pa.Table, Paths], tuple[np.ndarray, ...]],
+        query: EventQuery | None = None,
     ) -> list[np.ndarray]:
-        """The columns that `work` makes of each day's events and their paths. The first is rows of events."""
+        """The columns that `work` makes of each day's events and their paths. The first is rows of events.
+
+        With a query, the paths are as they lie in the frame that its region or line is drawn on.
+        """
+        span = Period(column(events, "start").min(), column(events, "end").max()) if len(events) else None
+        viewpoint = self.drawn_on(query, span) if query and span else None
         firsts = group_starts(self._holders(column(events, "start"))).tolist() or [0]
 
         def of_day(rows: tuple[int, int]) -> tuple[np.ndarray, ...]:
             own = events.slice(rows[0], rows[1] - rows[0])
-            numbers, *others = work(own, event_paths(own, self._paths(column(own, "pieces"))))
+            paths = event_paths(own, self._paths(column(own, "pieces")))
+            numbers, *others = work(own, viewpoint.paths(paths) if viewpoint else paths)
             return numbers + rows[0], *others
 
         days = self._each_day(of_day, list(zip(firsts, [*firsts[1:], len(events)], strict=True)))

@@ -85,11 +85,18 @@ def _passages(
     query = camera.placed(query)
     if query.line is not None:
         # Only `--label` needs the events sifted first, to say how many of those that cross it left out.
-        events = matching(camera, query if query.labels else replace(query, line=None, direction=None))
+        events = matching(
+            camera,
+            query
+            if query.labels
+            else replace(query, line=None, direction=None, view=query.region and query.view),
+        )
         owners, times, values = camera.crossings(events, query)
     else:
         sifted = replace(query, min_dwell=query.min_dwell or 0)
-        events = matching(camera, sifted if query.labels else replace(query, region=None, min_dwell=None))
+        events = matching(
+            camera, sifted if query.labels else replace(query, region=None, min_dwell=None, view=None)
+        )
         owners, times, ends, _ = camera.stays(events, query)
         values = ends - times
     labels = pc.index_in(camera.labels(events)["label"], pa.array(_LABELS)).to_numpy()

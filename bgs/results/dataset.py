@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import xarray as xr
 from dask.base import tokenize
+from dask.delayed import delayed
 from dask.task_spec import Task
 
 from bgs.numerics.labels import NOT_ANALYSED
+from bgs.numerics.poses import Course
 from bgs.results.camera import CameraResults
+from bgs.results.viewpoint import Scenes
 from bgs.store.ledger import fetch_all
 from bgs.store.segment import MASK_VALUES, Segment
 from bgs.time import Period
@@ -39,6 +43,9 @@ def dataset(layers: Sequence[CameraResults], period: Period) -> xr.Dataset:
         extra = {"channel": channels} if name == "background" and channels > 1 else {}
         values = _joined(name, segments, (*shape, *extra.values()))
         variables[name] = (("time", "y", "x", *extra), values, MASK_VALUES if name == "mask" else {})
+    scenes = [layer.scenes(period) for layer in layers]
+    if any(scenes):
+        variables |= _poses(scenes, found)
     clock = times.astype("datetime64[us]" if camera.dated else "timedelta64[us]")
     joined = xr.Dataset(variables, {"time": clock, "frame": ("time", numbers)}, {"camera": camera.name})
     if len(layers) > 1:
@@ -49,6 +56,26 @@ def dataset(layers: Sequence[CameraResults], period: Period) -> xr.Dataset:
         joined = joined.assign_coords(layer=("time", np.repeat([own.layer for own in layers], counts)))
         joined, times = joined.isel(time=order), times[order]
     return joined.isel(time=slice(*np.searchsorted(times, [period.start, period.stop])))
+
+
+def _poses(scenes: Sequence[Scenes | None], layers: Sequence[Sequence[Segment]]) -> dict[str, Any]:
+    """Each frame's `view`, and its `transform` to the plane of the day's first frame in that view."""
+    views, transforms = [], []
+    for own, segments in zip(scenes, layers, strict=True):
+        for segment in segments:
+            course = delayed(partial(_course, own, segment))()
+            views.append(da.from_delayed(course[1], (segment.frames,), np.int32))
+            transforms.append(da.from_delayed(course[2], (segment.frames, 3, 3), float))
+    if not views:
+        return {}
+    return {
+        "view": ("time", da.concatenate(views), {}),
+        "transform": (("time", "row", "column"), da.concatenate(transforms), {}),
+    }
+
+
+def _course(scenes: Scenes | None, segment: Segment) -> tuple[np.ndarray, ...]:
+    return tuple(scenes.course(segment) if scenes else Course.fixed(segment.times()))
 
 
 def _joined(name: str, segments: Sequence[Segment], frame: tuple[int, ...]) -> da.Array:

@@ -19,9 +19,10 @@ from bgs.analysis.coverage import BLIND
 from bgs.errors import BgsError, blaming
 from bgs.footage.index import Damaged, FrameIndex
 from bgs.footage.timeline import FileSlice
-from bgs.numerics.frames import ranked
+from bgs.numerics.frames import ranked, spread
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED, SHADOW
 from bgs.results.camera import ALL_TIME, CameraResults, positions_in
+from bgs.results.viewpoint import Viewpoint
 from bgs.store.segment import Segment
 from bgs.time import Period
 
@@ -154,22 +155,31 @@ class Background(NamedTuple):
     hidden: float = 0  # the share of the picture that no sampled frame shows clear
 
 
+def shown_from(camera: CameraResults, period: Period) -> Viewpoint | None:
+    """The frame on which a camera's scene is shown if it moves in the period: the period's first."""
+    return camera.viewpoint(period, period.start) if camera.scenes(period) else None
+
+
 def background(
     camera: CameraResults,
     period: Period = ALL_TIME,
     longest: int = 1 << 15,
     thorough: bool = False,
 ) -> Background | None:
-    """The scene without what moved in it, from the last analysed day of the period.
+    """The scene without what moved in it, from the last analysed day of the period, or `shown_from`.
 
     None if nothing has been analysed. If `thorough`, it also loses what the method missed in some frames.
     """
     found = None
     samples, combine = (THOROUGH_SAMPLES, _median) if thorough else (BACKGROUND_SAMPLES, _patched)
-    for segment in _scenes(camera, period):
+    viewpoint = shown_from(camera, period)
+    for segment in [viewpoint.segment] if viewpoint else _scenes(camera, period):
         inside = positions_in(segment.times(), period) or range(segment.frames)
         # Not the very first: a model that has yet to learn anything finds no foreground there.
         positions = np.linspace(inside[-1], inside[0], samples, endpoint=False).astype(int).tolist()
+        if viewpoint:
+            alike = viewpoint.alike()
+            positions = alike[spread(len(alike), samples)].tolist()
         masks = {at: next(segment.masks(range(at, at + 1))) for at in positions}
         shape = fitted(segment.source_shape, longest)
         scene, holes = combine(partial(decoded, camera, segment, shape=shape), masks, shape)
@@ -236,7 +246,8 @@ def _median(read: _Reader, masks: dict[int, np.ndarray], shape: Shape) -> _Scene
 
 def heat(camera: CameraResults, period: Period = ALL_TIME) -> np.ndarray:
     """Seconds for which each cell of the picture was covered, over the whole days that hold the period."""
-    return heat_map(camera.tables("heat", period))
+    viewpoint = shown_from(camera, period)
+    return viewpoint.heat(period) if viewpoint else heat_map(camera.tables("heat", period))
 
 
 def heat_layer(seconds: np.ndarray, shape: Shape) -> np.ndarray:

@@ -70,6 +70,9 @@ class Question:
         with blaming(self.root):
             for layers in self._layers.values():
                 period, coverage = self.cameras[layers[0]], self._coverage(layers)
+                query = layers[0].placed(self.query)
+                if viewpoint := layers[0].drawn_on(query, period):
+                    coverage = worst([coverage, viewpoint.missed(query.line or query.region or (), period)])
                 rows += count_rows(layers, period, coverage, self.query, length, self.matching)
         return rows
 
@@ -78,6 +81,11 @@ class Question:
         with blaming(self.root):
             found = [
                 change_rows(own, period, self.query, self.matching) for own, period in self.cameras.items()
+            ]
+            self._remarks += [
+                f"{own.name}: the camera moves, and changes are found only while it stays in one position"
+                for own, period in self.cameras.items()
+                if own.scenes(period)
             ]
         return in_order_of_time([row for rows in found for row in rows], "time")
 

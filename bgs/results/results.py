@@ -133,7 +133,7 @@ class Results:
     def dataset(
         self, camera: str | None = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> xr.Dataset:
-        """Lazy `mask(time, y, x)`, with `score` and `background` where they were saved."""
+        """Lazy `mask(time, y, x)`, with any `score` and `background`, and a moving camera's `transform`."""
         from bgs.results.dataset import dataset
 
         self.require_masks()
@@ -145,7 +145,8 @@ class Results:
         """Events in order of time. Remarks on what may be missing are printed on standard error.
 
         The filters are `start`, `end`, `daily`, `region`, `min_dwell` (s), `line`, `direction`, `label`,
-        `min_area` (a fraction), `min_duration` (s) and `id`.
+        `min_area` (a fraction), `min_duration` (s) and `id`. If the camera moves, `view` is the time of the
+        frame that the region or line is drawn on.
         """
         question = self.ask(camera, **filters)
         return _answer(question, question.events(), EVENT_COLUMNS)

@@ -71,6 +71,14 @@ def hidden_region(camera: CameraResults, period: Period, query: EventQuery) -> I
     query = camera.placed(query)
     shapes = {kind: shape for kind in SHAPES if (shape := getattr(query, kind)) is not None}
     segments = (s for day in camera.days(period) for s in camera.segments_of(day))
+    if viewpoint := camera.drawn_on(query, period):
+        drawn, when = " and the ".join(shapes), camera.moment(viewpoint.time)
+        yield f"the camera moves: the frame at {when} places the {drawn} in the scene (see --view)"
+        for kind, shape in shapes.items():
+            missed = viewpoint.missed(shape, period)
+            for cause in dict.fromkeys(row.cause for row in missed):
+                lengths = [(row.stop - row.start) / SECOND for row in missed if row.cause == cause]
+                yield f"not searched for {total_duration(lengths)}: the {kind} {cause}"
     if shapes and (segment := next(segments, None)):
         for kind, shape in shapes.items():
             mask = shape_mask(shape, segment.source_shape, segment.shape)

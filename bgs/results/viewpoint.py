@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -16,13 +17,13 @@ from bgs.analysis.geometry import Polygon, areas, corners
 from bgs.analysis.paths import Paths
 from bgs.analysis.schemas import column, group_starts
 from bgs.analysis.stitching import Placement, Plane, Stitcher, matrices, scenes_of
-from bgs.errors import UsageError
-from bgs.numerics.homography import Shape, inside, project, scaling
+from bgs.numerics.homography import Shape, displacement, inside, project, scaling
 from bgs.numerics.poses import Course
 from bgs.store.segment import Segment
 from bgs.time import SECOND, Period
 
 IN_VIEW = 0.9  # the share of a shape that a frame must show
+ALIKE = 1.5  # pixels
 LOOKS_A_SECOND = 5
 OUT_OF_VIEW, ELSEWHERE = "was partly or wholly out of view", "was out of view, or could not be followed"
 
@@ -61,31 +62,51 @@ class Scenes:
         return Course(own.times, scenes, maps)
 
 
+@dataclass(frozen=True)
 class Viewpoint:
-    """The first frame at or after a `time` that lies in the scenes. `segments` lists those of a period."""
+    """One frame of a camera that moves."""
 
-    def __init__(self, scenes: Scenes, segments: Callable[[Period], Iterable[Segment]], time: int) -> None:
-        self._segments, self._course = segments, lru_cache(maxsize=8)(scenes.course)
+    segment: Segment
+    position: int
+    _course: Callable[[Segment], Course]  # in the scenes
+    _segments: Callable[[Period], Iterable[Segment]]
+
+    @classmethod
+    def of(
+        cls, scenes: Scenes, segments: Callable[[Period], Iterable[Segment]], time: int
+    ) -> Viewpoint | None:
+        """The first frame that is placed and on show at or after a time. `segments` lists a period's."""
+        course = lru_cache(maxsize=8)(scenes.course)
         for segment in segments(Period(time)):
-            times, views, maps = self._course(segment)
-            placed = np.flatnonzero((views >= 0) & (np.append(times[1:], segment.stop) > time))
-            if len(placed):
-                self.segment, self.position = segment, int(placed[0])
-                self.time, self._scene, self._inward = (
-                    int(times[placed[0]]),
-                    views[placed[0]],
-                    np.linalg.inv(maps[placed[0]]),
-                )
-                self.shape: Shape = segment.source_shape
-                return
-        raise UsageError("no analysed frame at or after that time can serve as the view")
+            times, views, _ = course(segment)
+            for position in np.flatnonzero((views >= 0) & (np.append(times[1:], segment.stop) > time))[:1]:
+                return cls(segment, int(position), course, segments)
+        return None
+
+    @property
+    def shape(self) -> Shape:
+        """That of its source."""
+        return self.segment.source_shape
+
+    @property
+    def time(self) -> int:
+        """When it was recorded."""
+        return int(self._own[0])
+
+    @cached_property
+    def _own(self) -> tuple[np.ndarray, ...]:
+        return tuple(each[self.position] for each in self._course(self.segment))
+
+    def alike(self) -> np.ndarray:
+        """The positions, in its segment, of the frames that show just the same."""
+        return np.flatnonzero(displacement(self.course(self.segment).matrices, self.shape) <= ALIKE)
 
     def course(self, segment: Segment) -> Course:
         """The homographies from a segment's frames to this one. View 0 is its scene, and NaN any other."""
         times, scenes, maps = self._course(segment)
-        here = scenes == self._scene
+        here, inward = scenes == self._own[1], np.linalg.inv(self._own[2])
         return Course(
-            times, np.where(scenes < 0, -1, ~here), np.where(here[:, None, None], self._inward @ maps, np.nan)
+            times, np.where(scenes < 0, -1, ~here), np.where(here[:, None, None], inward @ maps, np.nan)
         )
 
     def paths(self, paths: Paths) -> Paths:

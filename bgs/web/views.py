@@ -145,8 +145,10 @@ def events(
     """One page of a camera's events, and how much of the period was not searched."""
     store.results.require_masks()
     chosen = store.camera(camera)
-    query = EventQuery.parse(region or None, min_area=min_area, min_duration=min_duration)
     period = Period(*_ordered(start, stop))
+    shown_from = pictures.shown_from(chosen, _whole_days(chosen, period)) if region else None
+    view = shown_from and (np.datetime64 if chosen.dated else np.timedelta64)(shown_from.time, "us")
+    query = EventQuery.parse(region or None, min_area=min_area, min_duration=min_duration, view=view)
     table = store.events(chosen, query, period)
     starts = column(table, "start")
     ranks = {
@@ -163,7 +165,7 @@ def events(
         "blind": sorted(
             {str(row.cause) for row in faults if row.state == BLIND and period.overlaps(*row[:2])}
         ),
-        "hidden": store.hidden(chosen, period, EventQuery.parse(region or None)),
+        "hidden": store.hidden(chosen, period, EventQuery.parse(region or None, view=view)),
         "rows": [
             {name: row[name] for name in ("file", "offset_s", "area")}
             | {name: event[name] for name in ("start", "end", "peak_time", "peak_box")}

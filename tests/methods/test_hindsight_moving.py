@@ -1,5 +1,7 @@
 """The default method on a camera that moves over a drawn scene, and the registration behind it."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -44,9 +46,8 @@ def label(frames, **parameters):
         range(len(frames)),
     )
     model = method.fit(clip, everything)
-    return list(method.label(model, clip, everything, Save())), lambda part, save=Save(): method.label(
-        model, clip, part, save
-    )  # noqa: B008
+    again = partial(method.label, model, clip)
+    return list(again(everything, Save())), again
 
 
 def assert_right(outputs, truth, overlap=0.7):
@@ -88,9 +89,9 @@ def test_a_glance_between_two_samples_is_neither_an_event_nor_quiet():
     assert_right(outputs, truth)
     assert outputs[10].pose is None
     assert project(outputs[22].pose.matrix, np.zeros((1, 2)))[0] == pytest.approx([70, 0], abs=1.5)
-    assert (outputs[22].mask[0, :, -30:] == NOT_ANALYSED).all()
+    assert (outputs[22].mask[0, :, -24:] == NOT_ANALYSED).all()
     assert not outputs[22].mask[0, 8:-8, 8:40].any()
-    np.testing.assert_array_equal(next(again(range(23, 24))).mask, outputs[23].mask)
+    np.testing.assert_array_equal(next(again(range(23, 24), Save())).mask, outputs[23].mask)
 
 
 def test_frames_that_cannot_be_placed_are_blind():

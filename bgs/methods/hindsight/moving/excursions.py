@@ -13,6 +13,9 @@ from bgs.methods.hindsight.moving import mosaics
 from bgs.methods.hindsight.moving.following import MovingLabeller
 from bgs.methods.hindsight.moving.noticing import IN_PLACE, SWAYED, Home
 from bgs.methods.hindsight.settings import Settings
+from bgs.numerics.homography import scaling
+from bgs.numerics.poses import Landmark
+from bgs.numerics.registration import Sketch
 
 
 class AlertLabeller(Labeller):
@@ -60,4 +63,6 @@ class AlertLabeller(Labeller):
                 np.linalg.inv(layout.to_view[home.mosaic] @ home.matrix) @ layout.to_view[joined]
             )
         layout.view[:] = np.where(joined, 0, layout.view + 1 + gap * mosaics.MOST_MOSAICS)
+        usual = Sketch(scene[0])
+        labeller.beside = [Landmark(0, scaling(usual.factor * self.grid.scale), Landmark.encoded(usual))]
         return labeller

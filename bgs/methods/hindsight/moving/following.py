@@ -72,6 +72,7 @@ class MovingLabeller(Labeller):
         self.placer = Placer(self.layout, [*self.mosaics])
         self.lens = Lens(float(self.layout.bend), grid.shape)
         self.usable = self.lens.usable(self.layout.on_screen)
+        self.beside: list[Landmark] = []  # of other views, to be stored with its own
         self.lettering = overlay.lettering(self.layout.on_screen)
 
     def see(self, clip: Clip, number: int, pixels: np.ndarray, second: float) -> Observed | Output:
@@ -105,7 +106,11 @@ class MovingLabeller(Labeller):
         straight = self.lens.nearest_homography
         outward = scaling(self.grid.scale) @ np.linalg.inv(straight) @ self.layout.to_view[place.mosaic]
         landmark = Landmark(view, outward @ scaling(mosaic.sketches[0].factor), mosaic.picture)
-        return Pose(view, unit(outward @ place.matrix @ straight @ scaling(1 / self.grid.scale)), (landmark,))
+        return Pose(
+            view,
+            unit(outward @ place.matrix @ straight @ scaling(1 / self.grid.scale)),
+            (landmark, *self.beside),
+        )
 
     def _restore(self, place: Place, pixels: np.ndarray, on_mosaic: Output) -> Output:
         """A frame's output, from that of its copy on a mosaic."""
