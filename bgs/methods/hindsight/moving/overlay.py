@@ -7,10 +7,12 @@ import numpy as np
 
 from bgs.methods.hindsight.clock import MARGIN
 from bgs.methods.hindsight.grid import Box, outlines, to_cells
+from bgs.numerics.labels import NOT_ANALYSED
 
 UNLIKE_SAMPLES = 6
 STROKE = 20  # levels, between pixels that are two apart
 DENSE = 0.04  # the share of pixels around that must be upright strokes, and the share that must be level ones
+LASTING = 0.4  # of all the strokes around, since two rich textures share some by chance
 GLYPH = 0.035  # of the picture's height
 RIM = 0.01  # of its shorter side, which recorders darken or smear
 BAR = 12  # levels above black
@@ -25,7 +27,11 @@ def usable(samples: list[np.ndarray], black: int) -> np.ndarray:
     for across in (0, 1):
         slopes = [cv2.Sobel(luma, cv2.CV_16S, across, 1 - across, ksize=1) for luma in lumas]
         strokes = (np.min(slopes, axis=0) > STROKE) | (np.max(slopes, axis=0) < -STROKE)
-        text &= cv2.blur(strokes.astype(np.float32), (2 * side + 1, side)) > DENSE
+        lasting, usual = (
+            cv2.blur(each.astype(np.float32), (2 * side + 1, side))
+            for each in (strokes, np.mean(np.abs(slopes) > STROKE, axis=0))
+        )
+        text &= lasting > np.maximum(DENSE, LASTING * usual)
     text[round(MARGIN * height) : round((1 - MARGIN) * height)] = False
     # The digits that keep changing leave no lasting strokes, but lie beside those that do.
     hidden = cv2.dilate(text.view(np.uint8), np.ones((side // 2 | 1, 6 * side + 1), np.uint8))
@@ -45,8 +51,8 @@ def lettering(on_screen: np.ndarray) -> list[Box]:
 
 
 def without(labels: np.ndarray, on_screen: np.ndarray) -> np.ndarray:
-    """Labels with nothing under lettering or bars. The rim has those beside it, so objects reach the edge."""
-    labels, rim = labels * on_screen, _rim(labels.shape)
+    """Labels with no objects under lettering or bars. The rim repeats those beside it."""
+    labels, rim = labels * (on_screen | (labels == NOT_ANALYSED)), _rim(labels.shape)
     left, top, wide, tall = cv2.boundingRect(on_screen)
     if wide and tall:
         inner = labels[top : top + tall, left : left + wide]
