@@ -38,6 +38,7 @@ EDGE = 0.1  # of its height; a box this near the picture's edge may be leaving
 VISIBLE = 0.3  # of a doubtful detection; one that is more hidden is taken for a part of what hides it
 RECENT = 4  # sightings, from which a chain's velocity and size are taken
 REMEMBERED = 24  # and its colours
+TURN = 0.6  # of its size a second, by which the velocity of an object varies between two looks
 COLOUR_WEIGHT = 12
 DOUBTFUL = 1.5  # the cost of a link to a chain with no sure sighting
 SAME_EVENT = 1.0  # by which the tracking without a detector lowers a link's cost
@@ -107,7 +108,7 @@ def _ends(found: Sequence[Chain]) -> _Ends:
                 visible,
                 sum(sighting.sure for sighting in chain[:REMEMBERED]),
                 first.event,
-                not first.crowded and first.event >= 0,
+                first.sure and not first.crowded and first.event >= 0,
             )
         )
     return _Ends(*map(np.array, zip(*rows, strict=True)))
@@ -132,6 +133,8 @@ def _costs(ends: _Ends, starts: _Ends, olds: np.ndarray, news: np.ndarray) -> np
     missed = np.hypot(*(new.centres - old.centres - gap[:, None] * velocity).T)
     spread = 0.12 + gap * (0.25 + 0.5 / (1 + known) + 0.15 * np.hypot(*velocity.T) / scale)
     motion = 2.5 * np.log1p((missed / scale / spread) ** 2 / 2) + np.log(spread / 0.2)
+    turn = np.hypot(*(new.velocities - old.velocities).T) / scale / (TURN + 0.5 * gap)
+    motion += 2 * np.log1p(turn**2) * (np.minimum(old.counts, new.counts) > 2)
     size = np.log1p((np.log(new.sizes[:, 1] / old.sizes[:, 1]) / 0.15) ** 2)
     trust = np.minimum(old.visible, new.visible)
     unlike = 1 - np.einsum("ij,ij->i", old.colours, new.colours)

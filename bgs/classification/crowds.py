@@ -140,7 +140,7 @@ def _sightings(
         left, top, right, bottom = np.rint(box).astype(int)
         share = float(moving[top:bottom, left:right].mean())
         colours = _colours(frame.picture, moving, box, boxes[sure & (boxes[:, 3] > box[3])])
-        in_crowd = bool(crowded[owners == events[row]].any())
+        in_crowd = bool(crowded[owners == events[row]].any() or np.sum(sure & (events == events[row])) > 1)
         sightings.append(
             Sighting(
                 frame.time,
