@@ -8,6 +8,7 @@ WITH_FOOTAGE = (
     "verbs",
     "methods",
     "hindsight",
+    "moving",
     "rpca",
     "subspace",
     "events",

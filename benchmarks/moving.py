@@ -137,9 +137,9 @@ def sequences(data: Path, _: range) -> Table:
 
 
 def generated(data: Path, seeds: range) -> Table:
-    """A plain background has nothing to follow, so those scenes are left out."""
+    """Only scenes with some texture to follow, and with no nuisance: rain and webs would turn with them."""
     fixed = {seed: scenes.scene(seed, data) for seed in seeds}
-    fixed = {seed: each for seed, each in fixed.items() if each.name.split()[1] != "plain"}
+    fixed = {seed: each for seed, each in fixed.items() if each.name.split()[1:] in (["still"], ["mottled"])}
     rows: list[list[object]] = [["fixed", *figures([score(Hindsight(), each) for each in fixed.values()])]]
     for movement in MOVEMENTS:
         rows.append(
@@ -169,9 +169,9 @@ def speed(data: Path, _: range) -> Table:
     for movement in MOVEMENTS:
         video, costs = moving_720p(data, movement), []
         for _run in range(2):
-            with TemporaryDirectory() as out:
+            with TemporaryDirectory() as folder:
                 began = time.process_time()
-                results = bgs.run(video, out, workers=1, progress=False)
+                results = bgs.run(video, Path(folder) / "out", workers=1, progress=False)
                 costs.append((time.process_time() - began) / results.dataset().sizes["time"])
         rows.append([movement, f"{1000 * min(costs):.1f}"])
     return ["movement", "CPU ms a frame"], rows
@@ -181,7 +181,7 @@ def main() -> None:
     tables = {"real": continuous_pan, "sequences": sequences, "scenes": generated, "speed": speed}
     parser = arguments(__doc__)
     parser.add_argument("tables", nargs="*", help=f"{', '.join(tables)}; by default all")
-    parser.add_argument("--scenes", type=int, default=40, help="how many to generate")
+    parser.add_argument("--scenes", type=int, default=200, help="how many to generate")
     parser.add_argument(
         "--seed", type=int, default=scenes.FIRST_HELD_OUT, help="the first; tune on lower ones"
     )

@@ -25,8 +25,9 @@ from bgs.numerics.registration import Sketch, align, locate
 SURELY_IN_PLACE, IN_PLACE = 0.85, 0.6  # shares of landmarks: for a sample, and for any frame
 # How far a corner is from where shake alone would put it, against the picture's longer side:
 SWAYED, TURNED = 0.01, 0.025  # in many samples, and in any one frame
-LEAST_STRAY = 2  # pixels
+LEAST_STRAY, LEAST_SLIDE = 3, 1.5  # pixels
 CONVINCING = 0.3  # the spread of the corners that must have moved together
+UNMOVED = 0.2  # and the spread of those that have not, at which the camera has not either
 MANY, FEW = 0.2, 0.35  # shares of the samples: that have swayed, and that are still in place
 MOST_CHECKS, MOST_SEARCHES, PAIRS = 12, 3, 8
 PAIR_S = 0.1  # between the frames that are looked at one after the other
@@ -55,7 +56,7 @@ class Home:
         shape = self.comparer.grid.shape
         shaken = translation(found.right, found.down) @ fit.matrix
         stray = float(displacement(np.stack([fit.matrix, shaken]), shape).min())
-        moved = stray > LEAST_STRAY and (search or fit.as_guessed < CONVINCING)  # a tree may outvote the rest
+        moved = stray > LEAST_STRAY and (search or fit.as_guessed < UNMOVED)  # a tree may outvote the rest
         return Finding(moved * stray / max(shape), fit.spread >= CONVINCING)
 
     def findings(self, frames: Iterable[tuple[Frame, int, Match]]) -> Iterable[Finding]:
@@ -107,7 +108,7 @@ class Home:
         pictures = zip(frames, clip.read(frames), strict=True)
         sketches = {at: Sketch(grid.load(each, grid.blank())[0]) for at, each in pictures if each}
         fits = [align(sketches[a], sketches[b], np.eye(3)) for a, b in pairs if {a, b} <= sketches.keys()]
-        moved = [bool(displacement(fit.matrix, grid.shape) > LEAST_STRAY) for fit in fits if fit]
+        moved = [bool(displacement(fit.matrix, grid.shape) > LEAST_SLIDE) for fit in fits if fit]
         return sum(moved) > max(1, len(moved) / 4)
 
 
