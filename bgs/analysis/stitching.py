@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.schemas import column, table
-from bgs.numerics.homography import overlap, unit
+from bgs.numerics.homography import inside, lattice, overlap, project, unit
 from bgs.numerics.poses import Landmark
 from bgs.numerics.registration import Fit, Sketch, locate
 from bgs.time import SECOND
@@ -37,6 +37,7 @@ PLANES = pa.schema(
 SAME_MOMENT = 2 * SECOND
 CONVINCING = 0.2  # the spread at which a landmark is found
 FAMILIAR, COVERED = 0.5, 0.7  # a landmark with less spread, or less overlap with any that is known, is new
+SHARED = 0.3  # of a landmark, that another must show to be matched with it
 MOST_TRIED, MOST_KNOWN = 4, 64  # landmarks: of a plane, and of all scenes
 
 
@@ -100,6 +101,8 @@ class Stitcher:
         sketches = [each.sketch() for each in plane.landmarks]
         own = list(map(_Known, plane.landmarks, sketches))
         placement, spread = self._find(own, guess) or (guess, 0)
+        if placement and spread:
+            placement = _adjusted(own, placement, self._known)
         if not placement:
             placement, self._scenes = Placement(self._scenes, np.eye(3)), self._scenes + 1
         earlier = list(self._known)
@@ -129,6 +132,39 @@ class Stitcher:
                 matrix = known.landmark.matrix @ fit.matrix @ np.linalg.inv(each.landmark.matrix)
                 return Placement(known.landmark.view, unit(matrix)), fit.spread
         return None
+
+
+def _adjusted(own: Sequence[_Known], placement: Placement, known: Sequence[_Known]) -> Placement:
+    """The placement that suits all of a plane's landmarks best. That of one is far out a picture away."""
+    rows, waiting = list[np.ndarray](), list(own)
+    latest = min(own, key=lambda each: -max(_shown(each, placement, known)))
+    while waiting:  # outwards, so that each guess is near
+        shares = [
+            overlap(
+                np.linalg.solve(latest.landmark.matrix, e.landmark.matrix),
+                e.sketch.shape,
+                latest.sketch.shape,
+            )
+            for e in waiting
+        ]
+        latest = waiting.pop(int(np.argmax(shares)))
+        shown = _shown(latest, placement, known)
+        other = known[int(np.argmax(shown))]
+        fit = max(shown) > SHARED and locate(latest.sketch, other.sketch, _relative(latest, placement, other))
+        if not fit or fit.spread < CONVINCING:
+            continue
+        points = lattice(latest.sketch.shape)
+        points = points[inside(project(fit.matrix, points), other.sketch.shape)]
+        # The direct linear transform, with its errors in the pixels of the known landmark.
+        rays = np.c_[points, np.ones(len(points))] @ latest.landmark.matrix.T
+        back = np.linalg.inv(other.landmark.matrix)
+        lines = back[:2] - project(fit.matrix, points)[:, :, None] * back[2]
+        rows.append((lines[:, :, :, None] * rays[:, None, None]).reshape(-1, 9))
+        terms = np.concatenate(rows)
+        sizes = np.linalg.norm(terms, axis=0)
+        solution = np.linalg.eigh((terms / sizes).T @ (terms / sizes))[1][:, 0] / sizes
+        placement = placement._replace(matrix=unit(solution.reshape(3, 3)))
+    return placement
 
 
 def _relative(own: _Known, placement: Placement, known: _Known) -> np.ndarray:

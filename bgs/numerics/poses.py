@@ -7,9 +7,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from bgs.numerics.homography import inside
 from bgs.numerics.registration import Sketch
 
 MOVING = "moving"  # why a frame that has no pose is blind
+EDGE = 13  # pixels, twice what a sketch leaves out beside unknown ground
 DARKEST = 32  # the level of black in a landmark's picture, in which 0 is ground that was not seen
 
 
@@ -29,9 +31,18 @@ class Landmark(NamedTuple):
 
     def sketch(self) -> Sketch:
         """Its picture, ready for registration."""
-        levels = np.asarray(cv2.imdecode(np.frombuffer(self.picture, np.uint8), cv2.IMREAD_GRAYSCALE))
+        levels = self._levels()
         known = levels > DARKEST / 2
         return Sketch(np.where(known, levels, np.uint8(levels.mean())), known.view(np.uint8), 1)
+
+    def shows(self, points: np.ndarray) -> np.ndarray:
+        """Whether each of these points of its picture is on ground that was seen, or at its edge."""
+        known = cv2.dilate(self._levels(), np.ones((EDGE, EDGE), np.uint8)) > DARKEST / 2
+        columns, rows = points.clip(0, np.subtract(known.shape[::-1], 1)).astype(int).T
+        return known[rows, columns] & inside(points, known.shape, -EDGE / 2)
+
+    def _levels(self) -> np.ndarray:
+        return np.asarray(cv2.imdecode(np.frombuffer(self.picture, np.uint8), cv2.IMREAD_GRAYSCALE))
 
 
 class Pose(NamedTuple):

@@ -16,7 +16,7 @@ from bgs.analysis.coverage import BLIND, Stretch
 from bgs.analysis.geometry import Polygon, areas, corners
 from bgs.analysis.paths import Paths
 from bgs.analysis.schemas import column, group_starts
-from bgs.analysis.stitching import Placement, Plane, Stitcher, matrices, scenes_of
+from bgs.analysis.stitching import Placement, Plane, Stitcher, landmarks_of, matrices, scenes_of
 from bgs.numerics.homography import Shape, displacement, inside, project, scaling
 from bgs.numerics.poses import Course
 from bgs.store.segment import Segment
@@ -25,7 +25,12 @@ from bgs.time import SECOND, Period
 IN_VIEW = 0.9  # the share of a shape that a frame must show
 ALIKE = 1.5  # pixels
 LOOKS_A_SECOND = 5
-OUT_OF_VIEW, ELSEWHERE = "was partly or wholly out of view", "was out of view, or could not be followed"
+OUT_OF_VIEW, ELSEWHERE, UNKNOWN = 1, 2, 3
+CAUSES = {
+    OUT_OF_VIEW: "was partly or wholly out of view",
+    ELSEWHERE: "was out of view, or could not be followed",
+    UNKNOWN: "lay on ground that was seen too briefly",
+}
 
 
 class Scenes:
@@ -136,21 +141,35 @@ class Viewpoint:
         return heat
 
     def missed(self, shape: Polygon, period: Period) -> list[Stretch]:
-        """When a region or a line was not in sight, as blind time whose cause says why."""
+        """When a region or a line was not searched, as blind time whose cause says why."""
         points, found = reprojection.points_of(shape, self.shape), []
         for segment in self._segments(period) if len(points) else ():
             course = self.course(segment)
-            times, views, maps = (
-                each[group_starts(course.times * LOOKS_A_SECOND // SECOND)] for each in course
-            )
-            causes = np.where(views > 0, 2, 0)
-            shown = inside(project(np.linalg.inv(maps[views == 0]), points), segment.source_shape, -2)
-            causes[views == 0] = shown.mean(axis=1) < IN_VIEW
+            looks = group_starts(course.times * LOOKS_A_SECOND // SECOND)
+            causes, here = np.where(course.views[looks] > 0, ELSEWHERE, 0), course.views[looks] == 0
+            seen = project(np.linalg.inv(course.matrices[looks[here]]), points)
+            causes[here] = OUT_OF_VIEW * (inside(seen, segment.source_shape, -2).mean(axis=1) < IN_VIEW)
+            shown = np.flatnonzero(causes[here] == 0)[:1]
+            if len(shown) and _known(segment, looks[here][shown[0]], seen[shown[0]]) < IN_VIEW:
+                causes[here & (causes == 0)] = UNKNOWN
             firsts = group_starts(causes)
-            edges = np.clip([*times[firsts], segment.stop], period.start, period.stop).tolist()
+            edges = np.clip([*course.times[looks[firsts]], segment.stop], period.start, period.stop).tolist()
             found += [
-                Stretch(start, stop, BLIND, cause=(OUT_OF_VIEW, ELSEWHERE)[cause - 1])
+                Stretch(start, stop, BLIND, cause=CAUSES[cause])
                 for (start, stop), cause in zip(pairwise(edges), causes[firsts], strict=True)
                 if cause and start < stop
             ]
         return found
+
+
+def _known(segment: Segment, position: int, points: np.ndarray) -> float:
+    """The share of these points of a frame that lie on ground for which there was a background."""
+    course = segment.course()
+    if not course or "landmarks" not in (segment.record() or {})["tables"]:
+        return 1
+    landmarks = landmarks_of(segment.table("landmarks"), course.views[position])
+    known = [
+        each.shows(project(np.linalg.inv(each.matrix) @ course.matrices[position], points))
+        for each in landmarks
+    ]
+    return float(np.any(known, axis=0).mean()) if known else 1

@@ -101,3 +101,16 @@ def test_only_a_lasting_move_to_a_new_position_is_a_knock():
     assert not knocks((0, 20), (1, 20))
     assert not knocks((0, 700), (30, 700), (0, 700))
     assert not knocks((0, 20), (30, 20), (60, 20))
+
+
+def test_a_position_is_known_again_on_a_later_day(client, tmp_path):
+    days = {
+        "01": film(KNOCKED[30:60])[0],
+        "03": film(KNOCKED[60:30:-1], {n: 205 + 3 * n for n in range(12)})[0],
+    }
+    for day, frames in days.items():
+        write_video(tmp_path / "in" / f"yard-2026-06-{day}_12-00-00.mp4", frames, FPS, g=5, crf=15)
+    results = bgs.run(tmp_path / "in", tmp_path / "out", client=client, **OPTIONS)
+    np.testing.assert_allclose(shifts(results)[[0, 29, 30, 59], 0], [0, 60, 60, 0], atol=1.5)
+    assert len(results.event_rows(region=THERE, start="2026-06-03")) == 1
+    assert not results.event_rows(region=ON_THE_SCREEN, start="2026-06-03")
