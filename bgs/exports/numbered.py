@@ -166,17 +166,23 @@ def _image_name(number: int) -> str:
 
 
 def _objects(mask: np.ndarray, tracked_boxes: list[TrackedBox]) -> Iterator[Record]:
-    """Each region goes to the smallest box that holds all of it, so none takes pixels from a neighbour."""
+    """Each blob goes to the smallest box that holds all of it, so none takes pixels from a neighbour.
+
+    A blob that no box holds is a merge, and each box has the pixels of it that lie inside.
+    """
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=8)
     boxes = np.array([found.box for found in tracked_boxes])
     regions, outer = corners(stats[:, :4])[:, None], corners(boxes)
     within = (regions[..., :2] >= outer[:, :2]) & (regions[..., 2:] <= outer[:, 2:])
     holds = within[..., 0] & within[..., 1]
-    holds[0] = False  # the background
     smallest = np.where(holds, boxes[:, 2] * boxes[:, 3], np.inf).argmin(axis=1)
-    owners = np.where(holds.any(axis=1), smallest, -1)
+    merges = ~holds.any(axis=1)
+    merges[0] = holds[0] = False  # the background
     for number, (event, (x, y, width, height)) in enumerate(tracked_boxes):
-        columns, rows = np.nonzero((owners == number)[labels[y : y + height, x : x + width].T])
+        inside = labels[y : y + height, x : x + width].T
+        own = merges | (holds[:, number] & (smallest == number))
+        # A box with no pixels yet is of an object that is wholly in front of another, or behind it.
+        columns, rows = np.nonzero(pixels if (pixels := own[inside]).any() else inside)
         if len(rows):
             counts = run_lengths((x + columns) * len(mask) + y + rows, mask.size)
             yield {

@@ -20,6 +20,7 @@ from bgs.exports.numbered import run_lengths
 from bgs.exports.scene import heat
 from bgs.footage.video import reading
 from bgs.location import Location
+from bgs.exports import numbered
 from bgs.results.camera import CameraResults
 from bgs.results.pictures import frame_of
 from bgs.time import Period
@@ -249,6 +250,14 @@ def test_pycocotools_reads_the_frames_masks_and_labels(archive, monkeypatch, tmp
         image, frame = coco.imgs[note["image_id"]], note["image_id"] - 1
         assert np.array_equal(coco.annToMask(note), found[frame])
         assert np.abs(cv2.imread(str(tmp_path / image["file_name"]))[..., ::-1] - footage[frame]).mean() < 2.5
+
+
+def test_coco_gives_each_object_in_a_merge_the_pixels_in_its_box():
+    mask = np.zeros((20, 40), np.uint8)
+    mask[2:12, 2:22] = mask[14:16, 4:6] = 1
+    boxes = [[2, 2, 12, 15], [10, 2, 12, 10], [3, 13, 4, 4], [30, 2, 5, 5]]
+    found = numbered._objects(mask, [numbered.TrackedBox(*pair) for pair in enumerate(boxes)])
+    assert [(note["track_id"], note["area"]) for note in found] == [(0, 120), (1, 120), (2, 4)]
 
 
 def test_tracks_are_one_flat_table_of_what_mot_has(archive, tmp_path):
