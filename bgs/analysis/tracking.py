@@ -8,16 +8,33 @@ from bgs.analysis import carrying, fragments, geometry, linking, matching, track
 from bgs.analysis.fragments import Shares, Tracked
 from bgs.analysis.linking import EDGE, chain_starts
 from bgs.analysis.occupancy import Flow, count_objects
+from bgs.analysis.schemas import offsets, ranges
 from bgs.analysis.tracklets import Blobs, Tracklets
 from bgs.time import SECOND
 
 ANCHOR = 0.5  # seconds for which an object must be alone for its looks and motion to be known
+SPECK = 3e-4  # of the picture; a smaller fragment of a blob is not followed, but goes where that blob goes
 
 
 def track(
     blobs: Blobs, colours: np.ndarray, times: np.ndarray, ends: np.ndarray, size: np.ndarray
 ) -> Tracked:
     """Tracks blobs, which are in order of frames and then of falling area, in a picture of this size."""
+    rows = np.arange(len(blobs.frames))
+    parents = np.where(blobs.areas < SPECK * size.prod(), linking.merge_blobs(*blobs), rows)
+    kept = np.flatnonzero(parents == rows)
+    hosts = np.searchsorted(kept, parents)
+    larger = Blobs(blobs.frames[kept], blobs.places[kept], np.bincount(hosts, blobs.areas))
+    tracked = _track(larger, colours[kept], times, ends, size)
+    # A speck is shared out as its host is.
+    order, bounds = np.argsort(tracked.share_blobs, kind="stable"), offsets(np.bincount(tracked.share_blobs))
+    share_blobs, shares = ranges(bounds[hosts], bounds[hosts + 1])
+    return tracked._replace(share_blobs=share_blobs, share_rows=tracked.share_rows[order[shares]])
+
+
+def _track(
+    blobs: Blobs, colours: np.ndarray, times: np.ndarray, ends: np.ndarray, size: np.ndarray
+) -> Tracked:
     frames, count = blobs.frames, len(blobs.frames)
     spans, seconds = ends - times, (np.stack([times, ends]) - times[0]) / SECOND
     fractions = blobs.places / np.tile(size, 2)
