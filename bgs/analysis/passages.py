@@ -8,13 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis import endings, geometry
+from bgs.analysis.events import TRAVEL
 from bgs.analysis.geometry import Line, Polygon
 from bgs.analysis.halts import LASTING
 from bgs.analysis.paths import Paths
-from bgs.analysis.schemas import column, offsets, take
+from bgs.analysis.schemas import column, offsets, ranges, take
 from bgs.time import SECOND
 
 BRIEF = SECOND  # to be back sooner than this is jitter, however far the box jumped
+STREAK, FLAT = 8, 2.5  # a streak is under so many pixels high, and over so many times as wide
 
 
 class Crossings(NamedTuple):
@@ -47,6 +49,7 @@ def crossings(paths: Paths, line: Line) -> Crossings:
     ends = paths.bounds[events[firsts]], paths.bounds[events[firsts] + 1] - 1
     unsure = ~_is_clear(feet[ends[0]], paths.corners[ends[0]], edges)
     net[unsure] *= _get_clear(paths, feet, edges, ends[0][unsure], ends[1][unsure] + 1)
+    net[_is_flutter(paths, feet)[events[firsts]]] = 0
     return Crossings(events[firsts[net != 0]], times[firsts[net != 0]], net[net != 0] > 0)
 
 
@@ -64,7 +67,8 @@ def visits(paths: Paths, ends: np.ndarray, region: Polygon) -> tuple[np.ndarray,
     entries, events = np.delete(entries, jitter + 1), np.delete(events, jitter + 1)
     exits = np.delete(exits, jitter)
     left = np.where(exits == lasts[events], ends[events], _times(paths, exits))
-    return events, _times(paths, entries), left
+    kept = ~_is_flutter(paths, feet)[events]
+    return events[kept], _times(paths, entries)[kept], left[kept]
 
 
 def stays(events: pa.Table, owners: np.ndarray, entries: np.ndarray, exits: np.ndarray) -> Stays:
@@ -86,6 +90,15 @@ def stays(events: pa.Table, owners: np.ndarray, entries: np.ndarray, exits: np.n
         for other in begun[later][alike & kept[begun[later]]][:1]:
             ends[row], last_events[row], kept[other] = ends[other], last_events[other], False
     return Stays(owners[kept], entries[kept], ends[kept], last_events[kept])
+
+
+def _is_flutter(paths: Paths, feet: np.ndarray) -> np.ndarray:
+    """Which events are flat streaks that stay in their place, as a tape, a wire or a ripple does."""
+    firsts, sizes = paths.bounds[:-1], paths.corners[:, 2:] - paths.corners[:, :2]
+    width, height = np.add.reduceat(sizes, firsts).T / np.diff(paths.bounds)
+    travel = (np.maximum.reduceat(feet, firsts) - np.minimum.reduceat(feet, firsts)).max(axis=1)
+    stays_put = travel < TRAVEL * np.maximum.reduceat(sizes[:, 0], firsts)
+    return (height < STREAK) & (width > FLAT * height) & stays_put
 
 
 def _along(values: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -113,8 +126,7 @@ def _get_clear(
     paths: Paths, feet: np.ndarray, edges: np.ndarray, firsts: np.ndarray, stops: np.ndarray
 ) -> np.ndarray:
     """Whether any vertex in each of these ranges is clear of the edges."""
-    bounds = offsets(stops - firsts)
-    vertices = np.arange(bounds[-1]) + np.repeat(firsts - bounds[:-1], stops - firsts)
+    bounds, (_, vertices) = offsets(stops - firsts), ranges(firsts, stops)
     return np.diff(offsets(_is_clear(feet[vertices], paths.corners[vertices], edges))[bounds]) > 0
 
 

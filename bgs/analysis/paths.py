@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.geometry import corners, rescaled, slack
-from bgs.analysis.schemas import column, column_offsets, group_starts, offsets, table
+from bgs.analysis.schemas import column, column_offsets, group_starts, offsets, ranges, table
 from bgs.time import SECOND
 
 PATHS = pa.schema(
@@ -87,13 +87,12 @@ def event_paths(events: pa.Table, stored: pa.Table) -> Paths:
     owners = np.repeat(np.arange(len(events)), np.diff(column_offsets(events, "pieces")))
     times = column(stored, "times")
     rows, owners = _without_fragments(rows, owners, times[bounds[rows]], times[bounds[rows + 1] - 1])
-    counts = bounds[rows + 1] - bounds[rows]
-    vertices = np.arange(counts.sum()) + np.repeat(bounds[rows] - offsets(counts)[:-1], counts)
+    numbers, vertices = ranges(bounds[rows], bounds[rows + 1])
     places = column(stored, "corners").reshape(-1, 4).take(vertices, axis=0)
     sizes = column(stored, "source_size")[rows], column(events, "source_size")[owners]
     if (sizes[0] != sizes[1]).any():
-        places = rescaled(places, *(np.repeat(size, counts, axis=0) for size in sizes))
-    owners = np.repeat(owners, counts)
+        places = rescaled(places, *(size[numbers] for size in sizes))
+    owners = owners[numbers]
     return Paths(np.searchsorted(owners, np.arange(len(events) + 1)), owners, times[vertices], places)
 
 

@@ -91,6 +91,17 @@ def test_legs_that_are_lost_for_a_moment_cross_nothing():
     assert crossed("0,280 640,280", (times, boxes)) == []
 
 
+def test_a_streak_that_flutters_is_not_counted_unless_it_travels():
+    tape = moving((0, 240, 300, 20, 4), (2, 270, 299, 70, 5), (4, 330, 300, 20, 4))
+    assert crossed(DOWN, tape) == stayed(SQUARE, tape) == []
+    far_boat, one_step = (
+        moving((0, 250, 300, 20, 4), (4, 330, 300, 20, 4)),
+        walker((0, 285, 300), (2, 315, 300)),
+    )
+    assert crossed(DOWN, far_boat, one_step) == [(2, False), (1, False)]
+    assert stayed(SQUARE, far_boat) == [[0, 4.1]]
+
+
 def test_a_stay_lasts_from_entering_to_leaving_or_to_the_end_of_the_event():
     assert stayed(SQUARE, walker((0, 100, 300), (4, 500, 300), (8, 100, 300))) == [[1, 3], [5, 7]]
     assert stayed(SQUARE, walker((0, 300, 300), (2, 500, 300)), walker((1, 100, 300), (3, 300, 300))) == [
