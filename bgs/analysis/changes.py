@@ -15,7 +15,7 @@ import pyarrow as pa
 from bgs.analysis.geometry import alike, areas, corners, shared_area, touching
 from bgs.analysis.halts import PAUSE, REST, START_FROM_REST, Halts
 from bgs.analysis.paths import Paths
-from bgs.analysis.schemas import column, take
+from bgs.analysis.schemas import column, pairs_where, take
 from bgs.time import FOREVER, SECOND
 
 APPEARED, DISAPPEARED = "appeared", "disappeared"
@@ -27,6 +27,8 @@ NOBODY = -1
 GAIT = 0.15  # of its box, by which a walker may seem to grow or shrink
 LOOKS = np.linspace(-10 * SECOND, 10 * SECOND, 100)  # around a change, at the size of who was there
 MOMENTS = np.linspace(-SOON, SOON, 9)  # around a change, at which to look for who was there
+
+_BoxesAt = Callable[[np.ndarray, np.ndarray], np.ndarray]  # the corners of these events at these times
 
 
 class Change(NamedTuple):
@@ -59,7 +61,10 @@ def find_changes(
     resumed = starts - analysed[np.searchsorted(analysed[:, 0], starts, "right") - 1, 0] <= SOON
     halts = halts.take(np.argsort(halts.starts, kind="stable"))
     takings = halts.take((halts.kinds == PAUSE) | ((halts.kinds != REST) & ~resumed[halts.events]))
-    rests = _rests(events, halts.take(halts.kinds == REST), analysed, paths_of)
+    resting, going = halts.take(halts.kinds == REST), takings.take(takings.kinds == START_FROM_REST)
+    going = going.take(~_at_edge(going.corners, column(events, "source_size")[going.events]))
+    boxes_at = _read_around(events, resting, going, paths_of)
+    rests = _rests(events, resting, analysed, boxes_at)
     changes = []
     for place in _by_place(rests):
         there = False  # whether the thing was still there when last seen
@@ -84,18 +89,25 @@ def find_changes(
                 changes.append(Change(time, DISAPPEARED, rest.corners, taker, rest.event))
 
     # What was there before the footage began has no rest, and shows only in how it sets off.
-    going = takings.take(takings.kinds == START_FROM_REST)
     going = going.take(~np.isin(going.events, [c.event for c in changes if c.change == DISAPPEARED]))
-    going = going.take(~_at_edge(going.corners, column(events, "source_size")[going.events]))
-    going = going.take(_present(events, going.events, going.starts - SOON, going.corners, paths_of) == NOBODY)
+    going = going.take(_present(events, going.events, going.starts - SOON, going.corners, boxes_at) == NOBODY)
     for event, time, box in zip(going.events.tolist(), going.starts.tolist(), going.corners, strict=True):
         changes.append(Change(time, DISAPPEARED, box, event, event))
     return sorted(changes, key=lambda change: change.time)
 
 
-def _rests(
-    events: pa.Table, rests: Halts, analysed: np.ndarray, paths_of: Callable[[pa.Table], Paths]
-) -> list[_Rest]:
+def _read_around(
+    events: pa.Table, rests: Halts, going: Halts, paths_of: Callable[[pa.Table], Paths]
+) -> _BoxesAt:
+    """Reads at once the paths of all events that may have to do with these halts, as each read is slow."""
+    times = [column(events, "start")[rests.events], rests.starts, rests.ends, going.starts - SOON]
+    _, near = _near(events, np.concatenate(times), np.vstack([*[rests.corners] * 3, going.corners]))
+    rows = np.union1d(near, rests.events)
+    paths = paths_of(take(events, rows))
+    return lambda asked, times: paths.at(np.searchsorted(rows, asked), times)
+
+
+def _rests(events: pa.Table, rests: Halts, analysed: np.ndarray, boxes_at: _BoxesAt) -> list[_Rest]:
     """The rests that count, with who brought and who took each."""
     own = take(events, rests.events)
     start, end = column(own, "start"), column(own, "end")
@@ -110,15 +122,14 @@ def _rests(
     lasting = began | ended | (rests.ends - rests.starts >= PARKED)
     start, end = np.where(began, start, rests.starts)[lasting], end[lasting]
     rests, began, ended = rests.take(lasting), began[lasting], ended[lasting]
-    # Both ends of all rests at once, as each look at other events reads their paths.
     times, places = np.append(start, rests.ends), np.tile(rests.corners, (2, 1))
-    leavers, others = _present(events, np.tile(rests.events, 2), times, places, paths_of).reshape(2, -1)
+    leavers, others = _present(events, np.tile(rests.events, 2), times, places, boxes_at).reshape(2, -1)
     others[~ended | (analysed[np.searchsorted(analysed[:, 0], end) - 1, 1] - end <= SOON)] = NOBODY
     # A track may stay with what its object put down, while the object goes on as a new event.
     leavers[~began & (abs(column(events, "start")[leavers] - start) > SOON)] = NOBODY
     bringers, takers = np.where(began, leavers, rests.events), np.where(ended, others, rests.events)
     carriers = np.block([[bringers, others], [leavers, others]]).T
-    loads = _loads(events, carriers, places, times, paths_of).reshape(2, -1)
+    loads = _loads(events, carriers, places, times, boxes_at).reshape(2, -1)
     who = bringers, leavers, takers, *loads
     return list(map(_Rest, rests.events, start.tolist(), rests.ends.tolist(), rests.corners, *who))
 
@@ -155,56 +166,46 @@ def _taking(takings: Halts, rest: _Rest, following: _Rest | None) -> tuple[int, 
     return (int(near.ends[rows[0]]), int(near.events[rows[0]])) if len(rows) else (0, NOBODY)
 
 
+def _near(events: pa.Table, times: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Each place's number, paired with each moving event that may be there around its time, as two rows."""
+    start, end, boxes = column(events, "start"), column(events, "end"), corners(column(events, "box"))
+
+    def is_near(asked: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return (end[rows] > times[asked] - SOON) & touching(boxes[rows], places[asked])
+
+    firsts = np.searchsorted(np.maximum.accumulate(end), times - SOON)
+    pairs = pairs_where(firsts, np.searchsorted(start, times + SOON), is_near)
+    tips = (corners(column(events, name)[pairs[1]]) for name in ("first_box", "last_box"))
+    return pairs[:, ~np.logical_and(*(alike(boxes[pairs[1]], tip) for tip in tips))]
+
+
 def _present(
-    events: pa.Table,
-    own: np.ndarray,
-    times: np.ndarray,
-    places: np.ndarray,
-    paths_of: Callable[[pa.Table], Paths],
+    events: pa.Table, own: np.ndarray, times: np.ndarray, places: np.ndarray, boxes_at: _BoxesAt
 ) -> np.ndarray:
     """For each place, the moving event other than its `own` that is most there around its time, or NOBODY."""
-    start, end, boxes = column(events, "start"), column(events, "end"), corners(column(events, "box"))
-    moving = ~np.logical_and(*(alike(boxes, corners(column(events, n))) for n in ("first_box", "last_box")))
-    stops, firsts = (
-        np.searchsorted(start, times + SOON),
-        np.searchsorted(np.maximum.accumulate(end), times - SOON),
-    )
-    candidates = []
-    for event, time, place, rows in zip(own, times, places, map(np.arange, firsts, stops), strict=True):
-        rows = rows[(end[rows] > time - SOON) & (rows != event) & moving[rows]]
-        candidates.append(rows[touching(boxes[rows], place[None])])
-    found = np.full(len(own), NOBODY)
-    if not sum(map(len, candidates)):
-        return found
-    asked = np.repeat(np.arange(len(own)), list(map(len, candidates)))
-    rows, numbers = np.unique(np.concatenate(candidates), return_inverse=True)
-    paths, scores = paths_of(take(events, rows)), np.zeros(len(asked))
+    pairs = _near(events, times, places)
+    asked, rows = pairs[:, pairs[1] != own[pairs[0]]]
+    found, scores = np.full(len(own), NOBODY), np.zeros(len(asked))
     for moment in MOMENTS:
-        box = paths.at(numbers, times[asked] + moment)
+        box = boxes_at(rows, times[asked] + moment)
         scores += touching(box, places[asked]) + shared_area(box, places[asked]) / areas(places[asked])
     order = np.argsort(scores)[np.count_nonzero(scores == 0) :]
-    found[asked[order]] = rows[numbers[order]]  # the best is written last
+    found[asked[order]] = rows[order]  # the best is written last
     return found
 
 
 def _loads(
-    events: pa.Table,
-    carriers: np.ndarray,
-    places: np.ndarray,
-    times: np.ndarray,
-    paths_of: Callable[[pa.Table], Paths],
+    events: pa.Table, carriers: np.ndarray, places: np.ndarray, times: np.ndarray, boxes_at: _BoxesAt
 ) -> np.ndarray:
     """Whether what left each place is clearly wider for its height than what came (1), or narrower (-1).
 
     `carriers` has the event that came and the one that left, which is mostly the same.
     """
-    loads = np.zeros(len(carriers), int)
-    asked = np.flatnonzero((carriers != NOBODY).all(axis=1))
-    rows, numbers = np.unique(carriers[asked], return_inverse=True)
-    paths, sizes = paths_of(take(events, rows)), column(events, "source_size")
-    for row, (came, left) in zip(asked, numbers.reshape(-1, 2), strict=True):
-        boxes, place = paths.at(np.where(LOOKS < 0, came, left), times[row] + LOOKS), places[row, None]
-        whole = ~touching(boxes, place) & ~_at_edge(boxes, sizes[carriers[row, 0]])
+    loads, sizes = np.zeros(len(carriers), int), column(events, "source_size")
+    for row in np.flatnonzero((carriers != NOBODY).all(axis=1)):
+        came, left = carriers[row]
+        boxes, place = boxes_at(np.where(LOOKS < 0, came, left), times[row] + LOOKS), places[row, None]
+        whole = ~touching(boxes, place) & ~_at_edge(boxes, sizes[came])
         before, after = (boxes[whole & side] for side in (LOOKS < 0, LOOKS > 0))
         if len(before) and len(after):
             was, now = (np.median(areas(own) / (own[:, 3] - own[:, 1]) ** 2) for own in (before, after))

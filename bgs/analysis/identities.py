@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import hashlib
 
 import numpy as np
@@ -13,6 +12,7 @@ from bgs.analysis.schemas import TRACKS, column, table
 from bgs.analysis.tracks import is_flicker
 
 LEAST_OVERLAP = 0.1  # of the smaller of two boxes, for them to show the same object
+_BASE32 = np.array([*map(ord, "abcdefghijklmnopqrstuvwxyz234567")], np.uint32)
 
 
 def camera_salt(folder: str) -> int:
@@ -22,8 +22,12 @@ def camera_salt(folder: str) -> int:
 
 def event_ids(identities: np.ndarray, salt: int) -> list[str]:
     """The ids that users see. They begin with a letter, so that no spreadsheet takes one for a number."""
-    digests = (hashlib.blake2b(b"%d" % value, digest_size=10).digest() for value in identities ^ salt)
-    return ["e" + base64.b32encode(digest)[:13].decode().lower() for digest in digests]
+    digests = (
+        hashlib.blake2b(b"%d" % value, digest_size=10).digest() for value in (identities ^ salt).tolist()
+    )
+    bits = np.unpackbits(np.frombuffer(b"".join(digests), np.uint8)).reshape(-1, 16, 5)
+    letters = _BASE32[bits[:, :13] @ np.uint8([16, 8, 4, 2, 1])]  # b32encode takes far longer
+    return np.insert(letters, 0, ord("e"), axis=1).view("U14").ravel().tolist()
 
 
 def identified(

@@ -34,7 +34,7 @@ def show(rows: Rows, style: str, columns: Sequence[str] | None = None) -> None:
         click.echo(csv_bytes(columns, ([row.get(name) for name in columns] for row in rows)), nl=False)
     elif rows:  # laid out here, as tabulate takes seconds over a month of events
         filled = (_column(name, [row.get(name) for row in rows]) for name in columns)
-        click.echo("\n".join("  ".join(line).rstrip() for line in zip(*filter(None, filled), strict=True)))
+        click.echo("\n".join(map(str.rstrip, map("  ".join, zip(*filter(None, filled), strict=True)))))
 
 
 def _column(name: str, values: list[Any]) -> list[str]:
