@@ -41,7 +41,7 @@ def say(message: str) -> None:
 
 def flat(value: object) -> object:
     """A list, such as a box, in one cell."""
-    return " ".join(map(str, value)) if isinstance(value, list | tuple) else value
+    return " ".join(map(str, value)) if isinstance(value, (list, tuple)) else value
 
 
 def spreadsheet_cell(value: object) -> object:

@@ -11,7 +11,7 @@ import click
 
 import bgs
 from bgs.cli import options
-from bgs.cli.tables import Rows, format_option, show
+from bgs.cli.tables import Rows, format_option, show, show_columns
 from bgs.text import printable, say, total_duration
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ def events(
     out: str, suppressed: bool, style: str, camera: tuple[str, ...], start: str, end: str, **filters: Any
 ) -> None:
     """List when and where something moved, from the stored index."""
-    from bgs.results.rows import EVENT_COLUMNS, SUPPRESSED_COLUMNS
+    from bgs.results.rows import SUPPRESSED_COLUMNS
 
     results = bgs.open(out)
     if suppressed and any(value not in (None, ()) for value in filters.values()):
@@ -145,7 +145,9 @@ def events(
         rows = results.suppressed_rows(camera, start=start, end=end)
         _answer(question, rows, style, SUPPRESSED_COLUMNS, "nothing was suppressed")
     else:
-        _answer(question, question.events(), style, EVENT_COLUMNS, "no events in the analysed footage")
+        found = question.event_columns()
+        show_columns(found, style)
+        _remark(question, not found["id"] and style == "table", "no events in the analysed footage")
 
 
 @click.command()
@@ -185,7 +187,11 @@ def changes(out: str, style: str, **filters: Any) -> None:
 
 def _answer(question: Question, rows: Rows, style: str, columns: Sequence[str], nothing: str) -> None:
     show(rows, style, columns)
-    if not rows and style == "table":
+    _remark(question, not rows and style == "table", nothing)
+
+
+def _remark(question: Question, empty: bool, nothing: str) -> None:
+    if empty:
         say(nothing)
     for remark in question.remarks():
         say(remark)

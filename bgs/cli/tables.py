@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import repeat, starmap
 from numbers import Real
 from typing import Any
 
@@ -29,12 +29,25 @@ def show(rows: Rows, style: str, columns: Sequence[str] | None = None) -> None:
     """Print rows in a style of `format_option`. A table leaves out the columns that are empty."""
     columns = columns or list(dict.fromkeys(name for row in rows for name in row))
     if style == "json":
-        click.echo("[" + ",\n ".join(json.dumps(row) for row in rows) + "]")
+        _show_json(rows)
+    else:
+        show_columns({name: [row.get(name) for row in rows] for name in columns}, style)
+
+
+def show_columns(columns: Mapping[str, list[Any]], style: str) -> None:
+    """`show` a table that is given column by column."""
+    rows = zip(*columns.values(), strict=True)
+    if style == "json":
+        _show_json(dict(zip(columns, row, strict=True)) for row in rows)
     elif style == "csv":
-        click.echo(csv_bytes(columns, ([row.get(name) for name in columns] for row in rows)), nl=False)
-    elif rows:  # laid out here, as tabulate takes seconds over a month of events
-        filled = (_column(name, [row.get(name) for row in rows]) for name in columns)
+        click.echo(csv_bytes(columns, rows), nl=False)
+    elif any(columns.values()):  # laid out here, as tabulate takes seconds over a month of events
+        filled = starmap(_column, columns.items())
         click.echo("\n".join(map(str.rstrip, map("  ".join, zip(*filter(None, filled), strict=True)))))
+
+
+def _show_json(rows: Iterable[Mapping[str, Any]]) -> None:
+    click.echo("[" + ",\n ".join(map(json.dumps, rows)) + "]")
 
 
 def _column(name: str, values: list[Any]) -> list[str]:

@@ -16,7 +16,7 @@ from bgs.analysis.geometry import areas, boxes_from, shape_mask
 from bgs.analysis.halts import Halts, halts
 from bgs.analysis.schemas import column, take
 from bgs.results.camera import CameraResults
-from bgs.results.rows import Row, seconds, timed_rows
+from bgs.results.rows import Row, as_rows, seconds, timed
 from bgs.time import FOREVER, HOUR, Period, iso
 
 CHANGE_COLUMNS = ("camera", "time", "change", "box", "event", "file", "offset_s", "elapsed_s")
@@ -59,7 +59,7 @@ def change_rows(
     times, owners = times[kept], owners[kept]
     files, offsets = camera.files_at(times)
     ids = camera.ids(take(events, owners.clip(0)))
-    return timed_rows(
+    table = timed(
         camera,
         times,
         times,
@@ -71,3 +71,4 @@ def change_rows(
         file=files,
         offset_s=seconds(offsets),
     )
+    return as_rows(table)

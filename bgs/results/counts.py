@@ -14,7 +14,7 @@ from bgs.analysis.bins import bin_edges, time_within
 from bgs.analysis.coverage import ANALYSED, Stretch
 from bgs.analysis.events import LABELS, EventQuery
 from bgs.results.camera import CameraResults
-from bgs.results.rows import Row, seconds, timed_rows
+from bgs.results.rows import Row, as_rows, seconds, timed
 from bgs.time import FOREVER, Period, parse_zone
 
 _BIN = ("duration_s", "not_searched_s", "elapsed_s")
@@ -48,7 +48,7 @@ def count_rows(
 
     lengths, searched = time_within(asked, edges[:-1], edges[1:]), _searched(coverage, asked, edges)
     bins = np.repeat(np.arange(len(lengths)), len(kinds))
-    rows = timed_rows(
+    table = timed(
         camera,
         edges[bins],
         edges[bins] + lengths[bins],
@@ -57,7 +57,7 @@ def count_rows(
         not_searched_s=seconds((lengths - searched)[bins]),
         **columns,
     )
-    return [row for row, length in zip(rows, lengths[bins].tolist(), strict=True) if length]
+    return [row for row, length in zip(as_rows(table), lengths[bins].tolist(), strict=True) if length]
 
 
 def _edges(camera: CameraResults, period: Period, recorded: Period, every: int | None) -> np.ndarray:

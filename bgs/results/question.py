@@ -17,7 +17,7 @@ from bgs.location import Location
 from bgs.results.camera import CameraResults, Matches
 from bgs.results.changes import change_rows
 from bgs.results.counts import count_rows
-from bgs.results.rows import Row, event_rows, in_order_of_time
+from bgs.results.rows import Columns, Row, as_rows, event_columns, in_order_of_time, interleaved
 from bgs.results.unseen import out_of_view, unlabelled
 from bgs.text import total_duration
 from bgs.time import SECOND, Period
@@ -56,10 +56,12 @@ class Question:
 
     def events(self) -> list[Row]:
         """The events of all its cameras, in order of time."""
+        return as_rows(self.event_columns())
+
+    def event_columns(self) -> Columns:
+        """The `events` column by column, which is quicker where there are many."""
         with blaming(self.root):
-            return in_order_of_time(
-                [row for own in self.cameras for row in event_rows(own, self.matching(own))]
-            )
+            return interleaved([event_columns(own, self.matching(own)) for own in self.cameras])
 
     def counts(self, every: str | float | timedelta | None = None) -> list[Row]:
         """For each camera, bin and label: the crossings of its line, or else the stays in its region."""

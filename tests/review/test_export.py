@@ -15,12 +15,12 @@ import pytest
 from pycocotools.coco import COCO
 
 import bgs
+from bgs.exports import numbered
 from bgs.exports.destination import camera_paths
 from bgs.exports.numbered import run_lengths
 from bgs.exports.scene import heat
 from bgs.footage.video import reading
 from bgs.location import Location
-from bgs.exports import numbered
 from bgs.results.camera import CameraResults
 from bgs.results.pictures import frame_of
 from bgs.time import Period
