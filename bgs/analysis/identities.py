@@ -26,7 +26,7 @@ def event_ids(identities: np.ndarray, salt: int) -> list[str]:
         hashlib.blake2b(b"%d" % value, digest_size=10).digest() for value in (identities ^ salt).tolist()
     )
     bits = np.unpackbits(np.frombuffer(b"".join(digests), np.uint8)).reshape(-1, 16, 5)
-    letters = _BASE32[bits[:, :13] @ np.uint8([16, 8, 4, 2, 1])]  # b32encode takes far longer
+    letters = _BASE32[bits[:, :13] @ np.array([16, 8, 4, 2, 1], np.uint8)]  # b32encode takes far longer
     return np.insert(letters, 0, ord("e"), axis=1).view("U14").ravel().tolist()
 
 

@@ -176,13 +176,13 @@ def _objects(mask: np.ndarray, tracked_boxes: list[TrackedBox]) -> Iterator[Reco
     within = (regions[..., :2] >= outer[:, :2]) & (regions[..., 2:] <= outer[:, 2:])
     holds = within[..., 0] & within[..., 1]
     smallest = np.where(holds, boxes[:, 2] * boxes[:, 3], np.inf).argmin(axis=1)
-    merges = ~holds.any(axis=1)
+    merges = holds.sum(axis=1) == 0
     merges[0] = holds[0] = False  # the background
     for number, (event, (x, y, width, height)) in enumerate(tracked_boxes):
         inside = labels[y : y + height, x : x + width].T
         own = merges | (holds[:, number] & (smallest == number))
-        # A box with no pixels yet is of an object that is wholly in front of another, or behind it.
-        columns, rows = np.nonzero(pixels if (pixels := own[inside]).any() else inside)
+        # One that is left with none is wholly in front of another object, or behind it.
+        columns, rows = np.nonzero(own[inside] if own[inside].any() else inside)
         if len(rows):
             counts = run_lengths((x + columns) * len(mask) + y + rows, mask.size)
             yield {
