@@ -19,9 +19,9 @@ LONGEST_BIN = 366 * DAY
 _UNITS = {
     "|s|secs?|seconds?": SECOND,
     "m|mins?|minutes?": 60 * SECOND,
-    "h|hrs?|hours?": HOUR,
-    "d|days?": DAY,
-    "w|weeks?": 7 * DAY,
+    "h|hrs?|hours?|hourly": HOUR,
+    "d|days?|daily": DAY,
+    "w|weeks?|weekly": 7 * DAY,
 }
 
 Hours = tuple[int, int]  # when they begin, in microseconds from midnight, and how long they last

@@ -138,7 +138,8 @@ def events(
     from bgs.results.rows import SUPPRESSED_COLUMNS
 
     results = bgs.open(out)
-    if suppressed and any(value not in (None, ()) for value in filters.values()):
+    filtered = any(value not in (None, ()) for value in filters.values())
+    if suppressed and filtered:
         raise click.UsageError("--suppressed takes only --camera, --from and --to")
     question = results.ask(camera, start=start, end=end, **filters)
     if suppressed:
@@ -147,7 +148,8 @@ def events(
     else:
         found = question.event_columns()
         show_columns(found, style)
-        _remark(question, not found["id"] and style == "table", "no events in the analysed footage")
+        nothing = "no events in the analysed footage" + " match the filters" * filtered
+        _remark(question, not found["id"] and style == "table", nothing)
 
 
 @click.command()

@@ -17,6 +17,7 @@ from bgs.location import Location
 from bgs.results.camera import CameraResults, Matches
 from bgs.results.changes import change_rows
 from bgs.results.counts import count_rows
+from bgs.results.misdrawn import misdrawn, uncounted
 from bgs.results.rows import Columns, Row, as_rows, event_columns, in_order_of_time, interleaved
 from bgs.results.unseen import out_of_view, unlabelled
 from bgs.text import total_duration
@@ -75,7 +76,10 @@ class Question:
                 query = layers[0].placed(self.query)
                 if viewpoint := layers[0].drawn_on(query, period):
                     coverage = worst([coverage, viewpoint.missed(query.line or query.region or (), period)])
-                rows += count_rows(layers, period, coverage, self.query, length, self.matching)
+                counted = count_rows(layers, period, coverage, self.query, length, self.matching)
+                if not any(row.get(name) for row in counted for name in ("forward", "backward", "entered")):
+                    self._remarks += uncounted(layers[0], period, query)
+                rows += counted
         return rows
 
     def changes(self) -> list[Row]:
@@ -97,6 +101,7 @@ class Question:
             return [
                 *self._remarks,
                 *out_of_view(self.cameras, self.query),
+                *(text for own in self.cameras.items() for text in misdrawn(*own, self.query)),
                 *unlabelled(self._left_out.values()),
                 *self._not_searched(),
             ]
@@ -106,15 +111,19 @@ class Question:
 
     def _not_searched(self) -> Iterator[str]:
         stretches: dict[str, list[tuple[float, str | None]]] = defaultdict(list)
-        for layers in self._layers.values():
+        unrecorded = dict.fromkeys(self._layers)
+        for name, layers in self._layers.items():
             if coverage := self._coverage(layers):
                 starts, stops = np.array([row[:2] for row in coverage]).T
                 asked = layers[0].asked(self.query, Period(starts.min(), stops.max()))
                 for row, length in zip(coverage, time_within(asked, starts, stops).tolist(), strict=True):
                     if length or row.start == row.stop:  # a file of unknown length may reach into any hour
                         stretches[row.state].append((length / SECOND, row.cause))
+                        unrecorded.pop(name, None)
         if not stretches:
             yield "not searched: nothing was recorded in that period"
+        elif unrecorded:
+            yield f"not searched: nothing was recorded in that period by {', '.join(unrecorded)}"
         for state in sorted(stretches.keys() - {ANALYSED}):
             lengths, causes = zip(*stretches[state], strict=True)
             why = ", ".join(dict.fromkeys(causes)) + "; " if state == BLIND else ""

@@ -100,6 +100,25 @@ def test_a_count_in_a_region_gives_dwell_times(out, ask):
     assert bgs.count(out, region="middle", min_dwell=5).entered.tolist() == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("--line", "1,0 1,64"), "gate: the line is at the picture's edge"),
+        (("--line", "0.5,0 0.5,1"), "in pixels, not fractions"),
+        (("--line", "40,0 40,20"), "nothing is counted, though 2 events touch the line"),
+        (("--region", "20,0 60,0 60,20 20,20"), "nothing is counted, though 2 events touch the region"),
+    ],
+)
+def test_a_count_that_misses_what_passed_says_so(options, words, ask):
+    rows, remarks = ask("count", "--camera", "gate", *options)
+    assert not any(rows[0].get(name) for name in ("forward", "backward", "entered"))
+    assert words in remarks
+
+
+def test_a_camera_with_no_footage_in_the_period_is_named(ask):
+    assert "nothing was recorded in that period by yard" in ask("events", "--from", "2024-05-02T02:00:25")[1]
+
+
 def test_changes_name_their_event_and_take_filters(out, ask):
     ((time, change, box, event),), _ = ask("changes", columns=("time", "change", "box", "event"))
     assert (time, change) == ("2024-05-01T23:59:54.000Z", "appeared")
