@@ -37,7 +37,15 @@ def test_a_picture_of_another_type_gives_the_same_masks(frames):
 
 
 @pytest.mark.parametrize(
-    "frames", [GREY * np.uint16(257), 7000 + GREY * np.uint16(3), 20 + GREY / 40, -40 + GREY / 40, 1e6 * GREY]
+    "frames",
+    [
+        GREY * np.uint16(257),
+        7000 + GREY * np.uint16(3),
+        20 + GREY / 40,
+        -40 + GREY / 40,
+        1e6 * GREY,
+        GREY / 9000,
+    ],
 )
 def test_readings_of_any_scale_show_what_moved(frames):
     found = bgs.subtract(frames, **METHOD)

@@ -12,7 +12,7 @@ from bgs.footage.levels import robust_levels
 from bgs.numerics.frames import spread
 
 SAMPLES = 8  # frames
-PICTURE_CONTRAST = 64  # floats from 0 to 255 with less are readings, such as degrees, and no picture
+PICTURE_CONTRAST = 0.25  # of the range to 1 or 255; floats with less are dim, or readings such as degrees
 OVERSHOOT = 0.1  # of a picture's range, by which noise or filters may have carried floats past it
 NOISE_LEVELS = 2  # stretching noise to more would gain nothing
 
@@ -28,11 +28,12 @@ def _levels(sample: np.ndarray) -> np.ndarray:
     if sample.dtype.kind == "u":
         return np.array((0, 255) if most <= 255 else robust_levels(sample), float)
     low, high = np.percentile(sample.astype(np.float32, copy=False), [0.5, 99.5]).tolist()
-    if low >= -OVERSHOOT and high <= 1 + OVERSHOOT and most <= 2:
-        return np.array([0.0, 1.0])
-    in_range = low >= -255 * OVERSHOOT and high <= 255 * (1 + OVERSHOOT)
-    if in_range and (most - least >= PICTURE_CONTRAST or not (sample % 1).any()):
-        return np.array([0.0, 255.0])
+    white = 1.0 if high <= 1 + OVERSHOOT and most <= 2 else 255.0
+    if low >= -OVERSHOOT * white and high <= (1 + OVERSHOOT) * white:
+        grey = sample.astype(np.float32) * (255 / white)
+        were_bytes = grey.max() >= 1 and np.allclose(grey, grey.round(), rtol=1e-3, atol=0)
+        if were_bytes or most - least >= PICTURE_CONTRAST * white:
+            return np.array([0.0, white])
     noise = float(np.median(np.abs(sample[-1].astype(float) - sample[max(0, len(sample) - 2)])))
     span = max(3 * (high - low), 255 * noise / NOISE_LEVELS) or 2 * (most - least) or 1
     return (low + high) / 2 + np.array([-span, span]) / 2
