@@ -39,6 +39,6 @@ def export(out: str, dest: str, format: str, **given: Any) -> int:
 
     DEST is a folder, on disk or S3. Where there is one file to write, it may be that file.
     """
-    exported = bgs.export(out, dest, format.strip().lower(), **given)
+    exported = bgs.export(out, dest, format, **given)
     say(f"wrote {exported.files:,} file{'s' * (exported.files != 1)} to {exported.dest}")
     return SOME_UNREADABLE if exported.omissions else 0

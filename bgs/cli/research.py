@@ -39,7 +39,8 @@ def evaluate(out: str, truth: str, style: str, **given: Any) -> int:
     multiple=True,
     required=True,
     metavar="A,B,C",
-    help="Names, each with any parameters: NAME,NAME:KEY=VALUE,NAME:model=PATH.",
+    help="Names, each with any parameters: NAME,NAME:KEY=VALUE,NAME:model=PATH. KEY=1,2,3 is a sweep;"
+    " MOG2 and KNN are OpenCV's.",
 )
 @click.option("--truth", metavar="TRUTH", help="Ground truth.  [default: SOURCE's own, if it has any]")
 @click.option("--roc/--no-roc", default=True, help="ROC curves cost a second run.  [default: roc]")

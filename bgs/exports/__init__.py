@@ -70,10 +70,12 @@ def export(
     choose events one by one. `padding` is in seconds, `merge` joins clips that overlap, and `frames` writes
     those that `coco` names. Omissions and remarks are also printed on standard error.
     """
+    format = plain(format).lower()
     _check(format, padding=padding, merge=merge or None, frames=frames or None)
     results = out if isinstance(out, Results) else Results(out)
     if ids is not None:  # they may have been listed with any limits
-        ids = frozenset(plain(name).lower() for name in ([ids] if isinstance(ids, str) else ids))
+        chosen = [ids] if isinstance(ids, str) else getattr(ids, "id", ids)  # a table of events will do
+        ids = frozenset(plain(name).lower() for name in chosen)
         filters |= {limit: filters.get(limit) or 0 for limit in ("min_area", "min_duration")}
     question = results.ask(camera, **filters)
     if format in OF_FRAMES and question.query != EventQuery():

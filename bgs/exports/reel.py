@@ -72,7 +72,8 @@ def _footnote(remarks: Sequence[str]) -> str:
         for remark in remarks
         if remark.startswith(UNSEARCHED)
     ]
-    return UNSEARCHED + ", ".join(parts) if parts else ""
+    more = ["more remarks are in this file's comment"] * (len(parts) < len(remarks))
+    return "; ".join([UNSEARCHED + ", ".join(parts)] * bool(parts) + more)
 
 
 def _scenes(camera: CameraResults, chosen: Sequence[Span]) -> Iterator[Scene]:

@@ -294,6 +294,7 @@ def test_exports_take_every_filter_and_chosen_events(archive, cli, tmp_path):
     chosen = bgs.export(results, tmp_path / "clips", "clips", ids=[second, "egone"])
     assert [row["id"] for row in index(tmp_path / "clips")] == [second]
     assert chosen.omissions == ["1 of the chosen events were not found, such as egone"]
+    assert not bgs.export(results, tmp_path / "one.csv", "Tracks", ids=results.events().tail(1)).omissions
 
 
 def test_the_background_lacks_what_passed(archive, tmp_path):
