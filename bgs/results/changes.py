@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +14,12 @@ from bgs.analysis.changes import NOBODY, find_changes
 from bgs.analysis.coverage import ANALYSED
 from bgs.analysis.events import SMALL, EventQuery
 from bgs.analysis.geometry import areas, boxes_from, shape_mask
-from bgs.analysis.halts import Halts, halts
+from bgs.analysis.halts import LASTING, Halts, halts
 from bgs.analysis.schemas import column, take
+from bgs.methods.registry import DEFAULT
 from bgs.results.camera import CameraResults
 from bgs.results.rows import Row, as_rows, seconds, timed
-from bgs.time import FOREVER, HOUR, Period, iso
+from bgs.time import FOREVER, HOUR, SECOND, Period, iso
 
 CHANGE_COLUMNS = ("camera", "time", "change", "box", "event", "file", "offset_s", "elapsed_s")
 
@@ -72,3 +74,14 @@ def change_rows(
         offset_s=seconds(offsets),
     )
     return as_rows(table)
+
+
+def fading(cameras: Iterable[CameraResults]) -> list[str]:
+    """A remark on the cameras whose method may take a still thing for background before it has rested."""
+
+    def holds(settings: dict[str, Any]) -> bool:
+        return settings["method"] == DEFAULT and settings["parameters"]["hold_s"] * SECOND >= 2 * LASTING
+
+    names = dict.fromkeys(own.camera for own in cameras if own.begun and not holds(own.record["settings"]))
+    advice = f"still things may fade within seconds, so changes can be missed; {DEFAULT}'s defaults keep them"
+    return [f"{', '.join(names)}: {advice}"] if names else []

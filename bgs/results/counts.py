@@ -14,6 +14,7 @@ from bgs.analysis.bins import bin_edges, time_within
 from bgs.analysis.coverage import ANALYSED, Stretch
 from bgs.analysis.events import LABELS, EventQuery
 from bgs.results.camera import CameraResults
+from bgs.results.dwelling import stays_during
 from bgs.results.rows import Row, as_rows, seconds, timed
 from bgs.time import FOREVER, Period, parse_zone
 
@@ -38,7 +39,7 @@ def count_rows(
     edges = _edges(camera, period, Period(coverage[0].start, max(row.stop for row in coverage)), every)
     asked = camera.asked(query, Period(edges[0], edges[-1]))
     times, labels, values = map(
-        np.concatenate, zip(*(_passages(o, query, matching) for o in layers), strict=True)
+        np.concatenate, zip(*(_passages(o, period, query, matching) for o in layers), strict=True)
     )
     counted = time_within(asked, times, times + 1) > 0
     kinds = sorted({*labels[counted].tolist(), *map(_LABELS.index, query.labels)}) or [_LABELS.index(None)]
@@ -79,7 +80,10 @@ def _searched(coverage: Sequence[Stretch], asked: np.ndarray, edges: np.ndarray)
 
 
 def _passages(
-    camera: CameraResults, query: EventQuery, matching: Callable[[CameraResults, EventQuery], pa.Table]
+    camera: CameraResults,
+    period: Period,
+    query: EventQuery,
+    matching: Callable[[CameraResults, EventQuery], pa.Table],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The time and label of each crossing, and whether it is forward; or of each stay, and its length."""
     query = camera.placed(query)
@@ -93,11 +97,9 @@ def _passages(
         )
         owners, times, values = camera.crossings(events, query)
     else:
-        sifted = replace(query, min_dwell=query.min_dwell or 0)
-        events = matching(
-            camera, sifted if query.labels else replace(query, region=None, min_dwell=None, view=None)
-        )
-        owners, times, ends, _ = camera.stays(events, query)
+        if query.labels:  # to say how many of those that stay it left out
+            matching(camera, replace(query, min_dwell=query.min_dwell or 0))
+        events, (owners, times, ends, _) = stays_during(camera, query, period)
         values = ends - times
     labels = pc.index_in(camera.labels(events)["label"], pa.array(_LABELS)).to_numpy()
     return times, labels[owners], values

@@ -10,6 +10,7 @@ import numpy as np
 from bgs.analysis.events import SHAPES, EventQuery
 from bgs.analysis.geometry import MAX_COORDINATE
 from bgs.results.camera import CameraResults
+from bgs.results.dwelling import stays_during
 from bgs.time import Period
 
 RIM = 0.03  # of the picture, within which an object's feet are seldom seen
@@ -28,6 +29,9 @@ def misdrawn(camera: CameraResults, period: Period, query: EventQuery) -> Iterat
 
 def uncounted(camera: CameraResults, period: Period, query: EventQuery) -> Iterator[str]:
     """For a count of zero: a remark if events touch the line or the region all the same."""
+    if not query.line and len(stays_during(camera, query, period)[1].times):
+        yield f"{camera.name}: something was in the region already; a stay counts only where it begins"
+        return
     if query.direction or query.min_dwell or (query.line and query.region):
         return
     kind, why = "region", "no feet enter it in the period"

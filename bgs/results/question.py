@@ -15,8 +15,9 @@ from bgs.analysis.events import EventQuery
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
 from bgs.results.camera import CameraResults, Matches
-from bgs.results.changes import change_rows
+from bgs.results.changes import change_rows, fading
 from bgs.results.counts import count_rows
+from bgs.results.dwelling import dwellers
 from bgs.results.misdrawn import misdrawn, uncounted
 from bgs.results.rows import Columns, Row, as_rows, event_columns, in_order_of_time, interleaved
 from bgs.results.unseen import out_of_view, unlabelled
@@ -51,7 +52,8 @@ class Question:
 
     def matching(self, camera: CameraResults, query: EventQuery | None = None) -> pa.Table:
         """The `EVENTS` of one of its cameras."""
-        found = camera.search(query or self.query, self.cameras[camera])
+        query, period = query or self.query, self.cameras[camera]
+        found = camera.search(query, period) if query.min_dwell is None else dwellers(camera, query, period)
         self._left_out[camera] = found._replace(events=None)
         return found.events
 
@@ -93,6 +95,7 @@ class Question:
                 for own, period in self.cameras.items()
                 if own.scenes(period)
             ]
+            self._remarks += fading(self.cameras)
         return in_order_of_time([row for rows in found for row in rows], "time")
 
     def remarks(self) -> list[str]:

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -113,6 +114,40 @@ def test_a_count_that_misses_what_passed_says_so(options, words, ask):
     rows, remarks = ask("count", "--camera", "gate", *options)
     assert not any(rows[0].get(name) for name in ("forward", "backward", "entered"))
     assert words in remarks
+
+
+@pytest.fixture(scope="module")
+def parked(client, tmp_path_factory):
+    """A box comes, stands from 8 s to 48 s, and goes. It is background for the second half of that."""
+    frames = scene(55, [])
+    for frame, x in enumerate(
+        np.interp(np.arange(55 * FPS) / FPS, [4, 8, 48, 52], [-12, 30, 30, 80]).astype(int)
+    ):
+        frames[frame, 40:52, max(0, x) : x + 12] = (250, 230, 60)
+    folder = tmp_path_factory.mktemp("parked")
+    record(folder / "archive", "bay", "2024-05-01T10:00:00", frames)
+    return bgs.run(
+        folder / "archive", folder / "out", hold_s=14, timezone="UTC", client=client, progress=False
+    )
+
+
+def test_a_stay_is_whole_wherever_the_period_cuts_it(parked):
+    whole = parked.count(region=MIDDLE)
+    assert (len(parked.events()), whole.entered[0], whole.mean_dwell_s[0]) == (2, 1, pytest.approx(44, abs=1))
+    assert parked.count(region=MIDDLE, end="2024-05-01T10:00:35").mean_dwell_s[0] == whole.mean_dwell_s[0]
+    for cut in ({"start": "2024-05-01T10:00:35", "end": "2024-05-01T10:00:40"}, {"daily": "10:00:35-11:00"}):
+        assert len(parked.events(region=MIDDLE, min_dwell=40, **cut)) == 2
+        unlabelled = parked.events(region=MIDDLE, min_dwell=40, label="vehicle", **cut)
+        assert "left out 2 unclassified" in unlabelled.attrs["remarks"][0]
+        later = parked.count(region=MIDDLE, **cut)
+        assert later.entered[0] == 0
+        assert "in the region already" in later.attrs["remarks"][0]
+    assert parked.events(region=MIDDLE, min_dwell=40, start="2024-05-01T10:00:53").empty
+
+
+def test_changes_say_if_still_things_fade_too_soon(parked, out):
+    assert "bay: still things may fade" in parked.changes().attrs["remarks"][0]
+    assert not bgs.changes(out).attrs["remarks"]
 
 
 def test_a_camera_with_no_footage_in_the_period_is_named(ask):
