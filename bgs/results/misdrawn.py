@@ -36,7 +36,8 @@ def uncounted(camera: CameraResults, period: Period, query: EventQuery) -> Itera
         return
     kind, why = "region", "no feet enter it in the period"
     if query.line:
-        points, aside = np.array(query.line), np.subtract(*query.line)[::-1] * (1, -1)
+        points = np.array(query.line)
+        aside = (points[1] - points[0])[::-1] * (1, -1)
         strip = np.vstack([points, points[::-1]]) + np.outer([2, 2, -2, -2], aside) / np.hypot(*aside)
         query = replace(query, line=None, region=strip.clip(-MAX_COORDINATE, MAX_COORDINATE).tolist())
         kind, why = "line", "no feet cross it in the period"
