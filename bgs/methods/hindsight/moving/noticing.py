@@ -79,7 +79,10 @@ class Home:
 
     def moves_in(self, clip: Clip, samples: Samples, views: Sorted) -> bool:
         """Whether a window's samples show that the camera moved."""
-        if any(_elsewhere(views.views[0].pixels, views.views[each].pixels) for each in views.unrelated):
+        ends = (views.known[views.view_of[views.known] == each][[0, -1]] for each in views.unrelated)
+        if any(
+            _elsewhere(views.views[0].pixels, *(samples.frames[at].pixels for at in pair)) for pair in ends
+        ):
             return True
         unsure = [f for f, first in zip(samples.frames, views.matches, strict=True) if _unsure(first)]
         doubts = [each for each in ((f, *self.comparer.recognise(f)) for f in unsure) if _unsure(each[2])]
@@ -116,10 +119,10 @@ def _unsure(found: Match) -> bool:
     return found.edges < SURELY_IN_PLACE or found.shifted
 
 
-def _elsewhere(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether two pictures are full of detail, and yet share none of it in place."""
-    sketches = Sketch(one[0]), Sketch(other[0])
-    if not all(align(each, each, np.eye(3)) for each in sketches):
+def _elsewhere(usual: np.ndarray, *others: np.ndarray) -> bool:
+    """Whether two pictures share detail, as noise in the dark does not, and none in place with the usual."""
+    home, first, last = (Sketch(each[0]) for each in (usual, *others))
+    if not (align(home, home, np.eye(3)) and align(first, last, np.eye(3))):
         return False
-    fit = align(*sketches, np.eye(3))
-    return not fit or bool(displacement(fit.matrix, one.shape[1:]) > LEAST_STRAY)
+    fit = align(home, first, np.eye(3))
+    return not fit or bool(displacement(fit.matrix, usual.shape[1:]) > LEAST_STRAY)
