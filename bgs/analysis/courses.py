@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from bgs.analysis.schemas import group_starts, table
 from bgs.analysis.stitching import PLANES, Plane, Stitcher, landmark_table, landmarks_of
-from bgs.numerics.homography import Shape, displacement, scaling
+from bgs.numerics.homography import Shape, displacement, project, scaling
 from bgs.numerics.poses import Course, Landmark, Pose
 from bgs.time import SECOND
 
@@ -79,6 +79,18 @@ def poses_of(course: Course, landmarks: pa.Table, shape: Shape, source: Shape) -
     return [
         Pose(view, matrix, shown[view]) for view, matrix in zip(course.views.tolist(), matrices, strict=True)
     ]
+
+
+def origins(course: Course | None, times: np.ndarray, shape: Shape) -> np.ndarray:
+    """How far the frames at these times lie to the right and down, by the summed moves of their middles."""
+    steps = np.zeros((len(times), 2))
+    if course:
+        frames = course.times.searchsorted(times).clip(max=len(course.times) - 1)
+        views, matrices, middle = course.views[frames], course.matrices[frames], np.array([shape[::-1]]) / 2
+        joined = 1 + np.flatnonzero((views[1:] == views[:-1]) & (views[1:] >= 0))
+        moves = project(np.linalg.solve(matrices[joined - 1], matrices[joined]), middle)[:, 0] - middle
+        steps[joined] = moves.clip(-2 * middle, 2 * middle)
+    return steps.cumsum(axis=0) - steps.cumsum(axis=0).min(axis=0)
 
 
 def outline(

@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bgs.analysis import activity, tracks
+from bgs.analysis.courses import origins
 from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.geometry import boxes_from, corners, rescaled
 from bgs.analysis.objects import RUN, Detections
@@ -25,6 +26,7 @@ from bgs.analysis.schemas import (
     increasing,
     take,
 )
+from bgs.numerics.poses import Course
 from bgs.time import SECOND
 
 SEGMENT_TABLES = {
@@ -41,7 +43,12 @@ NEIGHBOURS = 16  # on each side, since network cameras stamp frames in bursts
 
 
 def segment_tables(
-    parts: Sequence[Detections], *, stop: int, shape: tuple[int, int], source_shape: tuple[int, int]
+    parts: Sequence[Detections],
+    *,
+    stop: int,
+    shape: tuple[int, int],
+    source_shape: tuple[int, int],
+    course: Course | None = None,
 ) -> dict[str, pa.Table]:
     """The `SEGMENT_TABLES`, from the detections in a segment's parts. Its last frame ends at `stop`."""
     tables = {name: concatenate(schema, ()) for name, schema in SEGMENT_TABLES.items()}
@@ -62,7 +69,10 @@ def segment_tables(
     mask_size, source_size = np.array(shape[::-1]), np.array(source_shape[::-1])
     tables["activity"] = activity.segment_activity(detections.frames, ends, heat, shape)
     if len(detections.regions):
-        tables["boxes"], tables["tracks"] = tracks.track_blobs(detections, ends, mask_size, source_size)
+        places = np.rint(origins(course, detections.frames[:, 0], source_shape) * mask_size / source_size)
+        tables["boxes"], tables["tracks"] = tracks.track_blobs(
+            detections, ends, mask_size, source_size, places
+        )
     tables["paths"] = simplified(tables["boxes"], source_size)
     if detections.suppressed:
         times, causes, boxes = zip(*detections.suppressed, strict=True)

@@ -17,15 +17,32 @@ SPECK = 3e-4  # of the picture; a smaller fragment of a blob is not followed, bu
 
 
 def track(
-    blobs: Blobs, colours: np.ndarray, times: np.ndarray, ends: np.ndarray, size: np.ndarray
+    blobs: Blobs,
+    colours: np.ndarray,
+    times: np.ndarray,
+    ends: np.ndarray,
+    size: np.ndarray,
+    origins: np.ndarray,
 ) -> Tracked:
-    """Tracks blobs, which are in order of frames and then of falling area, in a picture of this size."""
+    """Tracks blobs, which are in order of frames and then of falling area, in a picture of this size.
+
+    It does so in the scene, where each frame's top left corner is at its `origins`, none below zero.
+    """
     rows = np.arange(len(blobs.frames))
     parents = np.where(blobs.areas < SPECK * size.prod(), linking.merge_blobs(*blobs), rows)
     kept = np.flatnonzero(parents == rows)
     hosts = np.searchsorted(kept, parents)
-    larger = Blobs(blobs.frames[kept], blobs.places[kept], np.bincount(hosts, blobs.areas))
-    tracked = _track(larger, colours[kept], times, ends, size)
+    larger = Blobs(
+        blobs.frames[kept],
+        blobs.places[kept] + np.tile(origins[blobs.frames[kept]], 2),
+        np.bincount(hosts, blobs.areas),
+    )
+    tracked = _track(larger, colours[kept], times, ends, size, origins)
+    places = tracked.rows.places - np.tile(origins[tracked.rows.frames], 2)
+    lows = places[:, :2].clip(0, size - 1)
+    tracked = tracked._replace(
+        rows=tracked.rows._replace(places=np.hstack([lows, places[:, 2:].clip(lows + 1, size)]))
+    )
     # A speck is shared out as its host is.
     order, bounds = np.argsort(tracked.share_blobs, kind="stable"), offsets(np.bincount(tracked.share_blobs))
     share_blobs, shares = ranges(bounds[hosts], bounds[hosts + 1])
@@ -33,7 +50,12 @@ def track(
 
 
 def _track(
-    blobs: Blobs, colours: np.ndarray, times: np.ndarray, ends: np.ndarray, size: np.ndarray
+    blobs: Blobs,
+    colours: np.ndarray,
+    times: np.ndarray,
+    ends: np.ndarray,
+    size: np.ndarray,
+    origins: np.ndarray,
 ) -> Tracked:
     frames, count = blobs.frames, len(blobs.frames)
     spans, seconds = ends - times, (np.stack([times, ends]) - times[0]) / SECOND
@@ -45,11 +67,12 @@ def _track(
     graph = tracklets.cut(blobs, followed, spans / SECOND)
     evidence, stacked = tracklets.evidence(blobs, graph)
     evidence *= spans[frames] / SECOND
-    at_edge = ((fractions <= EDGE) | (fractions >= 1 - EDGE)).any(axis=1) | np.isin(
+    on_screen = fractions - np.tile(origins[frames] / size, 2)
+    at_edge = ((on_screen <= EDGE) | (on_screen >= 1 - EDGE)).any(axis=1) | np.isin(
         frames, [0, len(times) - 1]
     )
     flow = count_objects(blobs, graph, np.bincount(graph.of_row, evidence), seconds, at_edge)
-    shares = _share(blobs, colours, seconds[0], size, graph, flow)
+    shares = _share(blobs, colours, seconds[0], size + origins.max(axis=0), graph, flow)
     return fragments.gather(blobs, colours, shares, evidence, stacked, seconds[0], spans, size)
 
 

@@ -37,9 +37,13 @@ STRIDE = SECOND // 2  # over which a track's first and last velocities are taken
 
 
 def track_blobs(
-    detections: Detections, ends: np.ndarray, mask_size: np.ndarray, source_size: np.ndarray
+    detections: Detections,
+    ends: np.ndarray,
+    mask_size: np.ndarray,
+    source_size: np.ndarray,
+    origins: np.ndarray,
 ) -> tuple[pa.Table, pa.Table]:
-    """A segment's `boxes` and `tracks`, given when each of its frames ends."""
+    """A segment's `boxes` and `tracks`, given when each of its frames ends and its `origins` in the scene."""
     times, _, region_counts, _ = detections.frames.T
     spans = ends - times
     frames = np.repeat(np.arange(len(times)), region_counts)
@@ -47,7 +51,7 @@ def track_blobs(
     found = detections.regions[order]
     colours = np.ascontiguousarray(found[:, COLOURS:]).view(np.uint8).reshape(-1, BANDS, 4)[..., :3]
     blobs = Blobs(frames, found[:, :AREA].astype(float), found[:, AREA].astype(float))
-    tracked = track(blobs, colours.reshape(len(found), -1), times, ends, mask_size)
+    tracked = track(blobs, colours.reshape(len(found), -1), times, ends, mask_size, origins)
 
     # From here on a row is a track in a frame.
     frames, places, pixels = tracked.rows

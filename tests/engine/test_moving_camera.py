@@ -6,6 +6,8 @@ import xarray as xr
 
 import bgs
 from bgs.analysis.courses import day_course, outline
+from bgs.analysis.objects import BlobExtractor
+from bgs.analysis.tables import segment_tables
 from bgs.errors import UsageError
 from bgs.numerics.homography import project, translation
 from bgs.numerics.poses import Course
@@ -114,3 +116,19 @@ def test_a_position_is_known_again_on_a_later_day(client, tmp_path):
     np.testing.assert_allclose(shifts(results)[[0, 29, 30, 59], 0], [0, 60, 60, 0], atol=1.5)
     assert len(results.event_rows(region=THERE, start="2026-06-03")) == 1
     assert not results.event_rows(region=ON_THE_SCREEN, start="2026-06-03")
+
+
+def test_a_sudden_turn_does_not_give_one_object_the_track_of_another():
+    times, turns = np.arange(30) * SECOND // 10, 40 * (np.arange(30) >= 15)
+    extractor = BlobExtractor(SHAPE)
+    for frame, turn in enumerate(turns):
+        mask = np.zeros(SHAPE, np.uint8)
+        for left in (45, 85):
+            mask[30:60, left - turn + frame // 3 :][:, :12] = 1
+        extractor.add(mask, times[frame])
+    course = Course(times, 0 * turns, np.array([translation(turn, 0) for turn in turns]))
+    tables = segment_tables(
+        [extractor.detections()], stop=3 * SECOND, shape=SHAPE, source_shape=SHAPE, course=course
+    )
+    ends = [(row["first_box"][0], row["last_box"][0]) for row in tables["tracks"].to_pylist()]
+    assert sorted(ends) == [(45, 14), (85, 54)]

@@ -26,7 +26,7 @@ from bgs.footage.index import DELETED, Damaged
 from bgs.methods.bands import finish
 from bgs.methods.base import Output, Suppressed
 from bgs.numerics.labels import BACKGROUND, NOT_ANALYSED
-from bgs.numerics.poses import MOVING, Pose
+from bgs.numerics.poses import MOVING, Landmark, Pose
 from bgs.store.arrays import DamagedStore, encode, encode_uniform
 from bgs.store.records import DamageRun, Idle
 from bgs.store.segment import Extra, Segment
@@ -197,23 +197,25 @@ def write_segment(sink: Sink, *parts: Part) -> None:
     """Store a segment's parts, with the tracks that run through them."""
     segment = sink.segment
     segment.write_masks([chunk for part in parts for chunk in part.chunks], sink.extras)
+    damage = {frame: why for part in parts for frame, why in part.damage.items()}
+    poses = {frame: pose for part in parts for frame, pose in part.poses.items()}
+    course, landmarks = None, list[Landmark]()
+    if poses or Damaged(MOVING, blind=True) in damage.values():
+        course, landmarks = segment_course(sink.times, poses, damage, segment.shape, segment.source_shape)
+        segment.write_course(course)
     detections = [part.detections for part in parts]
     tables = segment_tables(
-        detections, stop=segment.stop, shape=segment.shape, source_shape=segment.source_shape
+        detections, stop=segment.stop, shape=segment.shape, source_shape=segment.source_shape, course=course
     )
+    if landmarks:
+        tables["landmarks"] = landmark_table(landmarks)
     if len(tracks := tables["tracks"]):
         checksums = sink.checksums[np.searchsorted(sink.times, column(tracks, "start"))]
         earlier = concatenate(TRACKS, map(_tracks_of, sink.donors))
         # With --fps, footage that has moved in time is sampled at other frames.
         slack = SAME_FRAME + (round(SECOND / sink.settings.fps) if sink.settings.fps else 0)
         tables["tracks"] = identified(tracks, tables["boxes"], checksums, sink.generation, earlier, slack)
-    damage = {frame: why for part in parts for frame, why in part.damage.items()}
-    poses = {frame: pose for part in parts for frame, pose in part.poses.items()}
-    if moving := bool(poses) or Damaged(MOVING, blind=True) in damage.values():
-        course, landmarks = segment_course(sink.times, poses, damage, segment.shape, segment.source_shape)
-        segment.write_course(course)
-        tables["landmarks"] = landmark_table(landmarks)
-    sink.complete(tables, damage, min(part.revision for part in parts), moving)
+    sink.complete(tables, damage, min(part.revision for part in parts), moving=bool(course))
 
 
 def copy_segment(sink: Sink) -> None:
