@@ -1,4 +1,4 @@
-"""A region query over 30 camera-days, and the page's first view of 50 cameras x 30 days.
+"""A region query over 30 camera-days, and the page's first view of 50 cameras x 30 days, and its playback.
 
 The store is generated: an index of 5,000 events a day in 1080p, with no masks or footage behind it.
 """
@@ -6,6 +6,7 @@ The store is generated: an index of 5,000 events a day in 1080p, with no masks o
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import psutil
 import pyarrow as pa
@@ -28,6 +30,8 @@ from bgs.location import Location
 from bgs.store import root as store_root
 from bgs.store.ledger import CameraLedger
 from bgs.time import SECOND, as_datetime
+from tests.archives import scene
+from tests.clips import write_video
 from tests.review.pages import chromium
 
 START = int(np.datetime64("2024-05-01", "us").astype(np.int64))
@@ -40,6 +44,16 @@ REGIONS = {
 }
 QUERY_TARGET_S, PAGE_TARGET_S = 2, 3
 BROWSER_START_MS = 3000  # Chromium goes on starting after it answers, which is not the page's cost
+PLAYED_S, PLAYED_FPS = 6, 25
+# Gives the seconds from the second frame to the last, and how many were drawn in that time.
+PLAY = """async () => {
+  const [clock, play] = ["#player .clock", ".play"].map((selector) => document.querySelector(selector));
+  const times = [];
+  new MutationObserver(() => times.push(performance.now())).observe(clock, { childList: true });
+  play.click();
+  while (play.textContent === "Pause") await new Promise((resolve) => setTimeout(resolve, 100));
+  return [(times.at(-1) - times[1]) / 1000, times.length];
+}"""
 BGS = (sys.executable, "-m", "bgs")
 
 
@@ -147,11 +161,36 @@ def first_view(root: Location) -> list[list[object]]:
                 page.mouse.down()
                 page.mouse.move(plot["x"] + 0.52 * plot["width"], plot["y"] + 5)
                 page.mouse.up()
+                page.wait_for_url(re.compile("from="))
                 settle(".event")
 
-            return [["first view", *timed(load), PAGE_TARGET_S], ["zooming to 7 hours", *timed(zoom), ""]]
+            def press(name: str) -> None:
+                page.get_by_role("button", name=name).first.click()
+                settle(".event")
+
+            return [
+                ["first view", *timed(load), PAGE_TARGET_S],
+                ["zooming to 7 hours", *timed(zoom), ""],
+                ["listing all cameras in those hours", *timed(partial(press, "remove")), ""],
+                ["listing all cameras and days", *timed(partial(press, "Clear all")), ""],
+            ]
         finally:
             server.kill()
+
+
+def playback(folder: Path) -> list[list[object]]:
+    """An event that fills a 1080p video, played for the first time."""
+    small = scene(PLAYED_S, [(0.5, PLAYED_S - 0.5)], (108, 192), fps=PLAYED_FPS)
+    video = write_video(folder / "a.mp4", [cv2.resize(f, (1920, 1080)) for f in small], PLAYED_FPS, g=50)
+    bgs.run(video, folder / "out", height=216, workers=1, progress=False)
+    with bgs.report(folder / "out") as server, chromium() as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 1200})
+        page.goto(server.url)
+        page.wait_for_selector("#player .layer")
+        page.wait_for_timeout(BROWSER_START_MS)
+        seconds, drawn = page.evaluate(PLAY)
+    frames = PLAYED_S * PLAYED_FPS
+    return [[f"playing 1080p, {drawn} of {frames} frames drawn", seconds, "", (frames - 2) / PLAYED_FPS]]
 
 
 def main() -> None:
@@ -160,8 +199,9 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=30)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="bgs-review-") as folder:
-        root = generate(Path(folder), options.cameras, options.days)
-        print_table(["", "seconds", "CPU seconds", "target"], region_queries(root) + first_view(root))
+        root = generate(Path(folder, "index"), options.cameras, options.days)
+        rows = region_queries(root) + first_view(root) + playback(Path(folder))
+        print_table(["", "seconds", "CPU seconds", "target"], rows)
 
 
 if __name__ == "__main__":

@@ -150,6 +150,7 @@ class Background(NamedTuple):
 
     picture: np.ndarray  # blank if `lost`
     source_shape: Shape
+    time: int  # of a frame that has the same view
     lost: str | None
     pixel_aspect: float = 1
     hidden: float = 0  # the share of the picture that no sampled frame shows clear
@@ -180,14 +181,15 @@ def background(
         if viewpoint:
             alike = viewpoint.alike()
             positions = alike[spread(len(alike), samples)].tolist()
+        time = viewpoint.time if viewpoint else int(segment.times()[positions[0]])
         masks = {at: next(segment.masks(range(at, at + 1))) for at in positions}
         shape = fitted(segment.source_shape, longest)
         scene, holes = combine(partial(decoded, camera, segment, shape=shape), masks, shape)
         if isinstance(scene, str):
-            found = Background(blank(shape), segment.source_shape, scene)
+            found = Background(blank(shape), segment.source_shape, time, scene)
         else:
             aspect = source_index(camera, segment).pixel_aspect
-            return Background(scene, segment.source_shape, None, aspect, float(holes.mean()))
+            return Background(scene, segment.source_shape, time, None, aspect, float(holes.mean()))
     return found
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.activity import activity_level
-from bgs.analysis.coverage import ANALYSED, BLIND, NOT_RECORDED, PENDING, UNREADABLE, Stretch
+from bgs.analysis.coverage import ANALYSED, PENDING, Stretch
 from bgs.analysis.schemas import column
 from bgs.analysis.tables import OVERVIEW_STEP
 from bgs.engine.summary import stretches
@@ -18,8 +18,8 @@ from bgs.results.camera import ALL_TIME, CameraResults
 from bgs.store.ledger import DayLedger, fetch_all
 from bgs.store.records import DayRecord
 from bgs.time import SECOND, Period
+from bgs.web.states import STATES, place
 
-STATES = (NOT_RECORDED, ANALYSED, PENDING, UNREADABLE, BLIND)
 COARSE_BIN = OVERVIEW_STEP // 4  # from here on, the overview in the camera's record is detail enough
 NO_ROWS = np.empty((0, 3), np.int64)
 
@@ -49,7 +49,7 @@ def lane(camera: CameraResults, edges: np.ndarray) -> Lane:
     coarse = edges[1] - edges[0] >= COARSE_BIN
     levels = _highest(_gathered(camera, days, lambda day: _activity(camera, day, coarse)), edges)
     bits = np.packbits(present, axis=0, bitorder="little")[0]
-    return Lane(spent.argmax(axis=0), bits, levels * present[STATES.index(ANALYSED)])
+    return Lane(spent.argmax(axis=0), bits, levels * present[place(ANALYSED)])
 
 
 def coverage(camera: CameraResults, days: Sequence[str]) -> np.ndarray:
@@ -63,6 +63,11 @@ def extent(camera: CameraResults) -> tuple[int, int] | None:
     rows = coverage(camera, days[:1] + days[1:][-1:])
     rows = rows if len(rows) else coverage(camera, days)
     return (int(rows[:, 0].min()), int(rows[:, 1].max())) if len(rows) else None
+
+
+def about_events(camera: CameraResults) -> int:
+    """A count that reads no table. It has an event over midnight twice, and nothing of unfinished days."""
+    return sum(day.get("overview", {}).get("events", 0) for day in camera.record["days"].values())
 
 
 def faults(camera: CameraResults, period: Period = ALL_TIME) -> list[Stretch]:
@@ -91,17 +96,8 @@ def causes(camera: CameraResults, edges: np.ndarray) -> list[tuple[int, int, int
     rows = [row for row in faults(camera, period) if period.overlaps(row.start, row.stop)]
     times = np.array([(row.start, max(row.start, row.stop - 1)) for row in rows], np.int64).reshape(-1, 2)
     bins = (np.searchsorted(edges, times, "right") - 1).tolist()
-    found = ((a, b, STATES.index(row.state), str(row.cause)) for (a, b), row in zip(bins, rows, strict=True))
+    found = ((a, b, place(row.state), str(row.cause)) for (a, b), row in zip(bins, rows, strict=True))
     return list(dict.fromkeys(found))
-
-
-def unsearched(camera: CameraResults, period: Period) -> dict[str, float]:
-    """The seconds of the period in each state but analysed, if any are; 0 where they are unknown."""
-    rows = coverage(camera, camera.days(period))
-    rows = rows[(rows[:, 0] < period.stop) & (np.maximum(rows[:, 1], rows[:, 0] + 1) > period.start)]
-    seconds = time_in_states(rows, np.array([period.start, period.stop]))[:, 0] / SECOND
-    states = np.unique(rows[:, 2]).tolist()
-    return {STATES[state]: float(seconds[state]) for state in states if STATES[state] != ANALYSED}
 
 
 def time_in_states(rows: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -146,7 +142,7 @@ def _begun(camera: CameraResults, day: str) -> bool:
 def _coverage(camera: CameraResults, day: str) -> np.ndarray:
     about = camera.record["days"][day]
     if about["complete"] and about["coverage"] is not None:
-        rows = [(start, stop, STATES.index(state)) for start, stop, state, *_ in about["coverage"]]
+        rows = [(start, stop, place(state)) for start, stop, state, *_ in about["coverage"]]
         return np.array(rows, np.int64).reshape(-1, 3)
     if about["complete"]:
         return _stored_coverage(camera.day(day), _version(about))
@@ -157,7 +153,7 @@ def _coverage(camera: CameraResults, day: str) -> np.ndarray:
     first, last = about["listing"]["start"], about["listing"]["stop"]
     gaps = np.clip([[first, *np.maximum.accumulate(known[:, 1])], [*known[:, 0], last]], first, last).T
     gaps = gaps[gaps[:, 0] < gaps[:, 1]] if len(known) else gaps
-    return np.vstack([known, np.column_stack([gaps, np.full(len(gaps), STATES.index(PENDING))])])
+    return np.vstack([known, np.column_stack([gaps, np.full(len(gaps), place(PENDING))])])
 
 
 def _version(about: DayRecord) -> Hashable:
@@ -175,7 +171,7 @@ def _stored_coverage(ledger: DayLedger, version: Hashable) -> np.ndarray:
 
 
 def _coverage_rows(table: pa.Table) -> np.ndarray:
-    states = np.array([STATES.index(state) for state in table["state"].to_pylist()], np.int64)
+    states = np.array([place(state) for state in table["state"].to_pylist()], np.int64)
     return np.column_stack([column(table, "start"), column(table, "stop"), states])
 
 

@@ -14,7 +14,6 @@ from bgs.analysis.events import EventQuery
 from bgs.results import pictures
 from bgs.results.camera import CameraResults, position_at
 from bgs.results.results import Results
-from bgs.results.unseen import hidden_region
 from bgs.store.root import folder_name
 from bgs.store.segment import Segment
 from bgs.time import Period
@@ -35,15 +34,14 @@ class OpenStore:
         self._lock = threading.Lock()
         self.cameras: dict[str, CameraResults] = {}
         self.versions: dict[str, str] = {}
-        self.events = lru_cache(maxsize=6)(CameraResults.events)
-        self.hidden = lru_cache(maxsize=6)(lambda *question: list(hidden_region(*question)))
-        self.background = lru_cache(maxsize=4)(_background)
-        self.heat = lru_cache(maxsize=8)(pictures.heat)
+        self._events = lru_cache(maxsize=6)(CameraResults.events)
+        self.background = lru_cache(maxsize=16)(_background)
+        self.heat = lru_cache(maxsize=16)(pictures.heat)
         self._segments = lru_cache(maxsize=6)(CameraResults.segments_of)
         self.refresh(progress)
 
     def refresh(self, progress: dict[str, Any]) -> None:
-        """Read the store's records again, and keep the cameras that have not changed."""
+        """Read the store's records again, and keep the cameras that a running job has not changed."""
         with self._lock:
             self.results = Results(self._out)
             cameras, versions = {}, {}
@@ -54,9 +52,12 @@ class OpenStore:
                 versions[key] = job_id(
                     repr((camera.record, camera.footage, settled or (frames, progress["state"])))
                 )
-                cameras[key] = self.cameras[key] if versions[key] == self.versions.get(key) else camera
+                # With no job at work it is a page that has opened, perhaps after `bgs classify`.
+                kept = progress["state"] == "running" and versions[key] == self.versions.get(key)
+                cameras[key] = self.cameras[key] if kept else camera
             self.cameras, self.versions = cameras, versions
             self.faults = lru_cache(maxsize=1)(self._faults)
+            self.remembered = lru_cache(maxsize=8)(lambda find, *question: find(self, *question))
 
     def camera(self, key: str) -> CameraResults:
         """The camera with this folder name."""
@@ -88,7 +89,7 @@ class OpenStore:
 
     def event(self, camera: CameraResults, start: int, piece: int) -> pa.Table:
         """The event that begins with this piece; no rows if there is none."""
-        events = self.events(camera, EventQuery(min_area=0, min_duration=0), Period(start, start + 1))
+        events = self._events(camera, EventQuery(min_area=0, min_duration=0), Period(start, start + 1))
         return events.filter(pa.array([row[0] == piece for row in events["pieces"].to_pylist()], pa.bool_()))
 
     def _faults(self) -> list[tuple[str, Stretch]]:

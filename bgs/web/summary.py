@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -12,6 +12,7 @@ import jinja2
 import numpy as np
 
 import bgs
+from bgs.analysis.bins import bin_edges
 from bgs.analysis.coverage import BLIND, UNREADABLE, Stretch
 from bgs.analysis.events import EventQuery
 from bgs.analysis.schemas import column, take
@@ -20,9 +21,10 @@ from bgs.results import pictures
 from bgs.results.camera import CameraResults
 from bgs.results.results import Results
 from bgs.results.rows import event_rows
-from bgs.text import duration, printable
-from bgs.time import SECOND, as_datetime, parse_zone
+from bgs.text import duration, printable, total_duration
+from bgs.time import DAY, HOUR, SECOND, as_datetime, parse_zone
 from bgs.web import lanes
+from bgs.web.states import OTHER, TABLE, place
 
 BINS = 480
 MOST_FAULTS = 200  # of each state
@@ -30,13 +32,12 @@ THUMBNAILS = 12  # for a camera, unless there are many cameras
 ALL_THUMBNAILS = 240
 LISTED_EVENTS = 100
 MAP_SIDE = 640
-LOOKS = (
-    "not-recorded",
-    "quiet",
-    "pending",
-    "unreadable",
-    "blind",
-)  # of `lanes.STATES`, as classes in theme.css
+MOST_TICKS = 5
+TICK_STEPS = (
+    *(n * unit for unit in (SECOND, 60 * SECOND) for n in (1, 2, 5, 10, 15, 30)),
+    *(n * HOUR for n in (1, 2, 3, 6, 12)),
+    *(n * DAY for n in (1, 2, 7, 14, 28, 91, 364, 3640)),
+)
 
 Values = dict[str, Any]
 
@@ -75,7 +76,9 @@ def render(
         source=Location(results.about["source"]).name,
         method=results.settings["method"],
         state=results.state,
+        on_paper=template == "document.html",  # it may be printed, where nothing can be opened
         version=bgs.__version__,
+        made=datetime.now(zone).strftime("%Y-%m-%d %H:%M %Z"),
         timelines=[_timeline(group, zone) for group in groups if group],
         other_cameras=len(results.select()) - len(cameras),
         details=details,
@@ -107,36 +110,54 @@ def _when(camera: CameraResults, time: int, zone: tzinfo) -> str:
 
 
 def _timeline(cameras: Sequence[CameraResults], zone: tzinfo) -> Values:
-    extents = {camera.name: lanes.extent(camera) for camera in cameras}
-    ends = [time for extent in extents.values() for time in extent or ()] or [0]
-    edges = lanes.bin_edges(min(ends), max(*ends, min(ends) + SECOND), BINS)
+    ends = [time for camera in cameras for time in lanes.extent(camera) or ()] or [0]
+    start, stop = min(ends), max(*ends, min(ends) + SECOND)
+    drawn = [_lane(camera, lanes.bin_edges(start, stop, BINS)) for camera in cameras]
     return {
         "zone": str(zone) if cameras[0].dated else "from the first frame",
-        "start": _when(cameras[0], int(edges[0]), zone),
-        "stop": _when(cameras[0], int(edges[-1]), zone),
-        "lanes": [_lane(camera, edges, extents[camera.name] or (0, 0)) for camera in cameras],
+        "start": _when(cameras[0], start, zone),
+        "stop": _when(cameras[0], stop, zone),
+        "ticks": _ticks(start, stop, zone if cameras[0].dated else None),
+        "states": [s for s in TABLE if s.name != OTHER or any(lane["times"][OTHER] for lane in drawn)],
+        "lanes": drawn,
     }
 
 
-def _lane(camera: CameraResults, edges: np.ndarray, extent: tuple[int, int]) -> Values:
+def _ticks(start: int, stop: int, zone: tzinfo | None) -> list[tuple[float, str]]:
+    """Round times, as percentages of the width and their labels."""
+    step = next((step for step in TICK_STEPS if stop - start <= MOST_TICKS * step), TICK_STEPS[-1])
+
+    def label(time: int) -> str:
+        if not zone:
+            return duration(time / SECOND)
+        local = as_datetime(time).astimezone(zone)
+        midnight = local.time() == datetime.min.time()
+        return local.strftime("%d %b" if midnight else "%H:%M" if step >= 60 * SECOND else "%H:%M:%S")
+
+    times = [time for time in bin_edges(start, stop, step, zone or UTC).tolist() if start <= time < stop]
+    return [(round(100 * (time - start) / (stop - start), 2), label(time)) for time in times]
+
+
+def _lane(camera: CameraResults, edges: np.ndarray) -> Values:
+    """Its times are those of the whole lane, as drawn."""
     lane = lanes.lane(camera, edges)
     states = lane.state
-    for fault in map(lanes.STATES.index, (BLIND, UNREADABLE)):  # however brief, it shows
+    for fault in (place(state.name) for state in TABLE if state.fault):
         states = np.where(lane.present >> fault & 1, fault, states)
     heights = np.ceil(20 * (lane.level / 99) ** 1.5).astype(int)
-    seconds = lanes.time_in_states(lanes.coverage(camera, camera.days()), np.array(extent))[:, 0] / SECOND
+    rows = lanes.coverage(camera, camera.days())
+    seconds = lanes.time_in_states(rows, edges[[0, -1]])[:, 0] / SECOND
+    unknown = rows[rows[:, 0] == rows[:, 1], 2].tolist()  # the states of files whose length is unknown
+    lengths = [[own] * bool(own) + [0] * (state in unknown) for state, own in enumerate(seconds.tolist())]
     return {
         "camera": camera.name,
-        "stretches": [(LOOKS[state], length) for state, length in _runs(states)],
+        "stretches": [(TABLE[state].look, length) for state, length in _runs(states)],
         "activity": "M0,20"
         + "".join(f"V{20 - height}h{length}" for height, length in _runs(heights))
         + "V20",
         "bins": len(states),
-        "seconds": dict(zip(lanes.STATES, seconds.tolist(), strict=True)),
-        # An event that runs over midnight is counted twice here, and unfinished days not at all.
-        "about_events": sum(
-            day.get("overview", {}).get("events", 0) for day in camera.record["days"].values()
-        ),
+        "times": {state.name: own and total_duration(own) for state, own in zip(TABLE, lengths, strict=True)},
+        "about_events": lanes.about_events(camera),
     }
 
 

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, Literal
 
-import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, validate_call
+from pydantic import ConfigDict, Field, ValidationError, validate_call
 
+from bgs.analysis.bins import parse_every
 from bgs.analysis.coverage import BLIND, UNREADABLE
-from bgs.analysis.events import EventQuery, event_boxes
-from bgs.analysis.schemas import column, take
+from bgs.analysis.events import LABELS, EventQuery, event_boxes
 from bgs.errors import UsageError, blaming
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.results import pictures
 from bgs.results.camera import CameraResults
-from bgs.results.rows import event_rows
+from bgs.results.question import Question
 from bgs.store.ledger import fetch_all
-from bgs.time import DAY, SECOND, Period, day_start
-from bgs.web import lanes
+from bgs.store.root import folder_name
+from bgs.time import DAY, FOREVER, SECOND, Period, day_start
+from bgs.web import files, lanes, search, states
+from bgs.web.downloads import File, Video
 from bgs.web.jobs import Job, NotFound
+from bgs.web.search import Commas, Listing, Order, Search
 from bgs.web.store import LONGEST_SIDE, OpenStore
 
-PAGE_ROWS = 20
+PAGE_ROWS = 100
+MOST_BINS = 5000  # of counts, for all cameras together
+CLOSE_UP = (360, 640)
 FRAMES_AT_ONCE = 25
 LAYER_SIDE = 960  # for a picture of any size, so that the mask's outline is always a thin line
 HEAT_SIDE = 480
@@ -33,7 +38,6 @@ Answer = dict[str, Any]
 Time = Annotated[int, Field(ge=-(1 << 58), le=1 << 58)]
 Page = Annotated[int, Field(ge=0, le=1 << 31)]
 Pixels = Annotated[int, Field(ge=0, le=1 << 20)]
-Commas = BeforeValidator(lambda text: text.split(","))
 
 _views: dict[str, Callable[..., Any]] = {}
 _stores: dict[str, OpenStore] = {}  # the most recently used last
@@ -47,7 +51,7 @@ def view(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def answer(name: str, job: Job, arguments: dict[str, str]) -> Any:
-    """The named view of a job: values for JSON, or a JPEG."""
+    """The named view of a job: values for JSON, a JPEG, or a download."""
     if name not in _views:
         raise NotFound("there is no such view")
     if job.out is None:
@@ -83,9 +87,12 @@ def cameras(store: OpenStore, /) -> Answer:
         "method": about["settings"]["method"],
         "source": about["source"],
         "timezone": about["timezone"] or "UTC",
+        "states": [state._asdict() for state in states.TABLE],
+        "labels": LABELS,
         "cameras": [
             {"id": key, "name": camera.name, "dated": camera.dated, "extent": extent}
-            | {"version": store.versions.get(key), "begun": camera.begun}
+            | {"version": store.versions.get(key), "begun": camera.begun, "shapes": camera.shapes}
+            | {"layer_of": folder_name(camera.camera), "about_events": lanes.about_events(camera)}
             for (key, camera), extent in zip(chosen.items(), extents, strict=True)
         ],
     }
@@ -130,57 +137,116 @@ def _faults(store: OpenStore, state: str, page: int) -> Answer:
 
 
 @view
-def events(
-    store: OpenStore,
-    /,
-    camera: str,
-    start: Time,
-    stop: Time,
-    region: str | None = None,
-    min_area: float | None = None,
-    min_duration: float | None = None,
-    order: Literal["earliest", "latest", "largest", "longest"] = "earliest",
-    page: Page = 0,
-) -> Answer:
-    """One page of a camera's events, and how much of the period was not searched."""
-    store.results.require_masks()
-    chosen = store.camera(camera)
-    period = Period(*_ordered(start, stop))
-    shown_from = pictures.shown_from(chosen, _whole_days(chosen, period)) if region else None
-    view = shown_from and (np.datetime64 if chosen.dated else np.timedelta64)(shown_from.time, "us")
-    query = EventQuery.parse(region or None, min_area=min_area, min_duration=min_duration, view=view)
-    table = store.events(chosen, query, period)
-    starts = column(table, "start")
-    ranks = {
-        "earliest": starts,
-        "latest": -starts,
-        "largest": -column(table, "peak_area"),
-        "longest": starts - column(table, "end"),
-    }
-    shown, paging = _paged(len(table), page)
-    found = take(table, np.argsort(ranks[order], kind="stable")[shown])
-    faults = lanes.faults(chosen, period)
-    return paging | {
-        "unsearched": lanes.unsearched(chosen, period),
-        "blind": sorted(
-            {str(row.cause) for row in faults if row.state == BLIND and period.overlaps(*row[:2])}
-        ),
-        "hidden": store.hidden(chosen, period, EventQuery.parse(region or None, view=view)),
-        "rows": [
-            {name: row[name] for name in ("file", "offset_s", "area")}
-            | {name: event[name] for name in ("start", "end", "peak_time", "peak_box")}
-            | {"piece": str(event["pieces"][0])}  # too large for a JavaScript number
-            for event, row in zip(found.to_pylist(), event_rows(chosen, found), strict=True)
-        ],
-    }
+def moment(store: OpenStore, /, text: str) -> Answer:
+    """A time as it was typed, read as `--from` would be in the zone of the footage."""
+    period = Period.parse(text, None, store.results.about["timezone"] or "UTC")
+    return {"time": period.start, "dated": period.dated}
 
 
 @view
-def scene(store: OpenStore, /, camera: str, start: Time, stop: Time) -> Answer:
-    """The background and the heat map, for the whole days that hold the period."""
+def events(
+    store: OpenStore, /, order: Order = "earliest", page: Page = 0, item: str = "", **filters: str
+) -> Answer:
+    """One page of the events, which is that of the `item` if it is listed, and how many were set aside."""
+    asked = Search.model_validate(filters)
+    found = _listed(store, asked, lambda own: store.remembered(search.events, own, order), page, item)
+    return found | {"set_aside": store.remembered(search.set_aside, asked.unfiltered())}
+
+
+@view
+def changes(store: OpenStore, /, page: Page = 0, item: str = "", **filters: str) -> Answer:
+    """One page of the lasting changes."""
+    return _listed(
+        store, Search.model_validate(filters), partial(store.remembered, search.changes), page, item
+    )
+
+
+@view
+def suppressed(store: OpenStore, /, page: Page = 0, item: str = "", **filters: str) -> Answer:
+    """One page of what was set aside as no object."""
+    asked = Search.model_validate(filters).unfiltered()
+    return _listed(store, asked, partial(store.remembered, search.suppressed), page, item)
+
+
+def _listed(
+    store: OpenStore, asked: Search, find: Callable[[Search], Listing], page: int, item: str
+) -> Answer:
+    """An empty list says whether anything was `searched`, and how many rows it has `unfiltered`."""
+    found = find(asked)
+    page = found.keys.index(item) // PAGE_ROWS if item in found.keys else page
+    shown, paging = _paged(len(found.keys), page)
+    rows = [row | {"key": key} for row, key in zip(found.rows(shown), found.keys[shown], strict=True)]
+    why: Answer = {} if rows else {"searched": search.was_searched(search.ask(store, asked)[0])}
+    if why.get("searched"):
+        why["unfiltered"] = find(asked.unfiltered()).total
+    return paging | why | {"rows": rows, "matches": found.total, "remarks": found.remarks}
+
+
+@view
+def counts(store: OpenStore, /, every: str, **filters: str) -> Answer:
+    """The rows of `bgs count`."""
+    question, remarks = search.ask(store, Search.model_validate(filters))
+    _limit_bins(question, every)
+    return {"rows": question.counts(every), "remarks": remarks + question.remarks()}
+
+
+def _limit_bins(question: Question, every: str) -> None:
+    length = 0
+    for camera, period in question.cameras.items():
+        first, last = lanes.extent(camera) or (0, 0)
+        start, stop = (
+            own if abs(end) == FOREVER else end for own, end in ((first, period.start), (last, period.stop))
+        )
+        length += max(0, stop - start)
+    if length > MOST_BINS * parse_every(every):
+        raise UsageError(f"that makes over {MOST_BINS:,} bins: choose longer ones, or use `bgs count`")
+
+
+@view
+def gap(store: OpenStore, /, camera: str, start: Time, stop: Time) -> list[str]:
+    """What was not searched between two frames."""
+    cameras = {store.camera(camera): Period(*_ordered(start, stop))}
+    return Question(store.results.root, cameras, EventQuery()).remarks()
+
+
+@view
+def table(store: OpenStore, /, kind: files.Kind, every: str = "1h", **filters: str) -> File:
+    """The whole list as CSV."""
+    asked = Search.model_validate(filters)
+    if kind == "counts":
+        _limit_bins(search.ask(store, asked)[0], every)
+    return files.table(store, asked, kind, every)
+
+
+@view
+def still(store: OpenStore, /, camera: str, time: Time) -> File:
+    """The frame at `time`, at the size of the source and with nothing drawn on it."""
+    return files.still(store, store.camera(camera), time)
+
+
+@view
+def clip(store: OpenStore, /, camera: str, time: Time, id: str) -> Video:
+    """The clip of the event with this id, which is under way at `time`."""
+    return files.clip(store, store.camera(camera), time, id)
+
+
+@view
+def reel(store: OpenStore, /, **filters: str) -> Video:
+    """The reel of all the matching events."""
+    return files.reel(store, Search.model_validate(filters))
+
+
+@view
+def scene(store: OpenStore, /, camera: str, start: Time, stop: Time, drawn_at: Time | None = None) -> Answer:
+    """The background and the heat map, for the whole days that hold the period.
+
+    If the camera has moved since a shape was `drawn_at`, they are for that day instead.
+    """
     store.results.require_masks()
     chosen = store.camera(camera)
-    days = _whole_days(chosen, Period(*_ordered(start, stop)))
+    period = Period(*_ordered(start, stop))
+    viewpoint = None if drawn_at is None else chosen.viewpoint(period, drawn_at)
+    days = _whole_days(chosen, Period(viewpoint.time, viewpoint.time + 1) if viewpoint else period)
     background, heat = store.background(chosen, days), store.heat(chosen, days)
     shape = background.picture.shape[:2] if background else heat.shape
     return {
@@ -190,6 +256,7 @@ def scene(store: OpenStore, /, camera: str, start: Time, stop: Time) -> Answer:
         "days": len(chosen.days(days)),
         "size": background and background.source_shape[::-1],
         "pixel_aspect": background.pixel_aspect if background else 1,
+        "time": background and background.time,
         "lost": background and background.lost,
     }
 
@@ -201,11 +268,14 @@ def thumbnail(
     camera: str,
     time: Time,
     box: Annotated[tuple[Pixels, Pixels, Pixels, Pixels], Commas],
+    backwards: bool = False,
+    size: Literal["small", "large"] = "small",
 ) -> bytes:
     """A JPEG of the frame at `time`, around `box`."""
     chosen = store.camera(camera)
-    segment, _, position = store.locate(chosen, time)
-    return pictures.encoded(pictures.thumbnail(pictures.frame_of(chosen, segment, position), box))
+    segment, _, position = store.locate(chosen, time, backwards)
+    frame = pictures.frame_of(chosen, segment, position)
+    return pictures.encoded(pictures.thumbnail(frame, box, *[CLOSE_UP] * (size == "large")))
 
 
 @view
@@ -228,9 +298,9 @@ def frames(
     shape = pictures.fitted(segment.source_shape, LONGEST_SIDE)
     layer_shape = pictures.fitted((shape[0] * LAYER_SIDE, shape[1] * LAYER_SIDE), LAYER_SIDE)
     shown = []
-    files, offsets = chosen.files_at(times[run])
+    names, offsets = chosen.files_at(times[run])
     for frame, file, offset in zip(
-        pictures.frames(chosen, segment, run, shape), files, offsets.tolist(), strict=True
+        pictures.frames(chosen, segment, run, shape), names, offsets.tolist(), strict=True
     ):
         layer = pictures.mask_layer(frame.mask, layer_shape) if frame.mask.any() and not frame.blind else None
         shown.append(

@@ -1,6 +1,7 @@
 """The server and the summary, without a browser."""
 
 import base64
+import io
 import json
 import logging
 import re
@@ -8,19 +9,22 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from html.parser import HTMLParser
 from pathlib import Path
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlencode, urljoin, urlsplit
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
+import av
 import cv2
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import bgs
 from bgs.engine.cluster.access import REFUSAL
 from bgs.results import pictures
-from bgs.web import jobs, lanes
+from bgs.web import jobs, lanes, states
 from bgs.web.handlers import STATIC
 from tests.archives import FPS, SHAPE, record, scene, upload, write_sequence
 from tests.clips import write_video
@@ -29,6 +33,8 @@ from tests.review.pages import HOSTILE, SECOND, START, Api, fetch, mixed_archive
 
 WHOLE = {"start": START, "stop": START + 50 * SECOND}
 TOP, BOTTOM = "0,0 80,0 80,32 0,32", "0,36 80,36 80,64 0,64"
+UP = "40,64 40,0"
+NONE = ["\N{EN DASH}"]
 
 
 @pytest.fixture(scope="module")
@@ -52,12 +58,12 @@ def decoded(url):
 
 def lane_in_words(api, camera="door", bins=5, **period):
     lane = api("timeline", cameras=camera, bins=bins, **WHOLE | period)[camera]
-    return [lanes.STATES[state] for state in lane["state"]], lane
+    return [states.STATES[state] for state in lane["state"]], lane
 
 
 def test_timeline_tells_the_states_apart(api):
-    states, _ = lane_in_words(api)
-    assert states == ["analysed", "analysed", "not recorded", "unreadable", "analysed"]
+    words, _ = lane_in_words(api)
+    assert words == ["analysed", "analysed", "not recorded", "unreadable", "analysed"]
     _, seconds = lane_in_words(api, bins=50)
     assert np.flatnonzero(seconds["level"]).tolist() == [4, 5, 6, 12, 13, 14, 42, 43, 44]
 
@@ -68,7 +74,7 @@ def test_activity_shows_at_every_zoom(api, seconds):
     _, lane = lane_in_words(api, bins=100, start=start, stop=start + seconds * SECOND)
     assert lane["level"][0] > 0
     assert all(lane["level"]) == (seconds == 1)
-    assert lane["present"][0] == (0b10 if seconds == 1 else 0b1011)
+    assert lane["present"][0] == (0b10 if seconds == 1 else 0b10011)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -83,7 +89,7 @@ def test_bins_match_a_count_of_each_microsecond(seed):
     bins = np.split(truth[100:900], edges[1:-1] - 100)
     rows = rows[rows[:, 2] > 0]
     assert lanes.time_in_states(rows, edges).T.tolist() == [
-        np.bincount(b, minlength=len(lanes.STATES)).tolist() for b in bins
+        np.bincount(b, minlength=len(states.STATES)).tolist() for b in bins
     ]
     assert lanes._highest(rows, edges).tolist() == [b.max() for b in bins]
 
@@ -97,44 +103,144 @@ def test_pending_footage_fills_in_as_the_job_goes_on(tmp_path, run):
         api = Api(server.url)
         [before] = api("cameras")["cameras"]
         assert lane_in_words(api, bins=1, **second_day)[0] == ["pending"]
-        assert api("events", camera="door", **second_day)["total"] == 0
+        assert api("events", start="2024-05-02")["searched"] is False
         run(tmp_path / "in", tmp_path / "out")
         assert api("cameras")["cameras"][0]["version"] != before["version"]
         assert lane_in_words(api, bins=1, **second_day)[0] == ["analysed"]
-        assert api("events", camera="door", **second_day)["total"] == 1
+        assert api("events", start="2024-05-02")["total"] == 1
         night = {"camera": "door", "time": START + 40_000 * SECOND}
         assert api("frames", **night)["frames"][0]["time"] == second_day["start"]
         assert api("frames", **night, backwards=True)["stop"] == START + 10 * SECOND
 
 
-@pytest.mark.parametrize(("region", "count"), [(None, 3), (TOP, 1), (BOTTOM, 2)])
-def test_events_are_those_of_the_command(api, results, region, count):
-    rows = api("events", camera="door", region=region or "", **WHOLE)["rows"]
-    expected = results.event_rows("door", region=region)
-    assert [(row["file"], row["offset_s"]) for row in rows] == [(e["file"], e["offset_s"]) for e in expected]
-    assert len(rows) == count
+def test_a_state_that_the_page_does_not_know_is_not_searched():
+    table = pa.table({"start": [0], "stop": [10], "state": ["of a later version"]})
+    spent = lanes.time_in_states(lanes._coverage_rows(table), np.array([0, 10]))
+    assert states.STATES[spent.argmax()] == "not searched"
+
+
+@pytest.mark.parametrize(
+    ("filters", "count"),
+    [
+        ({}, 4),
+        ({"region": BOTTOM}, 2),
+        ({"region": TOP, "min_dwell": 1}, 2),
+        ({"line": UP, "direction": "backward"}, 0),
+        ({"label": "person"}, 0),
+        ({"min_area": 0.5, "min_duration": 1}, 0),
+    ],
+)
+def test_events_and_remarks_are_those_of_the_command(api, results, filters, count):
+    found, expected = api("events", **filters), results.events(**filters)
+    assert [row["id"] for row in found["rows"]] == expected.id.tolist()
+    assert found["remarks"] == expected.attrs["remarks"]
+    assert (found["total"], found.get("unfiltered")) == (count, None if count else 4)
+
+
+@pytest.mark.parametrize(
+    ("filters", "count", "remark"),
+    [
+        ({"start": "1 May 2024 8:00:10"}, 2, "having no dates: tape"),
+        ({"daily": "22:00-06:00"}, 0, "having no dates: tape"),
+        ({"end": "9"}, 1, "having dates rather than offsets"),
+    ],
+)
+def test_cameras_that_a_period_cannot_apply_to_are_named(api, filters, count, remark):
+    found = api("events", **filters)
+    assert (found["total"], found.get("searched")) == (count, None if count else False)
+    assert remark in found["remarks"][0]
 
 
 def test_events_come_in_pages_and_in_order(api, monkeypatch):
     monkeypatch.setattr("bgs.web.views.PAGE_ROWS", 2)
-    pages = [api("events", camera="door", order="latest", page=page, **WHOLE) for page in (0, 1, 9)]
-    assert [[(row["start"] - START) // SECOND for row in page["rows"]] for page in pages] == [
-        [42, 12],
-        [4],
-        [4],
-    ]
+    pages = [api("events", cameras="door", order="latest", page=page) for page in (0, 1, 9)]
+    starts = [[(row["start"] - START) // SECOND for row in page["rows"]] for page in pages]
+    assert starts == [[42, 12], [4], [4]]
     assert [(page["page"], page["total"]) for page in pages] == [(0, 3), (1, 3), (1, 3)]
+    assert api("events", cameras="door", order="latest", item=pages[1]["rows"][0]["id"]) == pages[1]
+    monkeypatch.setattr("bgs.web.search.MOST_LISTED", 2)
+    cut = api("events", cameras="tape,door", order="latest")
+    assert (cut["rows"], cut["total"], cut["matches"]) == (pages[0]["rows"], 2, 4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "command"),
+    [
+        ("events", ["events"]),
+        ("counts", ["count", "--every", "1h"]),
+        ("changes", ["changes"]),
+    ],
+)
+def test_tables_are_those_of_the_commands(api, results, cli, kind, command):
+    expected = cli(*command, results.root, "--line", UP, "--format", "csv")[1]
+    assert api("table", kind=kind, line=UP).decode() == expected
+
+
+def test_a_still_is_the_frame_alone(api):
+    status, body, headers = fetch(api.url, "api/still", job=api.job, camera="door", time=START + 5 * SECOND)
+    picture = cv2.imdecode(np.frombuffer(body, np.uint8), cv2.IMREAD_COLOR)[..., ::-1]
+    assert status == 200 and headers["Content-Disposition"].endswith("door_20240501T080005.000Z.png")
+    assert np.abs(picture.astype(int) - scene(50, [(4, 7)])[5 * FPS]).mean() < 4
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """The server's temporary folder, which has to end up empty."""
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    yield tmp_path
+    wait_for(lambda: not any(tmp_path.iterdir()), "the video to be removed")
+
+
+def test_a_reel_holds_what_is_listed(api, scratch):
+    with av.open(io.BytesIO(api("reel", cameras="door", region=BOTTOM))) as reel:
+        assert [chapter["metadata"]["title"][5:24] for chapter in reel.chapters()] == [
+            "2024-05-01 08:00:12",
+            "2024-05-01 08:00:42",
+        ]
+
+
+def test_one_video_is_made_at_a_time_and_given_up_with_its_browser(api, scratch, monkeypatch):
+    started, popen = [], subprocess.Popen
+
+    def endless(command, **options):
+        started.append(popen([sys.executable, "-c", "import time; time.sleep(600)"], **options))
+        return started[-1]
+
+    monkeypatch.setattr("bgs.web.downloads.subprocess.Popen", endless)
+    address = urlsplit(api.url)
+    with socket.create_connection((address.hostname, address.port)) as browser:
+        target = f"/api/reel?{address.query}&{urlencode({'job': api.job})}"
+        browser.sendall(f"GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        wait_for(lambda: started, "the export")
+        assert "another video" in api("reel", 503)["error"]
+        assert api("events")["total"] == 4
+    wait_for(lambda: started[0].poll() is not None, "the export to be stopped")
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "view", "query"),
+    [
+        ("downloads.MOST_BYTES", 1, "reel", {}),
+        ("files.MOST_EVENTS", 3, "reel", {}),
+        ("files.LONGEST_S", 11, "reel", {}),
+        ("files.MOST_ROWS", 3, "table", {"kind": "events"}),
+        ("views.MOST_BINS", 9, "table", {"kind": "counts", "line": UP, "every": "5s"}),
+    ],
+)
+def test_downloads_have_limits(api, scratch, monkeypatch, limit, value, view, query):
+    monkeypatch.setattr(f"bgs.web.{limit}", value)
+    assert "use `bgs " in api(view, 400, **query)["error"]
 
 
 def test_mask_and_box_lie_on_the_object(api):
-    event = api("events", camera="door", **WHOLE)["rows"][0]
-    run = api("frames", camera="door", time=event["peak_time"], event=f"{event['start']},{event['piece']}")
-    [frame] = [frame for frame in run["frames"] if frame["time"] == event["peak_time"]]
+    event = api("events", cameras="door")["rows"][0]
+    run = api("frames", camera="door", time=event["time"], event=f"{event['start']},{event['piece']}")
+    [frame] = [frame for frame in run["frames"] if frame["time"] == event["time"]]
     square = decoded(frame["picture"])[..., 2] > 200
     tinted = cv2.resize(decoded(frame["mask"])[..., 3], SHAPE[::-1], interpolation=cv2.INTER_NEAREST) > 0
     assert (square & tinted).sum() > 0.9 * square.sum() > 100
     assert tinted.mean() < 0.1
-    assert frame["box"] == event["peak_box"]
+    assert frame["box"] == event["box"]
     assert np.diff([frame["time"] for frame in run["frames"]]).tolist() == [SECOND // FPS] * 24
 
 
@@ -179,6 +285,9 @@ def test_deleted_footage_leaves_the_masks(tmp_path, run):
         frame = api("frames", camera="door", time=START + 5 * SECOND)["frames"][0]
         assert frame["lost"] == api("scene", camera="door", **WHOLE)["lost"] == "the file is gone"
         assert decoded(frame["mask"])[..., 3].any()
+        assert "the file is gone" in api("still", 503, camera="door", time=frame["time"])["error"]
+        [event] = api("events")["rows"]
+        assert "deleted" in api("clip", 503, camera="door", time=event["time"], id=event["id"])["error"]
         assert api("thumbnail", camera="door", time=frame["time"], box="1,1,9,9").startswith(b"\xff\xd8")
     assert "masks are shown alone" in results._repr_html_()
 
@@ -187,7 +296,7 @@ def test_damaged_results_are_an_error_and_not_quiet(results, tmp_path):
     shutil.copytree(results.root.url, tmp_path / "out")
     (tmp_path / "out/index/door/2024-05-01/events.parquet").write_bytes(b"damaged")
     with bgs.report(tmp_path / "out") as server:
-        assert "--verify" in Api(server.url)("events", 503, camera="door", **WHOLE)["error"]
+        assert "--verify" in Api(server.url)("events", 503)["error"]
 
 
 def test_a_camera_that_the_job_left_out_has_not_begun(client, tmp_path):
@@ -202,8 +311,9 @@ def test_a_camera_that_the_job_left_out_has_not_begun(client, tmp_path):
 def test_results_on_s3(results, s3, api):
     with bgs.report(upload(results.root.url, f"{s3}/out")) as server:
         remote = Api(server.url)
-        for view, query in [("events", WHOLE), ("scene", WHOLE), ("frames", {"time": START})]:
+        for view, query in [("gap", WHOLE), ("scene", WHOLE), ("frames", {"time": START})]:
             assert remote(view, camera="door", **query) == api(view, camera="door", **query)
+        assert remote("events") == api("events")
         assert lane_in_words(remote) == lane_in_words(api)
 
 
@@ -212,7 +322,7 @@ def test_tiles_have_a_timeline_and_no_events(tmp_path, run):
     tiles = run(tmp_path / "in", tmp_path / "tiles", kind="tiles", timezone="UTC")
     with bgs.report(tmp_path / "tiles") as server:
         assert lane_in_words(Api(server.url))[0][:2] == ["analysed", "not recorded"]
-        assert "holds tiles" in Api(server.url)("events", 400, camera="door", **WHOLE)["error"]
+        assert "holds tiles" in Api(server.url)("events", 400)["error"]
     assert "door" in tiles._repr_html_()
     assert pictures.background(run(tmp_path / "tiles", tmp_path / "out").camera()).lost is None
 
@@ -222,14 +332,24 @@ def test_tiles_have_a_timeline_and_no_events(tmp_path, run):
     [
         ("nothing", 404, {}),
         ("answer", 404, {}),
-        ("events", 400, {}),
-        ("events", 404, {"camera": "../index/door", **WHOLE}),
-        ("events", 400, {"camera": "door", "start": 5, "stop": 5}),
-        ("events", 400, {"camera": "door", "start": "soon", "stop": 1 << 80}),
-        ("events", 400, {"camera": "door", "region": "1,2 3", **WHOLE}),
-        ("events", 400, {"camera": "door", "min_area": "nan", **WHOLE}),
-        ("events", 400, {"camera": "door", "page": -1, **WHOLE}),
-        ("events", 400, {"camera": b"\xff", **WHOLE}),
+        ("events", 404, {"cameras": "../index/door"}),
+        ("events", 400, {"start": 5, "end": 5}),
+        ("events", 400, {"start": "soon"}),
+        ("events", 400, {"cameras": "tape", "start": "2024-05-01"}),
+        ("events", 400, {"region": "1,2 3"}),
+        ("events", 400, {"region": "unnamed"}),
+        ("events", 400, {"min_area": "nan"}),
+        ("events", 400, {"page": -1}),
+        ("events", 400, {"cameras": b"\xff"}),
+        ("changes", 400, {"daily": "night"}),
+        ("counts", 400, {"every": "1h"}),
+        ("counts", 400, {"every": "1s", "line": UP, "start": "2001-01-01"}),
+        ("moment", 400, {"text": "1/2/2024 8:00"}),
+        ("gap", 400, {"camera": "door", "start": 5, "stop": 1 << 80}),
+        ("table", 400, {"kind": "files"}),
+        ("reel", 400, {"dest": "reel.mp4"}),
+        ("reel", 404, {"label": "animal"}),
+        ("clip", 404, {"camera": "door", "time": START, "id": "--help"}),
         ("cameras", 400, {"out": "/tmp"}),
         ("cameras", 400, {"store": "/tmp"}),
         ("timeline", 400, {"cameras": "door", "bins": 10**9, **WHOLE}),
@@ -263,9 +383,12 @@ def test_other_host_names_are_refused_on_loopback(api, results, monkeypatch):
 def test_nothing_about_a_job_is_served_without_the_token(api, results):
     bare, _, token = api.url.partition("?token=")
     names = ["jobs", "nothing", "cameras", "timeline", "unreadable", "events", "scene", "frames", "thumbnail"]
+    names += ["token", "counts", "changes", "suppressed", "moment", "gap", "table", "still", "clip", "reel"]
     for offered in ({}, {"token": ""}, {"token": token[:-1]}, {"token": token + "0"}, {"token": b"\xff"}):
         answers = [fetch(bare, f"api/{name}", job=api.job, camera="door", **offered) for name in names]
-        assert [answer[:2] for answer in answers] == [(403, {"error": REFUSAL, "missing": "token"})] * 9
+        assert [answer[:2] for answer in answers] == [(403, {"error": REFUSAL, "missing": "token"})] * len(
+            names
+        )
         status, body, headers = fetch(bare, "", **offered)
         assert (status, body) == (403, (STATIC / "index.html").read_bytes()) and "Set-Cookie" not in headers
     assert not [
@@ -353,6 +476,18 @@ def test_summary_stands_alone(results, tmp_path, cli):
         assert not re.search(r"<script|url\(|@import", html)
         assert {HOSTILE, "door", "tape", "2024-05-01/08/door/00.30.mp4"} <= set(page.texts)
         assert results.root.parent.name not in html
+    assert "<details open>" in (tmp_path / "summary.html").read_text()  # so that it is printed
+
+
+def test_summary_counts_the_time_that_it_draws(run, tmp_path):
+    record(tmp_path / "in", "door", "2024-05-01T08:00", scene(2))
+    record(tmp_path / "in", "gate", "2024-05-02T10:00", scene(2))[0].write_bytes(b"no video" * 100)
+    run(tmp_path / "in", tmp_path / "out", timezone="UTC")
+    page = Parsed(Path(bgs.report(tmp_path / "out", html=tmp_path / "summary.html")).read_text())
+    texts = [text for text in page.texts if text]
+    assert texts[texts.index("door") + 1 :][:6] == ["0", "25:59:58", "2.0 s", *NONE * 3]
+    assert texts[texts.index("gate") + 1 :][:6] == ["0", "26:00:00", *NONE * 3, "some footage"]
+    assert {"12:00", "02 May"} <= set(texts) and any(re.search(r"made on \d{4}-", text) for text in texts)
 
 
 def test_command_errors_are_one_line(results, tmp_path, cli):
@@ -388,6 +523,7 @@ def test_a_job_goes_on_without_its_page(tmp_path, client, monkeypatch, capsys):
 def test_registering_loads_nothing_heavy():
     script = """
 import sys
+import tempfile
 from bgs.engine.cluster.embedded import embedded
 from bgs.web.watcher import PageWatcher
 with embedded(1) as client:

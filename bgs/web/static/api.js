@@ -14,21 +14,24 @@ export class Unavailable extends Error {
   }
 }
 
-/** Asks once. */
-export async function request(view, parameters) {
+/** Asks once. Gives the `body`, parsed or as a blob, and the `headers`. */
+export async function respond(view, parameters, signal) {
   const given = Object.entries(parameters).filter(([, value]) => (value ?? "") !== "");
   let response, body;
   try {
-    response = await fetch(`api/${view}?${new URLSearchParams(given)}`);
-    body = await (response.headers.get("Content-Type").startsWith("image/") ? response.blob() : response.json());
+    response = await fetch(`api/${view}?${new URLSearchParams(given)}`, { signal });
+    const isFile = /^(image|video|text\/csv)/.test(response.headers.get("Content-Type"));
+    body = await (isFile ? response.blob() : response.json());
   } catch {
     throw new Unavailable("stopped"); // or a proxy, or a scheduler that has no page yet, has answered
   }
-  if (response.ok) return body;
+  if (response.ok) return { body, headers: response.headers };
   // A frame in another site, such as a notebook, is given no cookies.
-  if (body.missing === "token" && token && !parameters.token) return request(view, { ...parameters, token });
+  if (body.missing === "token" && token && !parameters.token) return respond(view, { ...parameters, token }, signal);
   throw body.missing ? new Unavailable(body.missing) : new Error(body.error);
 }
+
+export const request = async (view, parameters) => (await respond(view, parameters)).body;
 
 const waiting = [];
 
@@ -54,12 +57,21 @@ export class Latest {
   #next = null;
   #draining = null;
 
-  constructor(section, onError) {
+  constructor(section, onError = reportError) {
     this.section = section;
     this.onError = onError;
   }
 
-  /** `task` is told how to ask whether it has been overtaken. Resolves when there is nothing left to run. */
+  get busy() {
+    return this.#draining !== null;
+  }
+
+  /** Resolves when there is nothing left to run. */
+  get idle() {
+    return this.#draining;
+  }
+
+  /** `task` is told how to ask whether it has been overtaken. Gives `idle`. */
   run(task) {
     this.#next = task;
     return (this.#draining ??= this.#drain());

@@ -58,6 +58,11 @@ export class Clock {
     return `${this.date(time)} ${this.time(time, decimals)}`.trim();
   }
 
+  /** As one would type it. */
+  typed(time) {
+    return this.zone ? `${this.#wall(time).toISOString().slice(0, 10)} ${this.time(time)}` : this.time(time);
+  }
+
   period(start, stop) {
     const end = this.date(start) === this.date(stop) ? this.time(stop) : this.full(stop);
     return `${this.full(start)} – ${end} ${this.zone ?? "from the first frame"}`;

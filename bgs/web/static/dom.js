@@ -16,7 +16,7 @@ export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
 /** Replaces only the cells that differ, so that a click or the focus survives an update. */
-function patch(node, children) {
+export function patch(node, children) {
   if (node.children.length !== children.length) return node.replaceChildren(...children);
   children.forEach((child, index) => {
     const old = node.children[index];
@@ -36,6 +36,7 @@ export function fillPager(nav, { total, page, size }, turnTo) {
   const last = Math.ceil(total / size) - 1;
   const button = (text, ariaLabel, target) =>
     element("button", { ariaLabel, disabled: clamp(target, 0, last) === page, onclick: () => turnTo(target) }, text);
+  const focused = [...nav.children].indexOf(document.activeElement);
   nav.replaceChildren();
   if (last < 1) return;
   nav.append(
@@ -43,6 +44,7 @@ export function fillPager(nav, { total, page, size }, turnTo) {
     button("‹", "Previous page", page - 1),
     button("›", "Next page", page + 1),
   );
+  if (focused >= 0) nav.children[nav.children[focused].disabled ? 1 - focused : focused].focus();
 }
 
 /** Gives a .stage the proportions of a picture, and its drawing that picture's coordinates. */

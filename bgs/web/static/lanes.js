@@ -1,12 +1,13 @@
-// Painting the timeline.
+// Painting the timeline. `states` is the table in states.py.
 
-import { element } from "./dom.js";
+import { element, patch } from "./dom.js";
 
-export const STATES = ["not recorded", "analysed", "pending", "unreadable", "blind"]; // as in lanes.py
-const [NOT_RECORDED, ANALYSED, PENDING, UNREADABLE, BLIND] = STATES.keys();
 const PADDING = 2;
+const REACH = 4; // bins; a brief fault is too thin to point at
 const TICK_WIDTH = 76;
 const STRIPE = Array.from({ length: 18 }, (_, spot) => [spot % 6, 3 + Math.floor(spot / 6)]);
+const DOT = [[2, 2], [2, 3], [3, 2], [3, 3]];
+const HATCH = [0, 1, 2, 3, 4, 5].map((x) => [x, 5 - x]);
 
 function colours() {
   const style = getComputedStyle(document.body);
@@ -39,6 +40,23 @@ function* runs(values) {
   }
 }
 
+/** As theme.css has them. A state with no look of its own is hatched, and so never passes for quiet. */
+function fillOf(context, colour, look) {
+  if (look === "quiet" || look === "unreadable") return colour(look);
+  if (look === "pending") return texture(context, colour(look), colour("card"), DOT);
+  if (look === "blind") return texture(context, colour(look), `${colour("card")}73`, STRIPE);
+  if (look === "not-recorded") return texture(context, colour("card"), colour(look), HATCH);
+  return texture(context, colour(look) || colour("unsearched"), colour("card"), HATCH);
+}
+
+/** The last state, which stands for unknown ones, is listed only where it occurs. */
+export function fillLegend(node, states, lanes) {
+  const occurs = lanes.some((lane) => lane?.present.some((bits) => bits >> (states.length - 1)));
+  const key = (look, text) => element("span", {}, element("i", { className: `look ${look}` }), text);
+  const listed = states.slice(0, occurs ? undefined : -1).filter(({ look }) => look !== "quiet");
+  patch(node, [key("activity", "activity"), key("quiet", "quiet"), ...listed.map(({ look, name }) => key(look, name))]);
+}
+
 export function paintAxis(canvas, width, clock, [start, stop]) {
   const context = cleared(canvas, width, 22);
   context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
@@ -51,17 +69,10 @@ export function paintAxis(canvas, width, clock, [start, stop]) {
 }
 
 /** `lanes` were fetched for the period `fetched`, and are stretched to `period` until fresh ones come. */
-export function paintLanes(canvas, width, pitch, lanes, fetched, period) {
+export function paintLanes(canvas, [width, pitch], states, lanes, fetched, period) {
   const context = cleared(canvas, width, pitch * lanes.length);
   const colour = colours();
-  const fills = {
-    [NOT_RECORDED]: texture(context, colour("card"), colour("not-recorded"), [0, 1, 2, 3, 4, 5].map((x) => [x, 5 - x])),
-    [ANALYSED]: colour("quiet"),
-    [PENDING]: texture(context, colour("pending"), colour("card"), [[2, 2], [2, 3], [3, 2], [3, 3]]),
-    [UNREADABLE]: colour("unreadable"),
-    [BLIND]: texture(context, colour("blind"), `${colour("card")}73`, STRIPE),
-  };
-  const marks = { [NOT_RECORDED]: colour("not-recorded"), [PENDING]: colour("pending"), [ANALYSED]: colour("quiet") };
+  const fills = states.map(({ look }) => fillOf(context, colour, look));
   const activity = colour("activity");
   const height = pitch - 2 * PADDING;
   let current = null;
@@ -80,30 +91,34 @@ export function paintLanes(canvas, width, pitch, lanes, fetched, period) {
 
     for (const [first, stop, state] of runs(lane.state)) fill(fills[state], first, stop, top, height);
     // What takes only part of a bin shows as a line along the top.
-    for (const state of [ANALYSED, NOT_RECORDED, PENDING]) {
+    for (const [state, { look, fault }] of states.entries()) {
+      if (fault) continue;
       const minor = where((bits, bin) => lane.state[bin] !== state && bits & (1 << state));
-      for (const [first, stop] of minor) fill(marks[state], first, stop, top, 3);
+      for (const [first, stop] of minor) fill(colour(look) || colour("unsearched"), first, stop, top, 3);
     }
     for (const [first, stop, level] of runs(lane.level)) {
       const tall = Math.max(2, Math.round((height - 3) * (level / 99) ** 1.5));
       if (level) fill(activity, first, stop, top + height - tall, tall);
     }
-    for (const state of [BLIND, UNREADABLE]) {
+    for (const [state, { fault }] of states.entries()) {
+      if (!fault) continue;
       for (const [first, stop] of where((bits) => bits & (1 << state))) fill(fills[state], first, stop, top, height, 2);
     }
   });
 }
 
 /** One bin, in words. */
-export function describeBin(lane, bin) {
+export function describeBin(states, lane, bin) {
   const word = (state) => {
-    if (state === ANALYSED) return lane.level[bin] ? "activity" : "quiet";
-    const here = lane.causes.filter(([first, last, own]) => own === state && first <= bin && bin <= last);
-    return STATES[state] + (here.length ? ` (${[...new Set(here.map((row) => row[3]))].slice(0, 3).join("; ")})` : "");
+    if (states[state].look === "quiet") return lane.level[bin] ? "activity" : "quiet";
+    const here = lane.causes.filter(([first, last, own]) => own === state && first - REACH <= bin && bin <= last + REACH);
+    return states[state].name + (here.length ? ` (${[...new Set(here.map((row) => row[3]))].slice(0, 3).join("; ")})` : "");
   };
-  const others = [...STATES.keys()].filter((state) => state !== lane.state[bin] && lane.present[bin] & (1 << state));
+  const near = lane.present.slice(Math.max(0, bin - REACH), bin + REACH + 1).reduce((all, bits) => all | bits);
+  const holds = (state) => (states[state].fault ? near : lane.present[bin]) & (1 << state);
+  const others = [...states.keys()].filter((state) => state !== lane.state[bin] && holds(state));
   return [word(lane.state[bin]), ...others.map((state) => `partly ${word(state)}`)].join(", ");
 }
 
 /** Whether there are pictures to show. Blind ones can be checked by eye. */
-export const hasFrames = (lane, bin) => Boolean(lane.present[bin] & ((1 << ANALYSED) | (1 << BLIND)));
+export const hasFrames = (states, lane, bin) => states.some(({ frames }, state) => frames && lane.present[bin] & (1 << state));

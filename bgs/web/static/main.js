@@ -1,5 +1,6 @@
 // Follows the jobs, and keeps the chosen one's results fresh.
 
+import { current, note } from "./address.js";
 import { Unavailable, pause, request, resume } from "./api.js";
 import { notify } from "./dom.js";
 import { showJobs } from "./progress.js";
@@ -37,11 +38,11 @@ async function refresh(job) {
 
 /** Shows the job that the address names, and never another in its place. */
 async function poll() {
-  const wanted = location.hash.slice(1);
+  const wanted = current().job;
   const { dashboard, jobs } = await request("jobs", { job: wanted });
-  if (wanted !== location.hash.slice(1)) return;
+  if (wanted !== current().job) return;
   if (!wanted && jobs.length) {
-    history.replaceState(null, "", `#${jobs[0].id}`);
+    note({ job: jobs[0].id });
     return poll();
   }
   const chosen = jobs.find(({ id }) => id === wanted);

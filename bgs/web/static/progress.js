@@ -67,9 +67,9 @@ export class FaultList {
     const length = (row) => (row.stop > row.start ? duration((row.stop - row.start) / SECOND) : "unknown");
     const columns = [
       ["Camera", "name", (row) => camera(row).name],
-      ["From", "", when],
+      ["From", "when", when],
       ["Length", "number", length],
-      ["File", "name", (row) => row.file],
+      ["File", "file", (row) => row.file],
       ["Cause", "", (row) => row.cause],
     ];
     const title = this.state[0].toUpperCase() + this.state.slice(1);

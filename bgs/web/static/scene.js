@@ -1,107 +1,125 @@
-// The heat map on a camera's background, and the filters, of which the region is drawn on it.
+// The heat map on a camera's background, with the region and the line that are drawn on it.
 
+import { current, go, readTime, refine, writeTime } from "./address.js";
 import { Latest, ask } from "./api.js";
 import { duration } from "./clock.js";
-import { clamp, fitStage, notify, plural } from "./dom.js";
+import { element, fitStage, notify, patch, plural } from "./dom.js";
+import { Drawing, written } from "./drawing.js";
+import { SHAPES, splitShape } from "./question.js";
 
-const CLICK_PIXELS = 5;
-const CLOSING_PIXELS = 12;
-
-const written = (points) => points.map((point) => point.join(",")).join(" ");
+const HINTS = {
+  region: "Drag a box, or click the corners of a shape.",
+  line: "Drag a line along the ground. Its arrow points forward.",
+};
 
 export class Scene {
   section = document.querySelector("#scene");
-  form = document.querySelector("#filters");
-  corners = []; // of a shape that is being clicked out
-  size = null; // of the source, in whose pixels regions are
+  form = document.querySelector("#shapes");
+  written = {}; // so that a field which is being typed in is left alone
 
-  constructor(onFilter) {
+  constructor() {
     const part = (selector) => this.section.querySelector(selector);
-    Object.assign(this, { part, onFilter, svg: part("svg") });
+    Object.assign(this, { part, drawing: new Drawing(part("svg"), (kind, text) => this.#set(kind, text)) });
     this.requests = new Latest(this.section, (message) => notify(part(".notice"), message));
     this.form.onsubmit = (event) => event.preventDefault();
-    this.form.onchange = () => this.#setRegion(this.form.region.value);
-    part(".clear").onclick = () => this.#setRegion("");
-    this.svg.onpointerdown = (event) => (this.down = this.size && !event.button ? event : null);
-    this.svg.onpointermove = (event) => this.#preview(event);
-    this.svg.onpointerup = (event) => this.#release(event);
-    this.svg.onpointercancel = () => (this.down = null);
-    document.addEventListener("keydown", ({ key }) => {
-      if (key === "Escape" && (this.corners.length || this.form.region.value)) this.#setRegion("");
-      if (key === "Enter" && this.corners.length > 2) this.#setRegion(written(this.corners));
-    });
+    this.form.onchange = ({ target: { name, value } }) => {
+      if (SHAPES.includes(name)) this.#set(name, value.trim());
+      else refine({ [name]: value });
+    };
+    part(".toggle input").onchange = ({ target }) => go({ heat: target.checked ? null : "off" }, { replace: true });
+    for (const button of part(".tools").children) button.onclick = () => this.#pick(button.value);
+    this.#pick("region");
   }
 
-  get filters() {
-    const { region, min_duration, min_area } = Object.fromEntries(new FormData(this.form));
-    return { region, min_duration, min_area: min_area && min_area / 100 };
-  }
-
-  show(job, camera, [start, stop]) {
-    if (this.showing !== `${job} ${camera.id}`) {
-      [this.showing, this.corners, this.size, this.form.region.value] = [`${job} ${camera.id}`, [], null, ""];
+  /** `search` has the filters that apply. */
+  show(view, search, camera, [start, stop]) {
+    if (`${view.job} ${camera.id}` !== this.showing) {
+      this.showing = `${view.job} ${camera.id}`;
+      this.drawing.size = this.time = null;
+      this.drawing.cancel();
       this.part(".picture").hidden = this.part(".layer").hidden = true;
-      this.#outline([]);
     }
-    this.part(".name").textContent = camera.name;
+    this.camera = camera;
+    Object.assign(this.part(".name"), { textContent: camera.short, title: camera.name });
+    this.section.classList.toggle("unmasked", view.heat === "off");
+    this.section.classList.toggle("idle", !search.region && !search.line);
+    this.part(".toggle input").checked = view.heat !== "off";
+    this.#showShapes(view);
+    // A name's points are on the camera's first frame.
+    const drawn_at = search.region || search.line ? (readTime(search.view, camera.dated) ?? camera.extent?.[0]) : null;
+    const query = { job: view.job, camera: camera.id, start, stop, drawn_at };
+    const asked = JSON.stringify([query, camera.version]);
+    if (asked === this.asked) return;
+    this.asked = asked;
     return this.requests.run(async (overtaken) => {
-      const scene = await ask("scene", { job, camera: camera.id, start, stop });
-      if (overtaken()) return;
-      this.size = scene.size;
-      fitStage(this.part(".stage"), scene.size ?? [16, 9], scene.pixel_aspect);
-      Object.assign(this.part(".picture"), { src: scene.picture, hidden: false });
-      Object.assign(this.part(".layer"), { src: scene.heat, hidden: false });
-      const extent = !camera.dated ? "all" : scene.days === 1 ? "the day" : plural(scene.days, "day");
-      this.part(".hottest").textContent = `covered for ${duration(scene.hottest_s)} in ${extent}`;
-      this.part(".scale").hidden = !scene.hottest_s;
-      const lost = scene.lost && `No background, as the footage cannot be read: ${scene.lost}.`;
-      notify(this.part(".notice"), scene.size ? lost : "There are no analysed frames to show yet.");
+      const scene = await ask("scene", query);
+      if (!overtaken()) this.#draw(scene);
     });
   }
 
-  #setRegion(text) {
-    this.corners = [];
-    this.form.region.value = text;
-    const numbers = (text.match(/-?\d+(\.\d+)?/g) ?? []).map(Number);
-    this.#outline(numbers.flatMap((y, index) => (index % 2 ? [[numbers[index - 1], y]] : [])));
-    this.onFilter();
+  #draw(scene) {
+    this.drawing.size = scene.size;
+    this.time = scene.time;
+    fitStage(this.part(".stage"), scene.size ?? [16, 9], scene.pixel_aspect);
+    Object.assign(this.part(".picture"), { src: scene.picture, hidden: false });
+    Object.assign(this.part(".layer"), { src: scene.heat, hidden: false });
+    const extent = !this.camera.dated ? "all" : scene.days === 1 ? "the day" : plural(scene.days, "day");
+    this.part(".hottest").textContent = `covered for ${duration(scene.hottest_s)} in ${extent}`;
+    this.part(".scale").hidden = !scene.hottest_s;
+    const lost = scene.lost && `No background, as the footage cannot be read: ${scene.lost}.`;
+    notify(this.part(".notice"), scene.size ? lost : "There are no analysed frames to show yet.");
+    this.#showShapes(current());
   }
 
-  #outline(points) {
-    const [width, height] = this.size ?? [0, 0];
-    this.part("polygon").setAttribute("points", written(points));
-    this.part("path").setAttribute("d", points.length > 2 ? `M0,0 H${width} V${height} H0 Z M${written(points)} Z` : "");
+  #pick(tool) {
+    this.drawing.cancel();
+    this.drawing.tool = tool;
+    for (const button of this.part(".tools").children) button.ariaPressed = String(button.value === tool);
+    this.part(".hint").textContent = HINTS[tool];
   }
 
-  #point(event) {
-    const { left, top, width, height } = this.svg.getBoundingClientRect();
-    const fractions = [(event.clientX - left) / width, (event.clientY - top) / height];
-    return fractions.map((fraction, axis) => Math.round(clamp(fraction, 0, 1) * this.size[axis]));
+  #named(kind, text) {
+    const named = this.camera.shapes[kind];
+    return Object.hasOwn(named, text.toLowerCase()) ? named[text.toLowerCase()] : null;
   }
 
-  /** The box that the pointer has dragged out, if it has. */
-  #box(event) {
-    if (!this.down || this.corners.length) return null;
-    if (Math.hypot(event.clientX - this.down.clientX, event.clientY - this.down.clientY) < CLICK_PIXELS) return null;
-    const [[x0, y0], [x1, y1]] = [this.#point(this.down), this.#point(event)];
-    return [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
+  /** Points choose the camera that they are on; a name from the job file is for every camera that has it. */
+  #set(kind, text) {
+    const { layer_of, dated } = this.camera;
+    const time = this.time === null ? "" : `@${writeTime(1000 * Math.ceil(this.time / 1000), dated)}`;
+    if (!text || this.#named(kind, text)) refine({ [kind]: text, [`${kind}.${layer_of}`]: null });
+    else refine({ [kind]: null, [`${kind}.${layer_of}`]: text + time, cameras: layer_of });
   }
 
-  #preview(event) {
-    if (this.down) this.svg.setPointerCapture(event.pointerId);
-    const shape = this.corners.length ? [...this.corners, this.#point(event)] : this.#box(event);
-    if (shape) this.#outline(shape);
-  }
+  #showShapes(view) {
+    const values = { min_dwell: view.min_dwell, direction: view.direction };
+    for (const kind of SHAPES) {
+      values[kind] = splitShape(view[`${kind}.${this.camera.layer_of}`])[0] ?? view[kind];
+      const names = Object.keys(this.camera.shapes[kind]).map((value) => element("option", { value }));
+      patch(this.form[kind].list, names);
+    }
+    for (const [name, value] of Object.entries(values)) if (value !== this.written[name]) this.form[name].value = value ?? "";
+    this.written = values;
 
-  /** A shape is closed by a click on its first corner, or a second on its last. */
-  #release(event) {
-    if (!this.down) return;
-    const [box, point] = [this.#box(event), this.#point(event)];
-    const reach = (CLOSING_PIXELS * this.size[0]) / this.svg.clientWidth;
-    const near = (corner) => corner && Math.hypot(corner[0] - point[0], corner[1] - point[1]) < reach;
-    this.down = null;
-    if (box) this.#setRegion(written(box));
-    else if (!near(this.corners[0]) && !near(this.corners.at(-1))) this.corners.push(point);
-    else if (this.corners.length > 2) this.#setRegion(written(this.corners));
+    const [region, line] = SHAPES.map((kind) => this.#named(kind, values[kind] ?? "") ?? pointsIn(values[kind] ?? ""));
+    const [width, height] = this.drawing.size ?? [0, 0];
+    const shown = width > 0;
+    this.section.classList.toggle("drawn", region.length + line.length > 0);
+    this.part(".region").setAttribute("points", shown ? written(region) : "");
+    this.part(".outside").setAttribute("d", shown && region.length > 2 ? `M0,0 H${width} V${height} H0 Z M${written(region)} Z` : "");
+    this.part(".line").setAttribute("d", shown && line.length === 2 ? arrowed(line, width / 14) : "");
   }
+}
+
+function pointsIn(text) {
+  const numbers = (text.match(/-?\d+(\.\d+)?/g) ?? []).map(Number);
+  return numbers.flatMap((y, index) => (index % 2 ? [[numbers[index - 1], y]] : []));
+}
+
+/** The line, with an arrow from its middle that points forward. */
+function arrowed([[x0, y0], [x1, y1]], length) {
+  const scale = length / (Math.hypot(x1 - x0, y1 - y0) || 1);
+  const [dx, dy] = [(x1 - x0) * scale, (y1 - y0) * scale];
+  const at = (along, across) => [(x0 + x1) / 2 + along * dx - across * dy, (y0 + y1) / 2 + along * dy + across * dx];
+  return `M${x0},${y0} L${x1},${y1} M${at(0, 0)} L${at(0, 1)} M${at(-0.3, 0.6)} L${at(0, 1)} L${at(0.3, 0.6)}`;
 }
