@@ -14,6 +14,7 @@ from bgs.time import SECOND
 
 ANCHOR = 0.5  # seconds for which an object must be alone for its looks and motion to be known
 SPECK = 3e-4  # of the picture; a smaller fragment of a blob is not followed, but goes where that blob goes
+CRUMBLED = 3  # a blob with so many specks is an outline that has fallen apart, so they widen its box
 
 
 def track(
@@ -28,15 +29,8 @@ def track(
 
     It does so in the scene, where each frame's top left corner is at its `origins`, none below zero.
     """
-    rows = np.arange(len(blobs.frames))
-    parents = np.where(blobs.areas < SPECK * size.prod(), linking.merge_blobs(*blobs), rows)
-    kept = np.flatnonzero(parents == rows)
-    hosts = np.searchsorted(kept, parents)
-    larger = Blobs(
-        blobs.frames[kept],
-        blobs.places[kept] + np.tile(origins[blobs.frames[kept]], 2),
-        np.bincount(hosts, blobs.areas),
-    )
+    larger, kept, hosts = _without_specks(blobs, size)
+    larger = larger._replace(places=larger.places + np.tile(origins[larger.frames], 2))
     tracked = _track(larger, colours[kept], times, ends, size, origins)
     places = tracked.rows.places - np.tile(origins[tracked.rows.frames], 2)
     lows = places[:, :2].clip(0, size - 1)
@@ -47,6 +41,18 @@ def track(
     order, bounds = np.argsort(tracked.share_blobs, kind="stable"), offsets(np.bincount(tracked.share_blobs))
     share_blobs, shares = ranges(bounds[hosts], bounds[hosts + 1])
     return tracked._replace(share_blobs=share_blobs, share_rows=tracked.share_rows[order[shares]])
+
+
+def _without_specks(blobs: Blobs, size: np.ndarray) -> tuple[Blobs, np.ndarray, np.ndarray]:
+    """The other blobs, with their specks' area; the old row of each; and the new row of each old one."""
+    rows = np.arange(len(blobs.frames))
+    parents = np.where(blobs.areas < SPECK * size.prod(), linking.merge_blobs(*blobs), rows)
+    kept = np.flatnonzero(parents == rows)
+    hosts = np.searchsorted(kept, parents)
+    parts = np.bincount(hosts)
+    around = geometry.enclosing(blobs.places[np.argsort(hosts, kind="stable")], offsets(parts)[:-1])
+    places = np.where(parts[:, None] > CRUMBLED, around, blobs.places[kept])
+    return Blobs(blobs.frames[kept], places, np.bincount(hosts, blobs.areas)), kept, hosts
 
 
 def _track(

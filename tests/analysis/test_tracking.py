@@ -119,6 +119,12 @@ def test_in_a_crowd_all_foreground_is_in_a_footprint_and_each_track_has_one_box_
     assert len(np.unique(rows, axis=0)) == len(rows) == column(tables["tracks"], "frames").sum()
 
 
+def test_specks_that_last_beside_an_object_are_in_its_footprint_and_no_track():
+    masks = film(lambda t: [(40 + 10 * t, 60, 30, 70), (76 + 10 * t, 90, 4, 4)], 8)
+    (track,) = segment(masks)["tracks"].to_pylist()
+    assert (track["box"], track["first_box"]) == ([40, 60, 119, 70], [40, 60, 30, 70])
+
+
 @pytest.mark.parametrize("step", [1, 2])
 def test_band_colours_are_the_means_of_a_region_s_pixels(step):
     random = np.random.default_rng(step)
