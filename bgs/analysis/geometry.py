@@ -52,12 +52,18 @@ def enclosing(corners: np.ndarray, firsts: np.ndarray) -> np.ndarray:
 
 def areas(corners: np.ndarray) -> np.ndarray:
     """The pixels in each box."""
-    return (corners[:, 2] - corners[:, 0]) * (corners[:, 3] - corners[:, 1])
+    return (corners[..., 2] - corners[..., 0]) * (corners[..., 3] - corners[..., 1])
 
 
 def shared_area(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The pixels that each box has in common with its other."""
-    return _overlaps(corners, others).clip(0).prod(axis=1)
+    return _shared_sides(corners, others).clip(0).prod(axis=-1)
+
+
+def overlaps(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The intersection over union of each box and its other."""
+    shared = shared_area(corners, others)
+    return shared / np.maximum(areas(corners) + areas(others) - shared, 1e-9)
 
 
 def alike(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -67,11 +73,11 @@ def alike(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def touching(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Whether each box and its other come within the `slack` of either."""
-    return _overlaps(corners, others).min(axis=1) >= -np.maximum(slack(corners), slack(others))
+    return _shared_sides(corners, others).min(axis=1) >= -np.maximum(slack(corners), slack(others))
 
 
-def _overlaps(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.minimum(corners[:, 2:], others[:, 2:]) - np.maximum(corners[:, :2], others[:, :2])
+def _shared_sides(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.minimum(corners[..., 2:], others[..., 2:]) - np.maximum(corners[..., :2], others[..., :2])
 
 
 def is_name(text: str) -> bool:

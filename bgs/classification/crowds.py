@@ -12,12 +12,12 @@ import pyarrow as pa
 from scipy.sparse.csgraph import connected_components
 
 from bgs.analysis.events import event_boxes
-from bgs.analysis.geometry import corners
+from bgs.analysis.geometry import areas, corners, overlaps, shared_area
 from bgs.analysis.schemas import column
 from bgs.classification.detector import Detections, detect
 from bgs.classification.labelling import CameraAddress, boxes_of
 from bgs.classification.verdict import label_of
-from bgs.classification.views import areas, crop_around, crop_of_crowd, overlaps, shared_areas
+from bgs.classification.views import crop_around, crop_of_crowd
 from bgs.numerics.labels import FOREGROUND, NOT_ANALYSED
 from bgs.results import pictures
 from bgs.results.labels import OTHER
@@ -94,14 +94,14 @@ def _groups(
         crop, size = crop_around(box, np.array(frame.picture.shape[1::-1]), aspect)
         found = _distinct([_whole(detect(detector, frame.picture, crop, size), crop, frame)])
         found = found.corners[_are_sure(found.scores)]
-        if np.sum((shared_areas(found, box) > areas(found) / 2) & (areas(found) > areas(box) / 10)) > 1:
+        if np.sum((shared_area(found, box) > areas(found) / 2) & (areas(found) > areas(box) / 10)) > 1:
             yield owner
 
 
 def _crowds(places: np.ndarray) -> np.ndarray:
     """A number for each box, which those that are near each other share."""
     grown = places + NEAR / 2 * (places[:, 3:] - places[:, 1:2]) * [-1, -1, 1, 1]
-    return connected_components(shared_areas(grown[:, None], grown) > 0)[1]
+    return connected_components(shared_area(grown[:, None], grown) > 0)[1]
 
 
 def _sightings(
@@ -128,7 +128,7 @@ def _sightings(
     fits = overlaps(found.corners[:, None], places)
     events = np.where(fits.max(axis=1) > 0, owners[fits.argmax(axis=1)], -1)
     sure = _are_sure(found.scores)
-    covered = shared_areas(found.corners[sure, None], places).sum(axis=0) / areas(places)
+    covered = shared_area(found.corners[sure, None], places).sum(axis=0) / areas(places)
     bare = np.flatnonzero((covered < 0.3) & (fits.max(axis=0, initial=0) < 0.5) & (owners < members))
     sure = np.append(sure, np.ones(len(bare), bool))
     boxes = np.vstack([found.corners, places[bare]])

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.events import event_boxes
-from bgs.analysis.geometry import corners
+from bgs.analysis.geometry import areas, corners, shared_area
 from bgs.analysis.schemas import BOXES, column, concatenate, take
 from bgs.classification.detector import detect
 from bgs.classification.verdict import Verdict, Vote, verdict, votes
-from bgs.classification.views import areas, best_views, crop_around, shared_areas
+from bgs.classification.views import best_views, crop_around
 from bgs.location import Location
 from bgs.results import pictures
 from bgs.results.camera import CameraResults, position_at
@@ -89,7 +89,7 @@ def _views(
     times, places = column(own, "time"), corners(column(own, "box"))
     beside = np.isin(column(boxes, "time"), times) & ~np.isin(column(boxes, "piece"), column(event, "pieces"))
     rows = np.searchsorted(times, column(boxes, "time")[beside])
-    covered = np.bincount(rows, shared_areas(places[rows], corners(column(boxes, "box")[beside])), len(times))
+    covered = np.bincount(rows, shared_area(places[rows], corners(column(boxes, "box")[beside])), len(times))
     owners = np.searchsorted([segment.start for segment in segments], times, "right") - 1
     sizes = np.array([segment.source_shape[::-1] for segment in segments])[owners]
     for row in best_views(places, column(own, "area"), np.minimum(1, covered / areas(places)), sizes):

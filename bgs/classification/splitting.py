@@ -13,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 from bgs.analysis import footprints
 from bgs.analysis.events import event_boxes
-from bgs.analysis.geometry import boxes_from, rescaled
+from bgs.analysis.geometry import areas, boxes_from, overlaps, rescaled, shared_area
 from bgs.analysis.paths import PATHS, simplified
 from bgs.analysis.schemas import BOXES, TRACKS, column, column_bytes, concatenate, table
 from bgs.analysis.tracks import PIECES_AN_INSTANT
@@ -21,7 +21,6 @@ from bgs.classification.crowds import Sighting
 from bgs.classification.labelling import CameraAddress, boxes_of
 from bgs.classification.members import Member, Track, event_tracks, members_of
 from bgs.classification.verdict import Verdict
-from bgs.classification.views import areas, overlaps, shared_areas
 from bgs.store.splits import GROUPS, Group
 from bgs.time import SECOND, Period
 
@@ -77,7 +76,7 @@ def _compared(event: Track, members: Sequence[Member]) -> tuple[np.ndarray, bool
     for number, member in enumerate(members):
         _, ours, theirs = np.intersect1d(event.times, member.track.times, True, True)
         likeness[number] = overlaps(event.corners[ours], member.track.corners[theirs]).sum()
-        covered[ours] += shared_areas(event.corners[ours], member.track.corners[theirs])
+        covered[ours] += shared_area(event.corners[ours], member.track.corners[theirs])
     return likeness, bool(np.mean(covered >= COVERED * areas(event.corners)) > 0.5)
 
 

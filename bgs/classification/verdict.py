@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgs.analysis.geometry import areas, overlaps, shared_area
 from bgs.classification.detector import Detections
-from bgs.classification.views import areas, overlaps, shared_areas
 from bgs.results.labels import ANIMAL, OTHER, PERSON, UNKNOWN, VEHICLE
 
 # The classes of COCO, Pascal VOC, Objects365, Open Images and the traffic data sets.
@@ -63,7 +63,7 @@ def votes(found: Detections, box: np.ndarray) -> list[Vote]:
     """A vote for each label whose detections, alone or as a group, account for the event's box (corners)."""
     labels = np.array([label_of(kind) for kind in found.kinds], str)
     fits = overlaps(found.corners, box)
-    inside = (shared_areas(found.corners, box) >= INSIDE * areas(found.corners)) & (
+    inside = (shared_area(found.corners, box) >= INSIDE * areas(found.corners)) & (
         found.scores >= LEAST_SCORE
     )
     cast = []

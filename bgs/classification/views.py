@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from bgs.analysis.geometry import areas
+
 VIEWS = 3
 CONTEXT = 2.5  # a crop's side, over the object's longer side
 CROP_PIXELS = 320
@@ -12,23 +14,6 @@ CROWD_PIXELS = 352  # of a crowd's crop, the least side
 MOST_PIXELS = 640 * 480
 
 Crop = tuple[np.ndarray, tuple[int, int]]  # corners in a picture, and the width and height to show it at
-
-
-def areas(corners: np.ndarray) -> np.ndarray:
-    """Of boxes, given as corners."""
-    return (corners[..., 2:] - corners[..., :2]).clip(0).prod(axis=-1)
-
-
-def shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of the intersections of boxes, given as corners. The two broadcast."""
-    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
-    return sides.clip(0).prod(axis=-1)
-
-
-def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Intersection over union of boxes, given as corners. The two broadcast."""
-    shared = shared_areas(first, second)
-    return shared / np.maximum(areas(first) + areas(second) - shared, 1e-9)
 
 
 def best_views(corners: np.ndarray, area: np.ndarray, hidden: np.ndarray, size: np.ndarray) -> list[int]:
