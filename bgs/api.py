@@ -51,7 +51,6 @@ def run(
     *,
     client: Client | None = None,
     dry_run: bool = False,
-    classify: bool = False,
     progress: bool = True,
     **options: Any,
 ) -> Any:
@@ -59,7 +58,7 @@ def run(
 
     `source` may be a job file instead. Options are those of a job file (`start` and `end` stand for `from`
     and `to`), and any other keyword is a parameter of the method. With `dry_run` nothing is written, and
-    the result is an `Estimate`. With `classify` the job ends by labelling its events that have no label.
+    the result is an `Estimate`.
     """
     job = make_job(source, out, options)
     if dry_run:
@@ -69,7 +68,7 @@ def run(
     from bgs.engine.driver import execute
 
     watcher = _watcher(progress)
-    found = execute(job, client, watcher, _classification(job, client) if classify else None)
+    found = execute(job, client, watcher, _classification(job, client) if job.classify else None)
     results = Results(found.out.url)
     coverage = results.coverage_rows(list(found.settings), start=job.start, end=job.end)
     results.unreadable = [row for row in coverage if row["state"] == UNREADABLE]
@@ -157,14 +156,12 @@ def classify(
     return results
 
 
-def submit(
-    source: Place, out: Place | None = None, *, classify: bool = False, progress: bool = True, **options: Any
-) -> Results:
+def submit(source: Place, out: Place | None = None, *, progress: bool = True, **options: Any) -> Results:
     """Start a job beside the `scheduler` and return once it runs. It outlives this process."""
     from bgs.detached import launch
 
     job = make_job(source, out, options)
-    return Results(launch(job, _watcher(progress).note, _classification(job, None) if classify else None))
+    return Results(launch(job, _watcher(progress).note, _classification(job, None) if job.classify else None))
 
 
 def cancel(out: Place) -> bool:

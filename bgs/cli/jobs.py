@@ -16,7 +16,7 @@ SOME_UNREADABLE = 3
 GAPS_SHOWN = 20
 
 then_classify = click.option(
-    "--classify", is_flag=True, help="Then label the new events, as `bgs classify` does."
+    "--classify", is_flag=True, default=None, help="Then label the new events, as `bgs classify` does."
 )
 
 
