@@ -57,6 +57,7 @@ def generated_day(
         "pieces": (np.arange(events + 1), starts * PIECES_AN_INSTANT),
         "identity": starts * PIECES_AN_INSTANT,
         "generation": np.zeros(events),
+        "faint": np.zeros(events),
     }
     seconds = start + np.arange(0, DAY, SECOND)
     objects = np.searchsorted(starts, seconds + SECOND) - np.searchsorted(np.sort(columns["end"]), seconds)

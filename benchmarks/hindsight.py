@@ -27,7 +27,7 @@ import numpy as np
 
 from benchmarks.accuracy import real, scenes
 from benchmarks.accuracy.clips import StoredClip
-from benchmarks.accuracy.scoring import Score, masks, score
+from benchmarks.accuracy.scoring import Score, outputs, score
 from benchmarks.accuracy.sources import HELD_OUT
 from benchmarks.common import SIZES, arguments, cpu_seconds, mog2_fps, print_table, real_frames, use_one_core
 from bgs.methods.base import Clip, Save
@@ -121,7 +121,7 @@ def keyframes(data: Path, _: range) -> Table:
     for name, folder in real.folders(data).items():
         if real.images(folder):
             clips = (real.load(folder, seconds).clip for seconds in (0.5, 2, 10))
-            found = [np.stack(list(masks(Hindsight(), clip))) == FOREGROUND for clip in clips]
+            found = [np.stack([o.mask for o in outputs(Hindsight(), c)]) == FOREGROUND for c in clips]
             overlaps[name] = fmean(
                 np.count_nonzero(a & b) / np.count_nonzero(a | b) for a, b in combinations(found, 2)
             )

@@ -40,11 +40,17 @@ class Shade(NamedTuple):
     kept: np.ndarray  # the share of each channel that a shadow leaves
     blur: float
     reflection: float
+    offset: float = 0  # from an object's feet to those of its shadow, in its heights
 
 
-def shade(random: Random) -> Shade:
-    """Hard sun, soft room light, a shiny floor or none of them."""
-    cast = random.uniform(-1.3, 1.3), random.choice([-1, 1]) * random.uniform(0.12, 0.5)
+def shade(random: Random, night: bool) -> Shade:
+    """Hard sun on the ground or a wall, soft room light, a shiny floor, headlights' pools or none of them."""
+    cast, offset = (random.uniform(-1.3, 1.3), random.choice([-1, 1]) * random.uniform(0.12, 0.5)), 0.0
+    if night and random.random() < 0.4:
+        beam = np.full(3, random.uniform(1.5, 3.5), np.float32)
+        return Shade((2 * cast[0], 2 * abs(cast[1])), beam, random.uniform(0.1, 0.3), 0)
+    if random.random() < 0.25:
+        cast, offset = (random.normal(0, 0.3), -random.uniform(0.4, 1)), random.normal(0, 0.8)
     kind, blue = random.integers(4), 1 + random.uniform(0, 0.1) * np.array([-1, 0, 1], np.float32)
     kept = [1, random.uniform(0.25, 0.7), random.uniform(0.3, 0.7), random.uniform(0.65, 0.9)][kind]
     blur = random.uniform(0.03, 0.12) if kind == 3 else random.uniform(0.005, 0.025)
@@ -53,19 +59,24 @@ def shade(random: Random) -> Shade:
         np.float32(kept) * blue ** (kind in (1, 2)),
         blur,
         random.uniform(0.1, 0.3) * (random.random() < 0.2),
+        offset,
     )
 
 
-def cast(random: Random, sources: Sources, ground: np.ndarray, seconds: float) -> list[Actor]:
-    """Nothing, passers-by, someone who stays, or lanes of traffic."""
+def cast(
+    random: Random, sources: Sources, ground: np.ndarray, seconds: float, night: bool, specks: float
+) -> list[Actor]:
+    """Nothing, passers-by, someone who stays, or lanes of traffic. `specks` is the share of tiny casts."""
     height, width = ground.shape[:2]
-    size = between(random, 8, 0.8 * height) if random.random() < 0.94 else between(random, 2, 7)
+    size = between(random, 8, 0.8 * height) if random.random() < 1 - specks else between(random, 2, 7)
 
     def look(at: np.ndarray) -> list[np.ndarray]:
         x, y = np.clip(at[:2] - [0, at[2] / 2], 0, [width - 1, height - 1]).astype(int)
-        return _look(random, sources, ground[max(0, y - 6) : y + 7, max(0, x - 6) : x + 7].mean(axis=(0, 1)))
+        around = ground[max(0, y - 6) : y + 7, max(0, x - 6) : x + 7].mean(axis=(0, 1))
+        return _lit_vehicle(random, around) if random.random() < vehicles else _look(random, sources, around)
 
-    kind, actors = random.choice(["none", "passing", "staying", "traffic"], p=[0.08, 0.54, 0.22, 0.16]), []
+    kind, actors = random.choice(["none", "passing", "staying", "traffic"], p=[0.08, 0.5, 0.22, 0.2]), []
+    vehicles = night * (0.8 if kind == "traffic" else 0.1)
     if kind == "traffic":
         return _traffic(random, look, (height, width), np.clip(size, 10, height / 3), seconds)
     for number in range(random.integers(2, 7) * (kind != "none")):
@@ -112,7 +123,7 @@ def _traffic(
     """Lanes that run into the distance, or straight across the picture."""
     (height, width), across, actors = shape, random.random() < 0.4, []
     far = np.array([random.uniform(0, width), random.uniform(0, height / 3), 0])
-    duration, gap = random.uniform(2, 7), random.uniform(0.08, 0.4)
+    duration, gap = between(random, 1, 7), random.uniform(0.08, 0.4)
     for lane in range(random.integers(1, 4)):
         if across:
             tall, row = between(random, 5, size), random.uniform(0.2, 1) * height
@@ -140,14 +151,14 @@ def draw(
             lean = actor.fidget * (np.sin(1.3 * second + number) + 0.6 * np.sin(3.1 * second))
             layers.append((y, x + actor.sways * lean * tall, tall, lean * (not actor.sways), pose))
     layers.sort(key=lambda layer: layer[0])
-    if shading.kept[1] < 1 and layers:
+    if shading.kept[1] != 1 and layers:
         dark = np.zeros(truth.shape, np.float32)
         for y, x, tall, _, pose in layers:
-            area, alpha = _placed(pose[..., 3], x, y - 0.04 * tall, tall, shading.cast, truth.shape)
+            feet = x + shading.offset * tall, y - 0.04 * tall
+            area, alpha = _placed(pose[..., 3], *feet, tall, shading.cast, truth.shape)
             if alpha.size:
-                np.maximum(
-                    dark[area], cv2.blur(alpha, (1 + round(2 * shading.blur * tall),) * 2), out=dark[area]
-                )
+                np.maximum(dark[area], alpha, out=dark[area])
+        dark = cv2.blur(dark, (1 + round(2 * shading.blur * np.median([layer[2] for layer in layers])),) * 2)
         picture *= 1 - cv2.merge([dark * (1 - kept) for kept in shading.kept])
         truth[dark * (1 - shading.kept[1]) > 0.1] = SHADOW
     for y, x, tall, lean, pose in layers:
@@ -192,6 +203,19 @@ def _speck(random: Random) -> list[np.ndarray]:
     """A distant light or a bird."""
     level = random.choice([random.uniform(0, 30), random.uniform(220, 255), random.uniform(255, 600)])
     return [np.full((12, random.integers(10, 20), 4), (level, level, level, 1), np.float32)]
+
+
+def _lit_vehicle(random: Random, ground: np.ndarray) -> list[np.ndarray]:
+    """A vehicle at night, whose lamps may be all that shows."""
+    pose = np.zeros((24, 40, 4), np.float32)
+    pose[1:-1, 4:-4] = (*ground * between(random, 0.4, 1.6), 1) if random.random() < 0.6 else 0
+    tint = np.array([1, 1, 0.9] if random.random() < 0.7 else [1, 0.35, 0.3])
+    rows, columns = np.mgrid[:24, :40]
+    peak, radius, apart = between(random, 250, 1500), random.uniform(2, 4.5), random.uniform(4, 10)
+    glow = peak * np.exp(-((abs(columns - 20) - apart) ** 2 + (rows - 14) ** 2) / radius**2)
+    pose[..., :3] += np.minimum(glow, 300)[..., None] * tint
+    pose[..., 3] = np.maximum(pose[..., 3], np.minimum(glow / 200, 1))
+    return [cv2.GaussianBlur(pose, (0, 0), random.uniform(0.3, 1.5))]
 
 
 def _look(random: Random, sources: Sources, ground: np.ndarray) -> list[np.ndarray]:

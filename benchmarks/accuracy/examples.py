@@ -21,7 +21,7 @@ from bgs.methods.hindsight.grid import CELL, DIFFERENT, Grid, colour_distance, e
 from bgs.methods.hindsight.labelling import Labeller
 from bgs.methods.hindsight.model import Scene
 
-SCENES = 2400
+SCENES = 3000
 SMALL = 1500  # pixels: a smaller object counts for more than its area
 MOST_WEIGHT = 10
 GHOST = 0.5  # that of a ghost, which is hard to tell from an object that stands still
@@ -36,6 +36,7 @@ class Example(NamedTuple):
     planes: np.ndarray
     truth: np.ndarray  # of its pixels
     weight: np.ndarray
+    causes: np.ndarray  # of the change in each cell
     shadows: bool  # whether the truth tells shadows from background
 
 
@@ -62,7 +63,7 @@ def _ghosts(scene: Scene, footage: Labelled, grid: Grid) -> np.ndarray:
 def examples(footage: Labelled, count: int, random: Random, shadows: bool = True) -> Iterator[Example]:
     """From random frames, and with few or many samples."""
     method, clip = (
-        Hindsight(samples=random.choice([8, 16, 48, 48, 48, 48])),
+        Hindsight(follow=False, samples=random.choice([8, 16, 48, 48, 48, 48])),
         footage.clip,
     )
     grid = Grid(clip.shape, clip.space, "rgb")
@@ -89,12 +90,18 @@ def examples(footage: Labelled, count: int, random: Random, shadows: bool = True
         cells = [
             plane.reshape(-1, CELL, grid.shape[1] // CELL, CELL)[down, :, across] for plane in (truth, weight)
         ]
+        causes = np.zeros(len(down), np.uint8)
+        if footage.causes is not None:
+            causes = cv2.dilate(footage.causes[at], np.ones((CELL, CELL), np.uint8))[2::CELL, 2::CELL][
+                down, across
+            ]
         yield Example(
             inputs.active,
             inputs.features[rows].astype(np.float16),
             inputs.planes[rows].astype(np.float16),
             cells[0].reshape(len(down), -1),
             cells[1].reshape(len(down), -1).astype(np.float16),
+            causes,
             shadows,
         )
 
@@ -111,9 +118,9 @@ def excerpt(footage: Labelled, random: Random) -> Labelled:
     middle, length = random.choice(footage.frames), round(between(random, 4, 400))
     frames = range(len(footage.clip.seconds))[max(0, middle - length // 2) :][:length]
     kept = np.flatnonzero((footage.frames >= frames.start) & (footage.frames < frames.stop))
-    return Labelled(
-        footage.name, footage.clip.part(frames), footage.frames[kept] - frames.start, footage.truth[kept]
-    )
+    causes = None if footage.causes is None else footage.causes[kept]
+    positions = footage.frames[kept] - frames.start
+    return Labelled(footage.name, footage.clip.part(frames), positions, footage.truth[kept], causes)
 
 
 def _altered(footage: Labelled, seed: int) -> Labelled:
@@ -148,6 +155,8 @@ def groups(data: Path) -> list[list[Example]]:
     found: list[list[Example]] = [[]]
     for seed in range(SCENES):
         footage = scenes.scene(seed, data)
+        if {"blinking", "screen", "fault"} & set(footage.name.split()):
+            continue  # no one frame tells these from objects; tracks do
         found[0] += examples(footage, 14, random)
         if seed % 4 == 0:
             found[0] += examples(excerpt(footage, random), 2, random)

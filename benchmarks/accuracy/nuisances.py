@@ -25,7 +25,8 @@ def _area(random: Random, shape: Shape, edge: float) -> np.ndarray:
     return np.clip((values - np.quantile(values, random.uniform(0.3, 0.85))) * edge, 0, 1).astype(np.float32)
 
 
-def _wave(random: Random, slowest: float, fastest: float) -> Callable[[float], float]:
+def wave(random: Random, slowest: float, fastest: float) -> Callable[[float], float]:
+    """A smooth function of time, from about -1 to 1, with rates in radians a second."""
     rates, phases = [between(random, slowest, fastest) for _ in range(3)], random.uniform(0, 7, 3)
     return lambda second: float(np.sin(np.multiply(rates, second) + phases).sum() / 2)
 
@@ -42,13 +43,13 @@ def sway(random: Random, shape: Shape) -> Effect:
     """Leaves, a flag or a curtain in gusts."""
     area, size = _area(random, shape, 3) * between(random, 0.7, 5), between(random, 6, 40)
     fields = [cv2.merge([field(random, shape, size) * area for _ in range(2)]) for _ in range(3)]
-    waves, gust = [_wave(random, 1, 8) for _ in fields], _wave(random, 0.2, 1)
+    waves, gust = [wave(random, 1, 8) for _ in fields], wave(random, 0.2, 1)
     places = np.dstack(np.mgrid[: shape[0], : shape[1]][::-1]).astype(np.float32)
 
     def effect(picture: np.ndarray, second: float) -> np.ndarray:
         strength = 0.15 + gust(second) ** 2
         moved = places + sum(
-            each * (strength * wave(second)) for each, wave in zip(fields, waves, strict=True)
+            each * (strength * phase(second)) for each, phase in zip(fields, waves, strict=True)
         )
         return cv2.remap(picture, moved, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
@@ -86,11 +87,15 @@ def escalator(random: Random, shape: Shape) -> Effect:
 
 def sky(random: Random, shape: Shape) -> Effect:
     """Clouds that drift above a skyline."""
-    rows = random.integers(shape[0] // 6, shape[0] // 2)
-    size, speed = between(random, 15, 50), between(random, 0.3, 4)
-    clouds = sum(field(random, (rows, 3 * shape[1]), size / 2**n, 2) / 2**n for n in range(3))
+    rows = random.integers(shape[0] // 6, shape[0] * 3 // 4)
+    size, speed = between(random, 15, 90), between(random, 0.3, 12)
+    octaves = random.integers(1, 4)
+    clouds = sum(field(random, (rows, 9 * shape[1]), size / 2**n, 2) / 2**n for n in range(octaves))
     clouds = np.clip(clouds * between(random, 0.4, 2), 0, 1)[..., None].astype(np.float32)
-    blue, white = np.float32([150, 180, 235]) * random.uniform(0.7, 1.1), random.uniform(170, 270)
+    blue, white = (
+        np.float32([random.uniform(90, 170), 175, 235]) * random.uniform(0.7, 1.1),
+        random.uniform(170, 270),
+    )
     layer = (blue + clouds * (white - blue)).astype(np.float32)
 
     def effect(picture: np.ndarray, second: float) -> np.ndarray:
@@ -121,15 +126,15 @@ def sun(random: Random, shape: Shape) -> Effect:
     gain = (gain if random.random() < 0.4 else 1 - gain) * (
         1 + 0.25 * field(random, shape, between(random, 4, 40))
     )
-    wave, strength, tint, dim = (
-        _wave(random, 0.1, 0.6),
+    sunshine, strength, tint, dim = (
+        wave(random, 0.1, 0.6),
         random.uniform(0.3, 1.1),
         _tint(random),
         random.uniform(0, 0.6),
     )
 
     def effect(picture: np.ndarray, second: float) -> np.ndarray:
-        out = strength * float(np.clip(0.5 + 1.5 * wave(second), 0, 1))
+        out = strength * float(np.clip(0.5 + 1.5 * sunshine(second), 0, 1))
         return _lit(picture, gain * out, tint) * (0.8 / (1 + dim * out))
 
     return effect
@@ -147,13 +152,13 @@ def clouds(random: Random, shape: Shape) -> Effect:
 def lamp(random: Random, shape: Shape) -> Effect:
     """A pool of light that is switched on for a while, and may sweep like a headlight's."""
     rows, columns = np.mgrid[: shape[0], : shape[1]].astype(np.float32)
-    y, x, radius = *(random.uniform(0, side) for side in shape), between(random, 0.15, 0.75) * shape[0]
+    y, x, radius = *(random.uniform(0, side) for side in shape), between(random, 0.15, 1.2) * shape[0]
     start, length, speed = (
         random.uniform(-2, 8),
         between(random, 2, 20),
-        random.normal(0, 40) * (random.random() < 0.5),
+        random.normal(0, 60) * (random.random() < 0.6),
     )
-    strength, hard, tint = between(random, 0.3, 2.5), random.random() < 0.25, _tint(random)
+    strength, hard, tint = between(random, 0.3, 3.5), random.random() < 0.2, _tint(random)
     haze, wide = random.uniform(0, 25) * (random.random() < 0.3), random.uniform(1, 2)
 
     def effect(picture: np.ndarray, second: float) -> np.ndarray:
@@ -176,8 +181,8 @@ def lamp(random: Random, shape: Shape) -> Effect:
 
 def exposure(random: Random, shape: Shape) -> Effect:
     """A camera that hunts for its gain and its white balance."""
-    wave, depth, tint = _wave(random, 0.2, 2), between(random, 0.05, 0.5), _tint(random)
-    return lambda picture, second: cv2.transform(picture, np.diag(np.exp(depth * wave(second) * tint)))
+    hunting, depth, tint = wave(random, 0.2, 2), between(random, 0.05, 0.5), _tint(random)
+    return lambda picture, second: cv2.transform(picture, np.diag(np.exp(depth * hunting(second) * tint)))
 
 
 def flash(random: Random, shape: Shape) -> Effect:
@@ -198,53 +203,43 @@ def flash(random: Random, shape: Shape) -> Effect:
 
 def shake(random: Random, shape: Shape) -> Effect:
     """A mast in the wind. It is slight, since the truth stays where it was."""
-    waves, depth = [_wave(random, 3, 20) for _ in range(3)], between(random, 0.2, 1.2)
+    waves, depth = [wave(random, 3, 20) for _ in range(3)], between(random, 0.2, 1.2)
 
     def effect(picture: np.ndarray, second: float) -> np.ndarray:
         matrix = cv2.getRotationMatrix2D((shape[1] / 2, shape[0] / 2), 0.2 * depth * waves[0](second), 1)
-        matrix[:, 2] += [depth * wave(second) for wave in waves[1:]]
+        matrix[:, 2] += [depth * each(second) for each in waves[1:]]
         return cv2.warpAffine(picture, matrix, shape[::-1], borderMode=cv2.BORDER_REPLICATE)
 
     return effect
 
 
-def rain(random: Random, shape: Shape) -> Effect:
-    """Streaks of rain, or flakes of snow, in new places in each frame."""
-    count, snow, bright = (
-        8 + between(random, 4, 150) * shape[0] * shape[1] / 5e4,
-        random.random() < 0.4,
-        random.uniform(0.25, 0.8),
-    )
-    length = between(random, 1, 4) if snow else between(random, 8, 36)
-    step, thick = (
-        length * np.array([random.normal(0, 0.2), 1]),
-        random.integers(2, 5) if snow else random.integers(1, 3),
-    )
+def screen(random: Random, shape: Shape) -> Effect:
+    """A television or an advertising display, whose pictures drift and are cut."""
+    height, width = (round(between(random, 0.12, 0.4) * side) for side in shape)
+    top, left = random.integers(shape[0] - height), random.integers(shape[1] - width)
+    shots = [
+        random.uniform(30, 220, 3)
+        + np.dstack([field(random, (height, 3 * width), between(random, 4, 20)) for _ in range(3)]) * 40
+        for _ in range(12)
+    ]
+    length, speed = between(random, 0.5, 4), random.choice([0, between(random, 2, 20)])
 
     def effect(picture: np.ndarray, second: float) -> np.ndarray:
-        drops = np.zeros(shape, np.uint8)
-        for start in random.uniform(-10, shape[::-1], (random.poisson(count), 2)):
-            ends = (np.rint(point).astype(int).tolist() for point in (start, start + step))
-            cv2.line(drops, *ends, (random.uniform(100, 255),), int(thick))
-        return picture + (255 - picture) * cv2.merge([cv2.blur(drops, (2, 3)) * np.float32(bright / 255)] * 3)
+        shot = np.roll(shots[int(second / length) % len(shots)], round(speed * second), 1)
+        picture[top : top + height, left : left + width] = shot[:, :width]
+        return picture
 
     return effect
 
 
-def web(random: Random, shape: Shape) -> Effect:
-    """A blurred thread in front of the lens, which swings in gusts."""
-    rows, columns = np.mgrid[: shape[0], : shape[1]].astype(np.float32)
-    across = columns - random.uniform(0.2, 0.8) * shape[1] + random.normal(0, 0.6) * (rows - shape[0] / 2)
-    thick, bright, depth = between(random, 1.5, 6), random.uniform(0.2, 0.7), between(random, 3, 18)
-    wave, gust = _wave(random, 2, 7), _wave(random, 0.2, 0.8)
+def fault(random: Random, shape: Shape) -> Effect:
+    """Lost packets that a recorder has encoded again: from some row on, the picture is plain or smeared."""
+    start, length, row = random.uniform(1, 5), random.uniform(0.2, 1.5), random.integers(8, shape[0] - 16)
+    colour = [(128, 128, 128), (0, 135, 0), None][random.integers(3)]
 
     def effect(picture: np.ndarray, second: float) -> np.ndarray:
-        away = (across - depth * wave(second) * (0.15 + max(0, gust(second)))) / thick
-        return picture + (255 - picture) * cv2.merge([bright / (1 + np.square(away * away))] * 3)
+        if start < second < start + length:
+            picture[row:] = colour or picture[row]
+        return picture
 
     return effect
-
-
-# With the share of scenes that have each: behind the objects, and over them.
-BEHIND = {sway: 0.2, water: 0.12, escalator: 0.06, sky: 0.08, blinking: 0.1}
-OVER = {sun: 0.17, clouds: 0.1, lamp: 0.17, exposure: 0.25, flash: 0.05, shake: 0.12, rain: 0.1, web: 0.05}

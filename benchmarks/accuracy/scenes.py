@@ -2,37 +2,76 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from benchmarks.accuracy import actors, nuisances
+from benchmarks.accuracy import actors, airborne, nuisances
 from benchmarks.accuracy.actors import Random, between
 from benchmarks.accuracy.clips import CACHE, decode, encode
 from benchmarks.accuracy.scoring import Labelled
 from benchmarks.accuracy.sources import Sources, sources
+from bgs.methods.hindsight.causes import CAUSES
+from bgs.numerics import causes
 
 FIRST_HELD_OUT = 10_000  # seeds from here on use only footage that nothing is fitted to
 SHAPES = [(96, 128), (96, 128), (128, 160), (128, 160), (192, 256)]  # small, so that scenes can be many
+# Each nuisance, with the share of scenes that have it and its cause: behind the objects, and over them.
+BEHIND = {
+    nuisances.sway: (0.2, ""),
+    nuisances.water: (0.12, ""),
+    nuisances.escalator: (0.06, ""),
+    nuisances.sky: (0.08, causes.CLOUD),
+    nuisances.blinking: (0.06, ""),
+    nuisances.screen: (0.03, ""),
+}
+OVER = {
+    nuisances.sun: (0.15, causes.LIGHTING),
+    nuisances.clouds: (0.08, causes.LIGHTING),
+    nuisances.lamp: (0.17, causes.LIGHTING),
+    nuisances.exposure: (0.22, ""),
+    nuisances.flash: (0.04, causes.LIGHTING),
+    nuisances.shake: (0.1, ""),
+    airborne.rain: (0.07, causes.WEATHER),
+    airborne.snow: (0.07, causes.WEATHER),
+    airborne.insects: (0.07, causes.INSECT),
+    airborne.web: (0.08, causes.WEB),
+    nuisances.fault: (0.03, ""),
+}
+NOTICEABLE = 5  # levels
 
 
 def scene(seed: int, data: Path) -> Labelled:
     """The scene of this seed. Its name says what is in it."""
     video, truth = (CACHE / "scenes" / f"{seed}.{kind}" for kind in ("mkv", "npz"))
     if not truth.exists():
-        random, truths, notes = np.random.default_rng(seed), [], [str(seed)]
+        random, truths, notes, changes = np.random.default_rng(seed), [], [str(seed)], defaultdict(list)
         count = round(between(random, 30, 160))
         fps = min(count // 6, int(random.choice([2, 3, 5, 5, 10, 10, 15, 25])))
         codec, options = _codec(random, fps)
-        frames = _frames(random, sources(data, seed >= FIRST_HELD_OUT), np.arange(count) / fps, truths, notes)
+        footage = sources(data, seed >= FIRST_HELD_OUT)
+        frames = _frames(random, footage, np.arange(count) / fps, truths, notes, changes)
         video.unlink(missing_ok=True)
         encode(video, frames, fps, codec, **options)
-        np.savez_compressed(truth, truth=truths, name=" ".join(notes))
+        np.savez_compressed(
+            truth, truth=truths, causes=_causes(changes, np.shape(truths)), name=" ".join(notes)
+        )
     stored = np.load(truth)
     labels = stored["truth"]
-    return Labelled(str(stored["name"]), decode(video), np.arange(len(labels)), labels)
+    return Labelled(str(stored["name"]), decode(video), np.arange(len(labels)), labels, stored["causes"])
+
+
+def _causes(changes: dict[Callable, list[np.ndarray]], shape: tuple[int, ...]) -> np.ndarray:
+    """The cause of the nuisance that takes each pixel furthest from its usual look; 0 for none."""
+    found, most = np.zeros(shape, np.uint8), np.full(shape, NOTICEABLE, np.float32)
+    for make, frames in changes.items():
+        change = abs(np.array(frames) - np.median(frames[:: len(frames) // 9], axis=0))
+        found[change > most] = CAUSES.index((BEHIND | OVER)[make][1])
+        np.maximum(most, change, out=most)
+    return found
 
 
 def _codec(random: Random, fps: int) -> tuple[str, dict[str, object]]:
@@ -49,21 +88,38 @@ def _codec(random: Random, fps: int) -> tuple[str, dict[str, object]]:
 
 
 def _frames(
-    random: Random, footage: Sources, seconds: np.ndarray, truths: list[np.ndarray], notes: list[str]
+    random: Random,
+    footage: Sources,
+    seconds: np.ndarray,
+    truths: list[np.ndarray],
+    notes: list[str],
+    changes: dict[Callable, list[np.ndarray]],
 ) -> Iterator[np.ndarray]:
-    """Each picture. It adds each one's truth to `truths`, and the names of the nuisances to `notes`."""
+    """Each picture. It fills in their `truths`, the nuisances' names in `notes`, and what each `changes`."""
     shape = SHAPES[random.integers(len(SHAPES))]
     ground = _ground(random, footage, shape, len(seconds), notes)
     behind, over = (
-        [make for make, share in kinds.items() if random.random() < share * (notes[-1] != "plain")]
-        for kinds in (nuisances.BEHIND, nuisances.OVER)
+        [make for make, (share, _) in kinds.items() if random.random() < share * (notes[-1] != "plain")]
+        for kinds in (BEHIND, OVER)
     )
     notes += [make.__name__ for make in behind + over]
-    behind, over = ([make(random, shape) for make in makers] for makers in (behind, over))
-    cast, shading = actors.cast(random, footage, ground(0), seconds[-1]), actors.shade(random)
+    effects = {make: make(random, shape) for make in behind + over}
+    infrared = airborne.insects in effects or random.random() < 0.08 + 0.3 * (airborne.web in effects)
+    night = between(random, 0.2, 0.7) if infrared or random.random() < 0.12 else 1
+    specks = 0.3 if effects.keys() & {airborne.rain, airborne.snow} else 0.06  # lights, to tell from flakes
+    cast = actors.cast(random, footage, ground(0) * night, seconds[-1], night < 1, specks)
+    shading = actors.shade(random, night < 1)
 
-    gain = between(random, 0.25, 0.7) if random.random() < 0.25 else random.uniform(0.85, 1.15)
-    saturation = 0 if random.random() < 0.2 else random.uniform(0.5, 1.3)
+    def disturbed(picture: np.ndarray, second: float, makers: list[Callable]) -> np.ndarray:
+        for make in makers:
+            before = picture[..., 1].copy()
+            picture = effects[make](picture, second)
+            if make is not nuisances.exposure:  # the method undoes it
+                changes[make].append(picture[..., 1] - before)
+        return picture
+
+    gain = between(random, 0.25, 0.7) if random.random() < 0.2 * (night == 1) else random.uniform(0.85, 1.15)
+    saturation = 0 if infrared or random.random() < 0.05 else random.uniform(0.5, 1.3)
     look = gain * (saturation * np.eye(3) + (1 - saturation) * np.array([[0.3, 0.59, 0.11]] * 3))
     noise, blur = (
         between(random, 0.5, 4) if random.random() < 0.8 else between(random, 4, 14),
@@ -72,12 +128,9 @@ def _frames(
     grain = random.standard_normal((2 * shape[0], 2 * shape[1], 4), np.float32)
     grain = (grain[..., :1] + grain[..., 1:] * random.uniform(0, 1) * (saturation > 0)) * np.float32(noise)
     for frame, second in enumerate(seconds.tolist()):
-        picture = ground(frame)
-        for effect in behind:
-            picture = effect(picture, second)
+        picture = disturbed(ground(frame), second, behind) * np.float32(night)
         truths.append(actors.draw(picture, cast, second, shading, (8 + noise) / gain))
-        for effect in over:
-            picture = effect(picture, second)
+        picture = disturbed(picture, second, over)
         top, left = (random.integers(side) for side in shape)
         picture = cv2.GaussianBlur(cv2.transform(picture, look), (3, 3), blur)
         yield cv2.add(picture, grain[top : top + shape[0], left : left + shape[1]], dtype=cv2.CV_8U)

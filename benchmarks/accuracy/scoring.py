@@ -9,11 +9,10 @@ import cv2
 import numpy as np
 
 from benchmarks.accuracy.clips import StoredClip
-from bgs.analysis import tracks
 from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.objects import BlobExtractor
-from bgs.analysis.tables import segment_tables
-from bgs.methods.base import Save, WindowMethod
+from bgs.analysis.tables import day_tables, segment_tables
+from bgs.methods.base import Output, Save, WindowMethod
 from bgs.methods.windows import windows
 from bgs.numerics.labels import FOREGROUND
 from bgs.time import SECOND
@@ -30,6 +29,7 @@ class Labelled(NamedTuple):
     clip: StoredClip
     frames: np.ndarray
     truth: np.ndarray  # uint8 (frame, row, column)
+    causes: np.ndarray | None = None  # the same shape: which of `causes.CAUSES` changed each pixel most
 
 
 class Score(NamedTuple):
@@ -58,23 +58,24 @@ class Score(NamedTuple):
         return self.false_events * 3600 / self.seconds
 
 
-def masks(method: WindowMethod, clip: StoredClip) -> Iterator[np.ndarray]:
-    """Each frame's mask, from the windows that a job would cut."""
+def outputs(method: WindowMethod, clip: StoredClip) -> Iterator[Output]:
+    """Each frame's output, from the windows that a job would cut."""
     times = np.rint(clip.seconds * SECOND).astype(np.int64)
     for window in windows(method, times, clip.keyframes, range(len(times))):
         context = clip.part(window.context)
         model = method.fit(context, window.inside)
-        yield from (output.mask[0] for output in method.label(model, context, window.inside, Save()))
+        yield from method.label(model, context, window.inside, Save())
 
 
-def events(found: Iterator[np.ndarray], clip: StoredClip) -> list[dict]:
+def events(found: Iterator[Output], clip: StoredClip) -> list[dict]:
     """The events that a default query lists, with the `frame` of each one's peak."""
     times, extractor = np.rint(clip.seconds * SECOND).astype(np.int64), BlobExtractor(clip.shape)
-    for mask, time in zip(found, times.tolist(), strict=True):
-        extractor.add(mask, time)
+    for output, time in zip(found, times.tolist(), strict=True):
+        notes = [note for _, note in output.suppressed]
+        extractor.add(output.mask[0], time, notes, output.appearance, output.step)
     stop = int(2 * times[-1] - times[-2])
     tables = segment_tables([extractor.detections()], stop=stop, shape=clip.shape, source_shape=clip.shape)
-    rows = find_events([tracks.join(tables["tracks"])], EventQuery()).to_pylist()
+    rows = find_events([day_tables([tables])["events"]], EventQuery()).to_pylist()
     return [row | {"frame": int(np.searchsorted(times, row["peak_time"]))} for row in rows]
 
 
@@ -82,12 +83,12 @@ def score(method: WindowMethod, footage: Labelled) -> Score:
     """An event is false if, at its peak, its box holds no part of an object, in a frame that has truth."""
     places, total = {frame: at for at, frame in enumerate(footage.frames.tolist())}, Score()
 
-    def scored() -> Iterator[np.ndarray]:
+    def scored() -> Iterator[Output]:
         nonlocal total
-        for frame, mask in enumerate(masks(method, footage.clip)):
+        for frame, output in enumerate(outputs(method, footage.clip)):
             if frame in places:
-                total += _frame_score(mask == FOREGROUND, footage.truth[places[frame]])
-            yield mask
+                total += _frame_score(output.mask[0] == FOREGROUND, footage.truth[places[frame]])
+            yield output
 
     false = 0
     for event in events(scored(), footage.clip):

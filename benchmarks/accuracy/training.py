@@ -2,7 +2,8 @@
 
 python -m benchmarks.accuracy.training
 
-It takes about 20 minutes of one core and 5 GB of memory, and replaces `bgs/methods/hindsight/weights.npz`.
+It replaces `bgs/methods/hindsight/weights.npz`, and starts from those, or with --afresh from random ones.
+It takes about half an hour of one core, and 7 GB of memory.
 """
 
 from __future__ import annotations
@@ -20,8 +21,10 @@ from benchmarks.accuracy.examples import Example, groups
 from benchmarks.accuracy.scoring import OBJECT, SHADOW
 from benchmarks.common import arguments, use_one_core
 from bgs.methods.hindsight import network
+from bgs.methods.hindsight.causes import CAUSES
 from bgs.methods.hindsight.features import AHEAD, FEATURES, SCORE
-from bgs.methods.hindsight.silhouettes import PLANE_WEIGHTS, SHADE
+from bgs.methods.hindsight.silhouettes import CAUSE, PLANE_WEIGHTS, SHADE
+from bgs.numerics.causes import INSECT
 
 BATCH_CELLS = 12_000
 STEPS, RATE = 22_000, 3.5e-3
@@ -97,10 +100,10 @@ def _outputs(
 
 
 def loss(batch: Sequence[Example], weights: Weights, random: np.random.Generator) -> torch.Tensor:
-    """The weighted cross-entropy of each pixel's object and each cell's shadow."""
+    """The weighted cross-entropy of each pixel's object, and of each cell's shadow and cause."""
     counts = np.array([len(example.truth) for example in batch])
-    features, planes, truth, weight = (
-        torch.from_numpy(np.concatenate(each)) for each in list(zip(*batch, strict=True))[1:5]
+    features, planes, truth, weight, causes = (
+        torch.from_numpy(np.concatenate(each)) for each in list(zip(*batch, strict=True))[1:6]
     )
     shadows, alone, share = (
         torch.from_numpy(np.repeat(each, counts).astype(np.float32))
@@ -111,17 +114,19 @@ def loss(batch: Sequence[Example], weights: Weights, random: np.random.Generator
         )
     )
     features[:, AHEAD:SCORE] *= 1 - alone[:, None]  # as in time-lapse
-    pixels, factors, shade, _ = _outputs(batch, features, weights, random).split(
-        [PLANE_WEIGHTS, SHADE - PLANE_WEIGHTS, 1, 31 - SHADE], 1
+    pixels, factors, shade, guessed, _ = _outputs(batch, features, weights, random).tensor_split(
+        [PLANE_WEIGHTS, SHADE, CAUSE, CAUSE + len(CAUSES)], 1
     )
     odds = pixels + (factors[..., None] * planes.float()).sum(1)
     objects, weight = (truth == OBJECT).float(), weight.float() * share[:, None]
+    # In one frame an insect can look like a headlight, and missing a vehicle is the graver mistake.
+    weight = torch.where((causes == CAUSES.index(INSECT))[:, None] & (objects == 0), weight / 8, weight)
     ground = (weight * (1 - objects)).sum(1)
     shaded = (weight * (truth == SHADOW)).sum(1) / (ground + 1e-3)
     errors = cross_entropy(odds, objects, weight, reduction="sum")
-    return (errors + 0.2 * cross_entropy(shade[:, 0], shaded, ground * shadows, reduction="sum")) / (
-        16 * BATCH_CELLS
-    )
+    errors += 0.2 * cross_entropy(shade[:, 0], shaded, ground * shadows, reduction="sum")
+    errors += 0.05 * torch.nn.functional.cross_entropy(guessed, causes.long(), reduction="none") @ ground
+    return errors / (16 * BATCH_CELLS)
 
 
 def fit(
@@ -164,12 +169,17 @@ def save(weights: Weights, path: Path) -> None:
 
 
 def main() -> None:
-    options = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--afresh", action="store_true", help="start from random weights, as new layers need")
+    options = parser.parse_args()
     use_one_core()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
-    save(fit(groups(options.data), initial()), network.WEIGHTS)
+    weights = (
+        initial() if options.afresh else {name: torch.tensor(w) for name, w in network.trained().items()}
+    )
+    save(fit(groups(options.data), weights), network.WEIGHTS)
 
 
 if __name__ == "__main__":

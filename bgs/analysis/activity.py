@@ -4,16 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+import cv2
 import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.geometry import boxes_from, corners, enclosing
 from bgs.analysis.schemas import ACTIVITY, HEAT, SECONDS, SUPPRESSED, column, concatenate, group_starts, table
+from bgs.numerics.causes import BLINKING, CLOCK, CLOUD, INSECT, RESTLESS, SCREEN, WEATHER, WEB
 from bgs.time import SECOND
 
 HEAT_SHAPE = (90, 160)  # whatever the picture's proportions
 FAINTEST = 1e-6  # the foreground fraction at the foot of the scale of levels
-SUPPRESSION_GAP = 2 * SECOND  # a cause that returns within this time continues its interval
+# A cause that returns within this time continues its spell.
+SUPPRESSION_GAP = 2 * SECOND
+LONGER_GAPS = dict.fromkeys((WEATHER, INSECT, WEB, CLOUD, BLINKING), 300 * SECOND)
+PLACED = (CLOCK, SCREEN, RESTLESS, BLINKING)  # causes that have a spell for each of their places
+PLACE_GRID = 256
 
 
 def segment_activity(
@@ -65,12 +71,17 @@ def suppressed_intervals(
     start: np.ndarray, end: np.ndarray, causes: np.ndarray, boxes: np.ndarray
 ) -> pa.Table:
     """One row for each spell of each cause, with a box around all that it covered."""
-    order = np.lexsort((start, causes))
-    start, end, causes = start[order], end[order], causes[order]
-    reached = end.copy()
-    for own in np.split(reached, group_starts(causes)[1:]):
+    places, gaps = np.zeros(len(start), int), np.full(len(start), SUPPRESSION_GAP)
+    for cause in np.unique(causes):
+        gaps[causes == cause] = LONGER_GAPS.get(cause, SUPPRESSION_GAP)
+        if cause in PLACED:
+            places[causes == cause] = _places(corners(boxes[causes == cause]))
+    order = np.lexsort((start, places, causes))
+    start, end, causes, places = start[order], end[order], causes[order], places[order]
+    reached = end + gaps[order]
+    for own in np.split(reached, group_starts(causes, places)[1:]):
         np.maximum.accumulate(own, out=own)
-    firsts = group_starts(causes, np.cumsum(start - np.roll(reached, 1) > SUPPRESSION_GAP))
+    firsts = group_starts(causes, places, np.cumsum(start > np.roll(reached, 1)))
     spells = {
         "start": start[firsts],
         "end": np.maximum.reduceat(end, firsts),
@@ -79,6 +90,15 @@ def suppressed_intervals(
     }
     in_time = np.argsort(spells["start"], kind="stable")
     return table(SUPPRESSED, {name: values[in_time] for name, values in spells.items()})
+
+
+def _places(boxes: np.ndarray) -> np.ndarray:
+    """The same number for boxes, given by their corners, that are joined by overlapping."""
+    cells, rows = np.unique(boxes * PLACE_GRID // max(1, boxes.max()), axis=0, return_inverse=True)
+    covered = np.zeros((PLACE_GRID + 1, PLACE_GRID + 1), np.uint8)
+    for left, top, right, bottom in cells.tolist():
+        covered[top : bottom + 1, left : right + 1] = 1
+    return cv2.connectedComponents(covered)[1][cells[:, 1], cells[:, 0]][rows]
 
 
 def join_suppressed(tables: Iterable[pa.Table | None]) -> pa.Table:

@@ -27,6 +27,7 @@ from bgs.analysis.geometry import (
     rescaled,
 )
 from bgs.analysis.linking import MAX_GAP, crossed_far
+from bgs.analysis.places import TRAVEL_FRAMES, travelled
 from bgs.analysis.schemas import (
     BOXES,
     TRACKS,
@@ -64,9 +65,6 @@ EVENT_BOXES = BOXES.set(1, pa.field("event", pa.int64()))  # an event is its row
 
 MIN_SEEN = SECOND // 2  # by default, anything briefer has to cross far over the picture
 SMALL = 3e-4  # of the picture; by default, anything smaller has to travel
-TRAVEL = 3  # times its own size
-TRAVEL_FRAMES = 4  # fewer can line up by chance
-STEADY = 0.75  # of its duration, a small object must be in sight
 
 DIRECTIONS = ("forward", "backward")
 LABELS = ("person", "vehicle", "animal", "other", "unknown")
@@ -230,7 +228,7 @@ def _matching(
     else:
         chosen &= end - start >= np.rint(query.min_duration * SECOND)
     if query.min_area is None:
-        chosen &= (peak_area >= SMALL) | _travelled(events)
+        chosen &= (peak_area >= SMALL) | travelled(events)
     else:
         chosen &= peak_area >= np.float32(query.min_area)
     if query.start is not None:
@@ -248,12 +246,6 @@ def _crossed_far(events: pa.Table) -> np.ndarray:
     return crossed_far(first, last, column(events, "source_size")) & (
         column(events, "frames") >= TRAVEL_FRAMES
     )
-
-
-def _travelled(events: pa.Table) -> np.ndarray:
-    extent, size = (column(events, name)[:, 2:].max(axis=1) for name in ("box", "peak_box"))
-    steady = column(events, "seen") >= STEADY * (column(events, "end") - column(events, "start"))
-    return steady & (extent >= TRAVEL * size) & (column(events, "frames") >= TRAVEL_FRAMES)
 
 
 def _in_region(events: pa.Table, rows: np.ndarray, region: _RegionIndex) -> np.ndarray:

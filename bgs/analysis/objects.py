@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bgs.analysis.activity import HEAT_SHAPE
+from bgs.analysis.geometry import alike, corners
 from bgs.analysis.schemas import BANDS, group_starts
 from bgs.errors import UsageError
 from bgs.numerics import regions
+from bgs.numerics.causes import FAINT
 from bgs.numerics.jit import kernel
 from bgs.numerics.regions import AREA, BOTTOM, RUNS, TOP
 
@@ -19,7 +21,8 @@ MIN_FRACTION = 1e-5
 MAX_REGIONS = 256  # in a frame
 MAX_RUNS = 8192  # in a frame
 MAX_SIDE = (1 << 16) - 1
-COLOURS = AREA + 1  # a region's box and area are followed by a colour for each band: bytes Y, Cb, Cr, 0
+# A region's box and area are followed by 1 if it is faint, and a colour for each band: bytes Y, Cb, Cr, 0.
+IS_FAINT, COLOURS = AREA + 1, AREA + 2
 SAMPLES = 32  # rows of a region, and pixels in the same length of a row, that its colours are taken from
 
 # Pixels are counted along the rows, and a frame's regions from 0.
@@ -67,8 +70,7 @@ class BlobExtractor:
         """
         if mask.shape != self._shape or mask.itemsize != 1:
             raise ValueError(f"expected a uint8 mask of shape {self._shape}, not {mask.dtype} {mask.shape}")
-        for cause, box in suppressed:
-            self._suppressed.append((time, cause, box))
+        self._suppressed += [(time, cause, box) for cause, box in suppressed if cause != FAINT]
         found = regions.foreground(np.ascontiguousarray(mask).view(np.uint8))
         if not len(found.table):
             self._frames.append((time, 0, 0, 0))
@@ -87,7 +89,9 @@ class BlobExtractor:
         if len(runs) > MAX_RUNS:
             runs = _bridged(runs, self._shape[1])
         described = np.zeros((len(kept), COLOURS + BANDS), np.int32)
-        described[:, :COLOURS] = found.table[kept, :COLOURS]
+        described[:, :IS_FAINT] = found.table[kept, :IS_FAINT]
+        if faint := [box for cause, box in suppressed if cause == FAINT and box]:
+            described[:, IS_FAINT] = alike(described[:, None, :AREA], corners(np.array(faint))).any(axis=1)
         if appearance is not None:
             _band_colours(runs, self._shape[1], appearance, step, described)
         self._found_regions += described.tobytes()

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis import endings, geometry
-from bgs.analysis.events import TRAVEL
 from bgs.analysis.geometry import Line, Polygon
 from bgs.analysis.halts import LASTING
 from bgs.analysis.paths import Paths
+from bgs.analysis.places import TRAVEL
 from bgs.analysis.schemas import column, offsets, ranges, take
 from bgs.time import SECOND
 

@@ -39,6 +39,7 @@ TRACKS = pa.schema(
         "generation": pa.int64(),
         "first_velocity": pa.list_(pa.float32(), 2),
         "appearance": pa.list_(pa.uint8(), 3 * BANDS),
+        "faint": pa.int64(),
     }
 )
 SECONDS = pa.schema({"time": _TIME, "frames": pa.int32(), "foreground": pa.float32(), "objects": pa.int32()})
@@ -117,6 +118,7 @@ def _current(source: pa.Table) -> pa.Table:
         source = source.append_column("first_velocity", source["velocity"]).append_column(
             "appearance", unknown
         )
+        source = source.append_column("faint", array(np.zeros(len(source)), pa.int64()))
     return source
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bgs.analysis import activity, tracks
+from bgs.analysis import activity, nuisances, tracks
 from bgs.analysis.courses import origins
 from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.geometry import boxes_from, corners, rescaled
@@ -24,8 +24,10 @@ from bgs.analysis.schemas import (
     column,
     concatenate,
     increasing,
+    table,
     take,
 )
+from bgs.analysis.stays import stays
 from bgs.numerics.poses import Course
 from bgs.time import SECOND
 
@@ -90,13 +92,30 @@ def day_tables(segments: Sequence[Mapping[str, pa.Table]]) -> dict[str, pa.Table
     """A day's `events`, `paths`, `activity`, `heat` and `suppressed`, from its segments' `DAY_INPUTS`."""
     seconds, heat = activity.day_activity([segment.get("activity") for segment in segments])
     events = tracks.join(concatenate(TRACKS, [segment.get("tracks") for segment in segments]))
+    suppressed = activity.join_suppressed(segment.get("suppressed") for segment in segments)
+    if len(events):
+        events, suppressed = _without_nuisances(events, column(seconds, "time"), suppressed)
     if len(events):
         start, end, seen, peak_area = (column(events, name) for name in ("start", "end", "seen", "peak_area"))
         kept = ~tracks.is_flicker(seen, peak_area) | tracks.at_border(start, end, start[0], end.max())
         events = take(events, np.flatnonzero(kept))
-    suppressed = activity.join_suppressed(segment.get("suppressed") for segment in segments)
+    if len(events):
+        events = tracks.combine(events, stays(events, column(seconds, "time")))
     paths = concatenate(PATHS, [segment.get("paths") for segment in segments])
     return {"events": events, "paths": paths, "activity": seconds, "heat": heat, "suppressed": suppressed}
+
+
+def _without_nuisances(
+    events: pa.Table, seconds: np.ndarray, suppressed: pa.Table
+) -> tuple[pa.Table, pa.Table]:
+    """The events that are left, and `suppressed` with the others."""
+    causes = nuisances.causes(events, seconds, suppressed)
+    aside = take(events, np.flatnonzero(causes != ""))
+    spells = {name: aside[name] for name in ("start", "end", "box")} | {
+        "cause": causes[causes != ""].tolist()
+    }
+    kept = take(events, np.flatnonzero(causes == ""))
+    return kept, activity.join_suppressed([suppressed, table(SUPPRESSED, spells)])
 
 
 def overview(day: Mapping[str, pa.Table]) -> dict[str, Any]:

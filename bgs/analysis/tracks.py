@@ -8,7 +8,7 @@ import pyarrow as pa
 from bgs.analysis import footprints, geometry, linking
 from bgs.analysis.geometry import boxes_from, corners, enclosing, rescaled
 from bgs.analysis.matching import COLOUR_SPREAD
-from bgs.analysis.objects import COLOURS, Detections
+from bgs.analysis.objects import COLOURS, IS_FAINT, Detections
 from bgs.analysis.schemas import (
     BANDS,
     BOXES,
@@ -77,6 +77,8 @@ def track_blobs(
     footprints.extend(extents, covered[0], covered[1], mask_size[0])
     first_velocity, velocity = _velocities(times[frames], places / np.tile(source_size, 2), firsts, lasts)
 
+    sure = np.bincount(tracked.share_rows, 1 - found[tracked.share_blobs, IS_FAINT], len(frames)) > 0
+
     boxes = boxes_from(places)
     shown = np.flatnonzero(row_numbers >= 0)
     shown = shown[np.lexsort((row_numbers[shown], frames[shown]))]
@@ -86,6 +88,7 @@ def track_blobs(
         "end": end,
         "seen": time_seen,
         "frames": counts,
+        "faint": counts - np.add.reduceat(sure, firsts, dtype=np.int64),
         "peak_area": areas[peaks],
         "peak_time": times[frames[peaks]],
         "peak_box": boxes[peaks],
@@ -138,7 +141,15 @@ def join(tracks: pa.Table) -> pa.Table:
         _traits(tracks, first, last),
     )
     chains = linking.merge_at_borders(linked, seen, np.append(start, end), np.vstack([first, last]))
-    counted = chains == linked  # a merged fragment's frames are its parent's too
+    tracks = tracks.set_column(
+        TRACKS.get_field_index("velocity"), "velocity", array(velocity, TRACKS.field("velocity").type)
+    )
+    return combine(tracks, chains, chains == linked)  # a merged fragment's frames are its parent's too
+
+
+def combine(tracks: pa.Table, chains: np.ndarray, counted: np.ndarray | bool = True) -> pa.Table:
+    """One row for each number in `chains`, of tracks in order of start. The `counted` add their frames."""
+    end, counted = column(tracks, "end"), np.broadcast_to(counted, len(tracks))
     _, earliest, chains = np.unique(chains, return_index=True, return_inverse=True)
     order = np.argsort(earliest[chains], kind="stable")
     tracks, firsts = take(tracks, order), group_starts(chains[order])
@@ -161,12 +172,12 @@ def join(tracks: pa.Table) -> pa.Table:
         **{name: column(tracks, name)[peaks] for name in ("peak_area", "peak_time", "peak_box")},
         **{
             name: np.add.reduceat(column(tracks, name) * counted[order], firsts)
-            for name in ("seen", "frames")
+            for name in ("seen", "frames", "faint")
         },
         "box": boxes_from(enclosing(in_first_size("box"), firsts)),
         "last_box": boxes_from(in_first_size("last_box")[lasts]),
-        "velocity": velocity[order[lasts]],
-        "appearance": _mean_colours(column(tracks, "appearance"), seen[order], firsts),
+        "velocity": column(tracks, "velocity")[lasts],
+        "appearance": _mean_colours(column(tracks, "appearance"), column(tracks, "seen"), firsts),
         "footprint": _joined_footprints(tracks, chains, firsts),
         "pieces": (column_offsets(tracks, "pieces")[bounds], column(tracks, "pieces")),
     }

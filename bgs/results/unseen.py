@@ -11,13 +11,18 @@ from bgs.analysis.coverage import BLIND, PENDING, UNREADABLE
 from bgs.analysis.events import SHAPES, EventQuery
 from bgs.analysis.geometry import corners, region_mask, rescaled, shape_mask
 from bgs.analysis.schemas import column, take
+from bgs.numerics.causes import CLOCK, RESTLESS, SCREEN
 from bgs.results.camera import ALL_TIME, CameraResults, Matches
 from bgs.store.segment import Segment
 from bgs.text import total_duration
 from bgs.time import SECOND, Period
 
 # The causes, among suppressed changes, for which a method may miss whatever passes through the box.
-OBSTRUCTIONS = {"clock": "behind a burned-in clock", "restless": "in a place too restless to judge"}
+OBSTRUCTIONS = {
+    CLOCK: "behind a burned-in clock",
+    SCREEN: "on a screen",
+    RESTLESS: "in a place too restless to judge",
+}
 LEAST_SHARE = 0.05  # of a region, to be worth a remark
 
 

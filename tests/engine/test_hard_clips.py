@@ -12,6 +12,8 @@ TABLE = SHARED / "hard-clips.tsv"
 CLIPS = [
     *("room.mp4", "street-empty.mp4", "street.mp4", "night.mp4", "visits.mp4", "triggered", "parked-van.mp4"),
     *("ghost-feet.mp4", "night-grain.mp4", "fast-bird.mp4", "distant-light.mp4"),
+    *("rain-infrared.mp4", "spider-web.mp4", "headlight-sweep.mp4", "infrared-flash.mp4"),
+    *("blinking-light.mp4", "grey-bottom.mp4", "ptz-patrol.mp4"),
 ]
 pytestmark = pytest.mark.skipif(
     not (TABLE.exists() and shutil.which("ffmpeg")), reason="it needs the real footage, and ffmpeg"

@@ -214,7 +214,7 @@ def test_the_sparse_network_equals_a_dense_one_that_is_masked(shape):
 
 
 @seeds
-def test_shapes_are_the_pixels_with_good_odds_in_regions_that_are_sure(seed):
+def test_shapes_are_the_pixels_with_good_odds_but_for_faint_specks(seed):
     rng = np.random.default_rng(seed)
     inputs = described(rng, (12, 15))[0]
     output = rng.normal(0, 1, (len(inputs.features), 32)).astype(np.float32)
@@ -223,15 +223,17 @@ def test_shapes_are_the_pixels_with_good_odds_in_regions_that_are_sure(seed):
     odds[inputs.active > 0] = (output[rows, :16] + weighed - 0.5).reshape(-1, 4, 4)
     odds = odds.swapaxes(1, 2).reshape(48, 60)
     shapes, count = ndimage.label(odds > 0, np.ones((3, 3)))
-    sure = np.append(False, ndimage.mean(odds, shapes, range(1, count + 1)) > silhouettes.SURE)[shapes]
-    assert 0.03 < sure.mean() < (odds > 0).mean()
-    holes, count = ndimage.label(ndimage.binary_fill_holes(sure) & ~sure)
-    sure |= np.append(
+    faint = ndimage.mean(odds, shapes, range(1, count + 1)) < silhouettes.SURE
+    small = np.bincount(shapes.ravel())[1:] < silhouettes.SMALLEST
+    kept = np.append(False, ~(faint & small))[shapes]
+    assert 0.03 < kept.mean() < (odds > 0).mean()
+    holes, count = ndimage.label(ndimage.binary_fill_holes(kept) & ~kept)
+    kept |= np.append(
         False, ndimage.mean(odds.clip(-128 / 24), holes, range(1, count + 1)) > silhouettes.HOLE
     )[holes]
-    assert (
-        (silhouettes.trace(inputs, output, -0.5, None) == 1) != sure
-    ).mean() < 0.01  # odds are rounded there
+    traced = silhouettes.trace(inputs, output, -0.5, None)
+    assert ((traced.labels == 1) != kept).mean() < 0.01  # odds are rounded there
+    assert len(traced.faint) == pytest.approx((faint & ~small).sum(), abs=3)
 
 
 def test_a_colour_survives_the_working_planes():

@@ -15,8 +15,9 @@ import pyarrow as pa
 from bgs.analysis.courses import poses_of, segment_course
 from bgs.analysis.geometry import boxes_from, corners, region_mask, rescaled
 from bgs.analysis.identities import identified
+from bgs.analysis.nuisances import is_faint
 from bgs.analysis.objects import BlobExtractor, Detections
-from bgs.analysis.schemas import SUPPRESSED, TRACKS, column, concatenate, table, take
+from bgs.analysis.schemas import BOXES, SUPPRESSED, TRACKS, column, concatenate, table, take
 from bgs.analysis.stitching import LANDMARKS, landmark_table
 from bgs.analysis.tables import segment_tables
 from bgs.engine.clip import Clip
@@ -25,6 +26,7 @@ from bgs.engine.settings import CameraSettings
 from bgs.footage.index import DELETED, Damaged
 from bgs.methods.bands import finish
 from bgs.methods.base import Output, Suppressed
+from bgs.numerics.causes import FAINT
 from bgs.numerics.labels import BACKGROUND, NOT_ANALYSED
 from bgs.numerics.poses import MOVING, Landmark, Pose
 from bgs.store.arrays import DamagedStore, encode, encode_uniform
@@ -258,6 +260,12 @@ class _StoredOutputs:
     @staticmethod
     def _read_facts(segment: Segment) -> tuple[np.ndarray, list[tuple[int, int, Suppressed]]]:
         spells = _stored_table(segment, "suppressed", SUPPRESSED)
+        tracks, marks = _stored_table(segment, "tracks", TRACKS), _stored_table(segment, "boxes", BOXES)
+        faint = column(tracks, "pieces")[is_faint(tracks)]
+        marks = take(marks, np.flatnonzero(np.isin(column(marks, "piece"), faint)))
+        times = column(marks, "time")
+        columns = {"start": times, "end": times + 1, "cause": [FAINT] * len(marks), "box": marks["box"]}
+        spells = concatenate(SUPPRESSED, [spells, table(SUPPRESSED, columns)])
         sizes = np.array(segment.source_shape[::-1]), np.array(segment.shape[::-1])
         boxes = boxes_from(rescaled(corners(column(spells, "box")), *sizes)).tolist()
         rows: list[dict[str, Any]] = spells.to_pylist()

@@ -9,17 +9,19 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight import clock, features, network, silhouettes
+from bgs.methods.hindsight import causes, clock, features, network, silhouettes
+from bgs.methods.hindsight.causes import Note
 from bgs.methods.hindsight.evidence import STEPS, deviations
 from bgs.methods.hindsight.features import Inputs, Reference
 from bgs.methods.hindsight.filters import dilate, erode
 from bgs.methods.hindsight.frame import Frame
-from bgs.methods.hindsight.grid import CELL, DIFFERENT, Box, colour_distance, enlarged, outlines, to_cells
+from bgs.methods.hindsight.grid import CELL, DIFFERENT, Box, colour_distance, enlarged, outlines
 from bgs.methods.hindsight.model import Scene
 from bgs.methods.hindsight.settings import Settings
 from bgs.methods.hindsight.stats import BackgroundStats
 from bgs.methods.hindsight.views import Match, View
 from bgs.numerics import regions
+from bgs.numerics.causes import CLOCK, LIGHTING, RESTLESS, SCREEN
 from bgs.numerics.labels import FOREGROUND
 
 CHANGED_CELL = 0.85  # times the threshold
@@ -30,8 +32,8 @@ SURE_STILL_CELL = (
 USUAL_SCORE = 0.8  # deviations: a frame whose median cell is above this is noisier than the samples were
 UNCOVERED = 0.8  # the share of the picture that must agree for its median cell to be background
 SAME_MOMENT_S = 1.0  # a sample this near to a frame says nothing about other times
-BROAD = 2  # the least radius, in cells, of a patch of light or a restless area
-RESTLESS = 10  # levels: where a cell's deviation is more, an object needs great contrast to be seen
+BROAD = 2  # the least radius, in cells, of a restless area
+WIDEST_DEVIATION = 10  # levels: where a cell's deviation is more, an object needs great contrast to be seen
 # A stark speck looks like a snowflake, but alone in a frame it is more likely a light or a bird.
 LONE_CELLS, STARK_CELL, LONE_ODDS = 25, 4, 2
 MISS_COST = 2  # of a pixel of an object, against that of a false one
@@ -54,7 +56,8 @@ class Found(NamedTuple):
     """What a frame's changes turned out to be."""
 
     labels: np.ndarray | None  # of its working pixels, unless nothing was looked at
-    relit: Box | None  # around the cells in which only the light changed
+    faint: list[Box]  # of pixels
+    dismissed: list[Note]
 
 
 class Detector:
@@ -65,8 +68,14 @@ class Detector:
         self.view = View(scene.mean, scene.probes, scene.levels, scene.landmarks, scene.cell_landmarks)
         self.clocks = [Box(*box) for box in scene.clocks.tolist()]
         self.ticking = clock.ticking(scene.traits[..., features.JUMPS])
-        restless = erode((scene.cell_variance[0] > (RESTLESS * scene.unit) ** 2).view(np.uint8), BROAD)
-        self.restless = [Box(*cv2.boundingRect(outline)) for outline in outlines(dilate(restless, BROAD))]
+        restless = erode(
+            (scene.cell_variance[0] > (WIDEST_DEVIATION * scene.unit) ** 2).view(np.uint8), BROAD
+        )
+        self.obstructions = [
+            *(Note(CLOCK, box) for box in self.clocks),
+            *(Note(SCREEN, Box(*box)) for box in scene.screens.tolist()),
+            *(Note(RESTLESS, Box(*cv2.boundingRect(each))) for each in outlines(dilate(restless, BROAD))),
+        ]
         self.threshold = settings.threshold * STEPS
         self.bias = log(MISS_COST) + BIAS * log(
             Settings.model_fields["threshold"].default / settings.threshold
@@ -99,18 +108,17 @@ class Detector:
         allowed = clock.allowed(self.clocks, looks, self.ticking, changes.match) if self.clocks else None
         inputs = self.inputs(changes, looks, allowed)
         if not inputs:
-            return Found(None, None)
+            return Found(None, [], [])
         output = network.evaluate(inputs.features, inputs.levels)
         lone = len(inputs.places) <= LONE_CELLS and changes.score.max() > STARK_CELL * self.threshold
-        labels = silhouettes.trace(inputs, output, self.bias + lone * LONE_ODDS, allowed)
-        relit = self._relit(changes, looks[0], labels)
-        if relit is not None and not self.settings.lamps:
-            labels[enlarged(relit, CELL) > 0] = FOREGROUND
+        labels, faint, dismissed = silhouettes.trace(inputs, output, self.bias + lone * LONE_ODDS, allowed)
+        dismissed *= _above(changes.score, CHANGED_CELL * self.threshold * changes.noise)
+        if not self.settings.lamps:
+            relit = dismissed == causes.CAUSES.index(LIGHTING)
+            labels[enlarged(relit.view(np.uint8), CELL) > 0], dismissed[relit] = FOREGROUND, 0
         if not self.settings.shadows:
             np.minimum(labels, FOREGROUND, out=labels)
-        return Found(
-            labels, Box(*cv2.boundingRect(relit)) if relit is not None and self.settings.lamps else None
-        )
+        return Found(labels, faint, causes.notes(dismissed))
 
     def inputs(self, changes: Changes, looks: np.ndarray, allowed: np.ndarray | None = None) -> Inputs | None:
         """What the network needs; None if no `allowed` cell is surely changed."""
@@ -143,16 +151,6 @@ class Detector:
             for mean in self.reference.pixels
         ]
         return cv2.boxFilter(np.minimum.reduce(scores), cv2.CV_32F, (3, 3)) / np.float32(STEPS)
-
-    def _relit(self, changes: Changes, look: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
-        """1 in broad patches of cells that are evenly brighter or darker, and neither object nor shadow."""
-        dismissed = _above(changes.score, SURE_CELL * self.threshold * changes.noise) > to_cells(labels)
-        cores = erode(dismissed.view(np.uint8), BROAD)
-        if not cv2.countNonZero(cores):
-            return None
-        brighter = (look[0] > self.scene.cell_mean[0]).view(np.uint8)
-        cores &= erode(brighter, BROAD) | erode(1 - brighter, BROAD)
-        return dilate(cores, BROAD) if cv2.countNonZero(cores) else None
 
     def _advance(self, second: float) -> None:
         """Add the objects that have stood long enough, as a second background."""

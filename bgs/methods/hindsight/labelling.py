@@ -13,9 +13,10 @@ from bgs.methods.base import Clip, Output, Save, State, Suppressed
 from bgs.methods.hindsight import exposure, model, shake
 from bgs.methods.hindsight.detection import Changes, Detector, Found
 from bgs.methods.hindsight.frame import Frame
-from bgs.methods.hindsight.grid import Grid
+from bgs.methods.hindsight.grid import Box, Grid
 from bgs.methods.hindsight.settings import Settings
 from bgs.methods.hindsight.views import Match
+from bgs.numerics.causes import FAINT, LIGHTING, SHAKE
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.numerics.picture import to_tile
 
@@ -80,13 +81,12 @@ class Comparer:
             )
         changes = detector.changes(frame, match, second)
 
-        notes = [Suppressed("clock", self.grid.in_source(box)) for box in detector.clocks]
-        notes += [Suppressed("restless", self.grid.in_source(box)) for box in detector.restless]
+        notes = [Suppressed(cause, self.grid.in_source(box)) for cause, box in detector.obstructions]
         switched = any(each.after < second <= each.by and each.view == view for each in self.changes)
         if switched or match.relit > NOTABLE_LIGHT:
-            notes.append(Suppressed("lighting"))
+            notes.append(Suppressed(LIGHTING))
         if match.shifted:
-            notes.append(Suppressed("shake"))
+            notes.append(Suppressed(SHAKE))
 
         output = Output(self.nothing, suppressed=[(0, note) for note in notes])
         if self.save.score:
@@ -104,9 +104,11 @@ class Comparer:
             mask, scale = self.grid.mask(found.labels), self.grid.scale
             mask = shake.shifted(mask, match.down * scale, match.right * scale) if match.shifted else mask
             output.mask = mask[None]
-        if found.relit:
-            note = Suppressed("lighting", self.grid.in_source(found.relit))
-            output.suppressed = [*output.suppressed, (0, note)]
+        notes = [Suppressed(cause, self.grid.in_source(box)) for cause, box in found.dismissed]
+        for left, top, width, height in found.faint:
+            box = Box(left + match.right, top + match.down, width, height)
+            notes.append(Suppressed(FAINT, box.scaled(self.grid.scale)))
+        output.suppressed = [*output.suppressed, *((0, note) for note in notes)]
 
 
 class Labeller:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bgs.methods.base import State
-from bgs.methods.hindsight import background, clock, features, stopped, views
+from bgs.methods.hindsight import background, clock, features, screens, stopped, views
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.sampling import Samples
@@ -29,6 +29,7 @@ class Scene(NamedTuple):
     standing: np.ndarray  # `mean` with the objects that have stopped in it
     due: np.ndarray  # for each cell, the time from which `standing` is background too
     clocks: np.ndarray  # boxes of cells
+    screens: np.ndarray  # the same
     history: np.ndarray  # the samples' cells, from `features.history`
     seconds: np.ndarray  # their times
     traits: np.ndarray  # from `features.traits`
@@ -79,12 +80,14 @@ def _learn(samples: Samples, span: tuple[float, float], grid: Grid, settings: Se
     learnt = background.learn(pixels, cells, grid.black, settings.ghosts)
     clocks = clock.find([each[0] for each in pixels]) if settings.clocks else []
     history = features.history(cells)
+    displays = screens.find(cells, samples.seconds, learnt.cells.mean, learnt.unit)
     return Scene(
         *learnt.pixels,
         *learnt.cells,
         *views.View.of(Frame(learnt.pixels.mean))[1:],
         *stopped.find(samples, cells, learnt.cells.mean, span, settings.hold_s),
         np.array(clocks, np.int64).reshape(-1, 4),
+        np.array(displays, np.int64).reshape(-1, 4),
         history,
         samples.seconds,
         features.traits(history[..., : len(cells)], learnt.uncovered, learnt.cells.variance[0], learnt.unit),

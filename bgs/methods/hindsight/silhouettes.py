@@ -2,40 +2,60 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
+from bgs.methods.hindsight.causes import CAUSES
 from bgs.methods.hindsight.features import PIXEL_PLANES, Inputs
-from bgs.methods.hindsight.grid import CELL, enlarged
-from bgs.methods.hindsight.lanes import LANES, larger, load, multiply_add, smaller, store_cell
+from bgs.methods.hindsight.grid import CELL, Box, enlarged
+from bgs.methods.hindsight.lanes import LANES, larger, least, load, multiply_add, smaller, store_cell
 from bgs.numerics import regions
 from bgs.numerics.jit import kernel
 from bgs.numerics.labels import SHADOW
 from bgs.numerics.regions import AREA
 
-# A cell's output: a log-odds of an object for each pixel, a weight for each pixel plane, and one of shadow.
-PLANE_WEIGHTS, SHADE = LANES, LANES + PIXEL_PLANES
+# A cell's output: a log-odds of an object for each pixel, a weight for each pixel plane, and log-odds of
+# shadow and of each cause.
+PLANE_WEIGHTS, SHADE, CAUSE = LANES, LANES + PIXEL_PLANES, LANES + PIXEL_PLANES + 1
+CAUSE_COUNT = len(CAUSES)
+LIKELIER = 2  # log-odds by which a cause must beat having none
 EVEN, STEPS = 128, 24  # log-odds are stored in a byte
 FAINTEST_SHADOW = 0.08  # of the ground's brightness
-SURE = 1.0  # the least mean log-odds of a shape
+SURE = 1.25  # the least mean log-odds of a shape that is not faint
+SMALLEST = 6  # pixels of a faint one
 HOLE = -2  # the least mean log-odds of a hole that is part of its shape
 
 
-def trace(inputs: Inputs, output: np.ndarray, bias: float, allowed: np.ndarray | None) -> np.ndarray:
-    """The labels of all pixels. `bias` is added to each log-odds; a shape must touch an `allowed` cell."""
+class Traced(NamedTuple):
+    """What the network's output comes to."""
+
+    labels: np.ndarray  # of all pixels
+    faint: list[Box]  # around each shape that may be no object
+    dismissed: np.ndarray  # for each cell that surely holds no object, its position in CAUSES
+
+
+def trace(inputs: Inputs, output: np.ndarray, bias: float, allowed: np.ndarray | None) -> Traced:
+    """`bias` is added to each log-odds; a shape must touch an `allowed` cell."""
     odds, shade = np.zeros((2, *np.multiply(inputs.active.shape, CELL)), np.uint8)
-    _paint(inputs.places, output, inputs.planes, bias, odds, shade)
+    dismissed = np.zeros_like(inputs.active)
+    _paint(inputs.places, output, inputs.planes, bias, odds, shade, dismissed.ravel())
     labels = (odds > EVEN).view(np.uint8)
     found = regions.foreground(labels)
-    weak = regions.totals(found, odds) < (EVEN + SURE * STEPS) * found.table[:, AREA]
+    faint = regions.totals(found, odds) < (EVEN + SURE * STEPS) * found.table[:, AREA]
+    dropped = faint & (found.table[:, AREA] < SMALLEST)
     if allowed is not None:
-        weak |= regions.totals(found, enlarged(allowed, CELL)) == 0
-    regions.flip(found, weak, labels)
+        dropped |= regions.totals(found, enlarged(allowed, CELL)) == 0
+    regions.flip(found, dropped, labels)
+    boxes = [
+        Box(x, y, right - x, end - y) for x, y, right, end in found.table[faint > dropped, :AREA].tolist()
+    ]
     holes = regions.background(labels)
     if len(holes.table) > 1:
         likely = regions.totals(holes, odds) > (EVEN + HOLE * STEPS) * holes.table[:, AREA]
         regions.flip(holes, likely & regions.enclosed(holes.table.T, labels.shape), labels)
-    return cv2.copyTo(labels, labels, shade)
+    return Traced(cv2.copyTo(labels, labels, shade), boxes, dismissed)
 
 
 @kernel
@@ -46,6 +66,7 @@ def _paint(
     bias: float,
     odds: np.ndarray,
     shade: np.ndarray,
+    dismissed: np.ndarray,
 ) -> None:
     width = odds.shape[1]
     for number in range(len(places)):
@@ -58,3 +79,8 @@ def _paint(
         if output[row, SHADE] > 0:
             dark = smaller(larger((load(planes, own + LANES) + FAINTEST_SHADOW) * -1e6, 0), 1)
             store_cell(shade, at, width, dark * SHADOW)
+        elif least(value * -1) > 0:
+            best = output[row, CAUSE] + np.float32(LIKELIER)
+            for cause in range(1, CAUSE_COUNT):
+                if output[row, CAUSE + cause] > best:
+                    best, dismissed[places[number]] = output[row, CAUSE + cause], cause

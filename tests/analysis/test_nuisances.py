@@ -1,0 +1,151 @@
+"""Tracks that are set aside for how they behave, and the objects that must not be."""
+
+import numpy as np
+import pytest
+
+from bgs.analysis.activity import suppressed_intervals
+from bgs.analysis.events import EventQuery
+from bgs.analysis.objects import BlobExtractor
+from bgs.analysis.tables import segment_tables
+from bgs.time import SECOND
+from tests.analysis.scenes import SHAPE, day, film, search, segments
+
+LAMP = (250, 30, 8, 8)
+
+
+def walker(second, start=20):
+    return [(60 * (second - start), 150, 20, 50)] if start <= second < start + 4 else []
+
+
+def judged(boxes_at, seconds=30, fps=10, length=10**6):
+    """The starts of the events, and the causes and spans of what was set aside."""
+    tables = day(segments(film(boxes_at, seconds, fps), fps, length))
+    spells = tables["suppressed"].to_pylist() if "suppressed" in tables else []
+    starts = [row["start"] / SECOND for row in search([tables], EventQuery()).to_pylist()]
+    return starts, [(row["cause"], row["start"] / SECOND, row["end"] / SECOND) for row in spells]
+
+
+@pytest.mark.parametrize(("period", "lit", "last"), [(4, 1, 29), (0.8, 0.4, 30), (10, 6, 26)])
+@pytest.mark.parametrize("length", [10**6, 70])
+def test_a_blinking_lamp_is_one_spell_and_no_event(period, lit, last, length):
+    starts, spells = judged(lambda t: [LAMP] * ((t + 1e-6) % period < lit) + walker(t), 32, length=length)
+    assert starts == [20]
+    assert [(cause, start) for cause, start, _ in spells] == [("blinking", 0)]
+    assert spells[0][2] >= last
+
+
+def test_each_lamp_has_its_own_spell():
+    assert len(judged(lambda t: [LAMP, (20, 30, 8, 8)] * (t % 4 < 1))[1]) == 2
+
+
+def test_what_appears_only_twice_in_one_place_stays_an_event():
+    assert judged(lambda t: [LAMP] * (5 <= t < 7 or 20 <= t < 22)) == ([5, 20], [])
+
+
+def test_people_who_pass_a_gap_are_not_blinking():
+    def in_gap(t):
+        left = 80 + 40 * (t % 15 - 2)
+        seen = max(100, left), min(130, left + 20)
+        return [(seen[0], 100, seen[1] - seen[0], 50)] if seen[1] - seen[0] > 3 else []
+
+    starts, spells = judged(in_gap, 60)
+    assert (len(starts), spells) == (4, [])
+
+
+def test_at_a_low_rate_cars_that_wait_in_one_place_are_not_blinking():
+    starts, spells = judged(lambda t: [(100, 100, 40, 20)] * (t % 40 >= 30), 200, fps=1)
+    assert (len(starts), spells) == (5, [])
+
+
+def test_someone_who_is_still_in_each_of_several_short_clips_is_not_blinking():
+    masks = film(lambda t: [(100, 100, 20, 50)], 4)
+    tables = day([segments(masks, start=60 * SECOND * clip)[0] for clip in range(4)])
+    assert len(search([tables], EventQuery())) == 4
+
+
+@pytest.mark.parametrize(
+    ("boxes", "cause"),
+    [
+        ([(0, 0, 320, 240)], "flash"),
+        ([(0, 160, 320, 80)], "picture fault"),
+        ([(0, 160, 130, 80), (170, 160, 150, 80)], "picture fault"),
+    ],
+)
+def test_what_suddenly_fills_the_width_is_set_aside(boxes, cause):
+    assert judged(lambda t: boxes * (8 <= t < 9) + walker(t)) == ([20], [(cause, 8, 9)])
+
+
+def test_a_lorry_that_fills_the_picture_is_an_event():
+    starts, spells = judged(lambda t: [(640 * (t - 8) - 700, 0, 700, 240)] * (8 <= t < 9.6))
+    assert (len(starts), spells) == (1, [])
+
+
+def stay(t, fidgets=(60, 100, 190, 230)):
+    """Someone walks in, shows only by a hand while the ground is forgotten, and walks out."""
+    if t < 50 or 260 <= t < 305:
+        return [(np.interp(t, [0, 5, 300, 305], [0, 150, 150, 310]), 100, 30, 80)]
+    return [
+        (152 + n * 4, 120 + n * 9, 12 + 4 * (t - at), 14) for n, at in enumerate(fidgets) if 0 <= t - at < 1.5
+    ]
+
+
+def test_a_long_stay_is_one_event():
+    assert judged(stay, 310, fps=4, length=480) == ([0], [])
+
+
+def test_a_passer_by_is_no_part_of_a_stay():
+    assert judged(lambda t: stay(t) + walker(t, 130), 310, fps=4)[0] == [0, 130]
+
+
+def test_what_was_motionless_for_longer_is_two_events():
+    assert judged(lambda t: stay(t, ()), 310, fps=4)[0] == [0, 260]
+
+
+def test_weather_is_one_stretch_across_lulls_and_light_is_not():
+    start = np.array([0, 100, 200, 0, 100]) * SECOND
+    causes = np.array(["rain or snow"] * 3 + ["lighting"] * 2)
+    spells = suppressed_intervals(start, start + SECOND, causes, np.tile([0, 0, 9, 9], (5, 1))).to_pylist()
+    assert sorted((row["cause"], row["end"] // SECOND) for row in spells) == [
+        ("lighting", 1),
+        ("lighting", 101),
+        ("rain or snow", 201),
+    ]
+
+
+def test_two_who_stand_side_by_side_are_two_events():
+    def pair(t):
+        return [(100, 100, 30, 80), (np.interp(t, [2, 6], [300, 134]), 100, 30, 80)][: 1 + (t >= 2)]
+
+    assert judged(pair, 70, fps=4)[0] == [0, 2]
+
+
+def noted(boxes_at, faint_at, cause=None, seconds=10):
+    """The starts of the events and the causes of the spells, where some frames' boxes are faint."""
+    extractor = BlobExtractor(SHAPE)
+    for frame, mask in enumerate(film(boxes_at, seconds)):
+        boxes = [tuple(map(round, box)) for box in boxes_at(frame / 10)] * faint_at(frame / 10)
+        extractor.add(
+            mask, frame * SECOND // 10, [("faint", box) for box in boxes] + [(cause, None)] * bool(cause)
+        )
+    tables = day(
+        [segment_tables([extractor.detections()], stop=seconds * SECOND, shape=SHAPE, source_shape=SHAPE)]
+    )
+    starts = [row["start"] / SECOND for row in search([tables], EventQuery()).to_pylist()]
+    return starts, tables["suppressed"]["cause"].to_pylist() if "suppressed" in tables else []
+
+
+def test_a_faint_track_is_an_event_if_it_travels_or_is_sure_at_times():
+    def leaf(t):
+        return [(100 + 4 * np.sin(5 * t), 100, 20, 20)] * (2 <= t < 6)
+
+    assert noted(leaf, lambda t: True) == ([], ["faint"])
+    assert noted(leaf, lambda t: t < 4) == ([2], [])
+    assert noted(lambda t: walker(t, 2), lambda t: True) == ([2], [])
+
+
+@pytest.mark.parametrize("cause", [None, "rain or snow"])
+def test_a_falling_speck_is_a_flake_only_in_snow_and_a_bird_never_is(cause):
+    def specks(t):
+        return [(100, 150 * (t - 2), 5, 5)] * (2 <= t < 3.5) + [(150 * (t - 5), 50, 5, 5)] * (5 <= t < 7)
+
+    assert noted(specks, lambda t: False, cause)[0] == ([5] if cause else [2, 5])
