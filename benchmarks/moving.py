@@ -181,7 +181,7 @@ def main() -> None:
     tables = {"real": continuous_pan, "sequences": sequences, "scenes": generated, "speed": speed}
     parser = arguments(__doc__)
     parser.add_argument("tables", nargs="*", help=f"{', '.join(tables)}; by default all")
-    parser.add_argument("--scenes", type=int, default=200, help="how many to generate")
+    parser.add_argument("--scenes", type=int, default=100, help="how many to generate")
     parser.add_argument(
         "--seed", type=int, default=scenes.FIRST_HELD_OUT, help="the first; tune on lower ones"
     )

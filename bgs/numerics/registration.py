@@ -27,6 +27,7 @@ TILES = 8  # along each side
 FEWEST, FEWEST_TILES = 10, 5  # agreeing points, and the tiles that they lie in
 STIFFNESS = 1  # the weight, in points, of the belief that the map has no shear or perspective
 MOST_ZOOM = 6
+COARSE_SIDE, REACH, CORRELATED = 128, 0.15, 0.3  # of `slide`: pixels, a share of them, and a correlation
 PASSES, SETTLED = 4, 0.7  # of `align`, and the spread at which it needs no more
 SURE = 0.4  # the spread beyond which no better fit is sought
 
@@ -130,6 +131,25 @@ def align(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:
             break
         fit = again._replace(as_guessed=fit.as_guessed)
     return fit
+
+
+def slide(one: Sketch, other: Sketch, guess: np.ndarray) -> np.ndarray | None:
+    """A guess corrected by the shift at which two pictures correlate, as even blurred ones do."""
+    scale = COARSE_SIDE / max(one.shape)
+    shape, reach = (round(one.shape[0] * scale), round(one.shape[1] * scale)), round(REACH * COARSE_SIDE)
+    coarse = scaling(scale / one.factor)
+    to_wide = translation(reach, reach) @ coarse @ np.linalg.inv(guess) @ scaling(other.factor)
+    seen, scene = (cv2.blur(each.luma, (3, 3)) for each in (one, other))
+    seen, scene = (
+        warp(seen, scaling(scale), shape),
+        warp(scene, to_wide, (shape[0] + 2 * reach, shape[1] + 2 * reach)),
+    )
+    _, best, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(_relief(scene), _relief(seen), cv2.TM_CCOEFF_NORMED))
+    return (
+        guess @ np.linalg.solve(coarse, translation(x - reach, y - reach) @ coarse)
+        if best > CORRELATED
+        else None
+    )
 
 
 def _follow(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:

@@ -131,6 +131,13 @@ def test_two_pictures_are_registered_though_part_of_one_is_covered(seed):
     assert locate(Sketch(one), Sketch(np.uint8(ground(seed + 1, SHAPE)[..., 1])), np.eye(3)) is None
 
 
+def test_a_blurred_picture_is_found_by_its_shift():
+    one, other = film([aim(200), aim(212, 113)])[0][..., 1]
+    found = registration.slide(Sketch(cv2.blur(other, (7, 1))), Sketch(one), np.eye(3))
+    assert displacement(translation(-12, 7) @ found, SHAPE) < 1.5
+    assert registration.slide(Sketch(np.uint8(ground(3, SHAPE)[..., 1])), Sketch(one), np.eye(3)) is None
+
+
 def test_the_normal_equations_give_the_homography_of_exact_points():
     matrix = np.array([[1.1, 0.05, 0.2], [-0.1, 0.9, 0.1], [0.05, -0.02, 1]])
     starts = lattice((1, 1))

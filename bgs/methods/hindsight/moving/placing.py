@@ -13,7 +13,7 @@ from bgs.methods.hindsight import model
 from bgs.methods.hindsight.grid import CELL, enlarged
 from bgs.methods.hindsight.moving.mosaics import Layout
 from bgs.numerics.homography import Shape, displacement, inside, lattice, magnification, project, unit
-from bgs.numerics.registration import SURE, Fit, Sketch, align, match
+from bgs.numerics.registration import SURE, Fit, Sketch, align, match, slide
 
 MOST_SEARCHED = 4  # mosaics, for a frame that no guess fits
 SEARCH_EVERY = 4  # frames, while none fits
@@ -95,6 +95,7 @@ class Placer:
         if last := self._last:
             guesses = [last._replace(matrix=last.matrix @ self.motion), *guesses]
         place = self._aligned(sketch, guesses)
+        place = place or self._slid(sketch, guesses[-1])
         if not place and between and self._steady(after):
             place = self._best_mosaic(between)  # something covers the view
         if not place and (not last or (number - self._seen) % SEARCH_EVERY == 1):
@@ -118,6 +119,16 @@ class Placer:
             if best and best[0].spread >= SURE:
                 break
         return best and Place(best[1], best[0].matrix)
+
+    def _slid(self, sketch: Sketch, guess: Place) -> Place | None:
+        """For a frame that has jumped further than corners can be followed, or is too blurred to have any."""
+        mosaic, matrix, _ = self._best_mosaic(guess)
+        shifted = slide(sketch, self.grounds[mosaic].sketches[0], matrix)
+        return (
+            None
+            if shifted is None
+            else self._aligned(sketch, [Place(mosaic, shifted)]) or Place(mosaic, shifted)
+        )
 
     def _sample(self, at: int) -> Place:
         return Place(int(self.layout.homes[at]), self.layout.placed[at])
