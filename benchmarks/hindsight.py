@@ -37,7 +37,7 @@ from bgs.numerics.labels import FOREGROUND
 PEER_FRAMES = 40
 FIGURES = ["mean F", "objects found", "false events an hour"]
 SETTINGS: list[dict[str, Any]] = [
-    *({stage: False} for stage in ("ghosts", "exposure", "lamps", "shake", "shadows", "clocks")),
+    *({stage: False} for stage in ("ghosts", "exposure", "lamps", "shake", "shadows", "clocks", "follow")),
     {"threshold": 2.5},
     {"threshold": 4.5},
     {"samples": 24},
@@ -50,7 +50,7 @@ INNER_STAGES = {
     "faint changes need not move": (detection, "SURE_STILL_CELL", 0),
     "no benefit of doubt for a lone speck": (detection, "LONE_ODDS", 0),
     "no holes filled": (silhouettes, "HOLE", 9),
-    "doubtful shapes kept": (silhouettes, "SURE", 0),
+    "no shape is faint": (silhouettes, "SURE", 0),
 }
 
 Table = tuple[list[str], list[list[object]]]

@@ -6,11 +6,13 @@ picture at once, is light or a fault. Anything doubtful stays an event.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.geometry import alike, areas, corners, enclosing, shared_area
-from bgs.analysis.places import INSIDE, series, stays_put, travelled, watched
+from bgs.analysis.places import series, stays_put, travelled, watched
 from bgs.analysis.schemas import column, group_starts, take
 from bgs.numerics.causes import BLINKING, CLOUD, FAINT, FAULT, FLASH, INSECT, SCREEN, WEATHER, WEB
 from bgs.time import FOREVER, SECOND
@@ -24,11 +26,19 @@ BLINKS, LONGEST_PAUSE = 3, 900 * SECOND
 OFF_CENTRE = 0.1  # of its size, or a pixel and a half
 DUTY = 0.8  # a track that is seen for less of its time is itself several blinks
 LONGEST_FLASH = 5 * SECOND
+INSIDE = 0.9  # of the box around a track, for it never to leave a screen
 ACROSS = 0.8  # of the picture's width
 
 
-def causes(tracks: pa.Table, seconds: np.ndarray, spells: pa.Table) -> np.ndarray:
-    """Why each of a day's tracks is no event, or "".
+class Nuisances(NamedTuple):
+    """For each track, why it is no event, or ""; and since when that has gone on in its place."""
+
+    causes: np.ndarray
+    since: np.ndarray
+
+
+def find(tracks: pa.Table, seconds: np.ndarray, spells: pa.Table) -> Nuisances:
+    """Those among a day's tracks.
 
     `seconds` are those with an analysed frame, and `spells` the method's suppressed changes.
     """
@@ -41,9 +51,12 @@ def causes(tracks: pa.Table, seconds: np.ndarray, spells: pa.Table) -> np.ndarra
     switches = 1 * watched(seconds, start - SECOND, start) + watched(seconds, last, end + SECOND // 2)
     for cause, chosen in _sudden(tracks, fine & (switches == 2) & stays_put(tracks)).items():
         found[chosen] = cause
-    found[_blinking(tracks, fine, switches)] = BLINKING
+    blinks, first_blinks = _blinking(tracks, fine, switches)
+    found[blinks] = BLINKING
     found[_on_screens(tracks, _of(spells, SCREEN))] = SCREEN
-    return found
+    since = np.where(np.isin(found, ["", FAINT]), start, -FOREVER)
+    since[blinks] = start[first_blinks]
+    return Nuisances(found, since)
 
 
 def is_faint(tracks: pa.Table) -> np.ndarray:
@@ -64,8 +77,8 @@ def _likenesses(tracks: pa.Table) -> dict[str, np.ndarray]:
     return {CLOUD: hovering, WEB: hovering, INSECT: blurred & fast, WEATHER: blurred & fast | falling}
 
 
-def _blinking(tracks: pa.Table, fine: np.ndarray, switches: np.ndarray) -> np.ndarray:
-    """The rows of those that keep appearing and vanishing around one point."""
+def _blinking(tracks: pa.Table, fine: np.ndarray, switches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of those that keep appearing and vanishing around one point, and the first such of each."""
     whole, first, last = (corners(column(tracks, name)) for name in ("box", "first_box", "last_box"))
     slack = 2 * np.maximum(1.5, OFF_CENTRE * (whole[:, 2:] - whole[:, :2]))
     centred = [abs((box - whole)[:, :2] + (box - whole)[:, 2:]) <= slack for box in (first, last)]
@@ -81,7 +94,8 @@ def _blinking(tracks: pa.Table, fine: np.ndarray, switches: np.ndarray) -> np.nd
     lamps = series(start, awaited, choose)
     unchanged = (alike(first, whole) & alike(last, whole))[rows]
     rapid = unchanged & (seen < DUTY * (end - start)) & (end - start > LONGEST_FLASH)
-    return rows[np.bincount(lamps, switches[rows] + 2 * BLINKS * rapid)[lamps] >= 2 * BLINKS]
+    often = np.bincount(lamps, switches[rows] + 2 * BLINKS * rapid)[lamps] >= 2 * BLINKS
+    return rows[often], rows[lamps[often]]
 
 
 def _sudden(tracks: pa.Table, candidates: np.ndarray) -> dict[str, np.ndarray]:

@@ -14,7 +14,6 @@ from bgs.time import SECOND
 ROOM = 2  # times its size at its peak, within which a track has stayed put
 TRAVEL = 3  # and over which it has travelled
 TRAVEL_FRAMES = 4  # fewer can line up by chance
-INSIDE = 0.9  # of the box around a track, for it never to leave a place
 STEADY = 0.75  # of its duration, what travels is in sight
 
 

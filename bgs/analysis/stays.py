@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from bgs.analysis.endings import LEFT, ended
 from bgs.analysis.geometry import areas, corners, enclosing, shared_area
-from bgs.analysis.places import INSIDE, series, stays_put, watched
+from bgs.analysis.places import series, stays_put, watched
 from bgs.analysis.schemas import column
 from bgs.time import FOREVER, SECOND
 
@@ -15,13 +15,15 @@ SETTLED = 30 * SECOND  # no method forgets the ground under a briefer track
 LONGEST_REST = 120 * SECOND  # between two movements of someone who was seen to settle
 LONGEST_PAUSE = 10 * SECOND  # and between those of anything else
 MOVEMENTS = 3  # the fewest that make a stay; two may be two visits
+MOSTLY = 2 / 3  # of the box around a track, for it not to leave a place
 ROOM = 4  # times the area of the largest box, within which all of a stay lies
 
 
-def stays(tracks: pa.Table, seconds: np.ndarray) -> np.ndarray:
+def stays(tracks: pa.Table, seconds: np.ndarray, slight: np.ndarray, since: np.ndarray) -> np.ndarray:
     """The first row of each track's stay: an arrival, the movements in its place, and a departure from there.
 
-    `seconds` are those with an analysed frame. A stay does not reach across a gap in the footage.
+    `seconds` are those with an analysed frame. A stay does not reach across a gap in the footage. A `slight`
+    track is no event by itself, and continues only the stay of someone who settled there before its `since`.
     """
     start, end = column(tracks, "start"), column(tracks, "end")
     first, last, whole, peak = (
@@ -34,11 +36,13 @@ def stays(tracks: pa.Table, seconds: np.ndarray) -> np.ndarray:
     around = (last + np.hstack([-margin, margin])).clip(np.tile(whole[:, :2], 2), np.tile(whole[:, 2:], 2))
     places = np.where(still[:, None], whole, around)
     largest, latest, moved = areas(peak), end.copy(), np.zeros(len(tracks), bool)
-    awaited = end + np.select([settled, still], [LONGEST_REST, LONGEST_PAUSE], -FOREVER)
+    awaited = end + np.select([slight, settled, still], [-FOREVER, LONGEST_REST, LONGEST_PAUSE], -FOREVER)
 
     def continues(row: int, stay: int, box: np.ndarray, within: bool) -> bool:
         early, shared = latest[stay] - start[row], shared_area(places[stay], box)
         if not shared or not watched(seconds, min(latest[stay], start[row]) - 1, start[row]):
+            return False
+        if slight[row] and not (within and settled[stay] and since[row] > start[stay]):
             return False
         if within and early <= SECOND:
             return True
@@ -48,7 +52,7 @@ def stays(tracks: pa.Table, seconds: np.ndarray) -> np.ndarray:
         return within or long[row] or (moved[stay] and settled[stay])
 
     def choose(row: int, open_: np.ndarray) -> int | None:
-        within = still[row] or shared_area(places[open_], whole[row]).max() >= INSIDE * areas(whole[row])
+        within = still[row] or shared_area(places[open_], whole[row]).max() >= MOSTLY * areas(whole[row])
         box = whole[row] if within else first[row]
         stay = open_[shared_area(places[open_], box).argmax()]
         joined = enclosing(np.stack([places[stay], box]), np.zeros(1, int))[0]

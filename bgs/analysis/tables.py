@@ -94,28 +94,25 @@ def day_tables(segments: Sequence[Mapping[str, pa.Table]]) -> dict[str, pa.Table
     events = tracks.join(concatenate(TRACKS, [segment.get("tracks") for segment in segments]))
     suppressed = activity.join_suppressed(segment.get("suppressed") for segment in segments)
     if len(events):
-        events, suppressed = _without_nuisances(events, column(seconds, "time"), suppressed)
-    if len(events):
-        start, end, seen, peak_area = (column(events, name) for name in ("start", "end", "seen", "peak_area"))
-        kept = ~tracks.is_flicker(seen, peak_area) | tracks.at_border(start, end, start[0], end.max())
-        events = take(events, np.flatnonzero(kept))
-    if len(events):
-        events = tracks.combine(events, stays(events, column(seconds, "time")))
+        events, suppressed = _events(events, column(seconds, "time"), suppressed)
     paths = concatenate(PATHS, [segment.get("paths") for segment in segments])
     return {"events": events, "paths": paths, "activity": seconds, "heat": heat, "suppressed": suppressed}
 
 
-def _without_nuisances(
-    events: pa.Table, seconds: np.ndarray, suppressed: pa.Table
-) -> tuple[pa.Table, pa.Table]:
-    """The events that are left, and `suppressed` with the others."""
-    causes = nuisances.causes(events, seconds, suppressed)
-    aside = take(events, np.flatnonzero(causes != ""))
-    spells = {name: aside[name] for name in ("start", "end", "box")} | {
-        "cause": causes[causes != ""].tolist()
-    }
-    kept = take(events, np.flatnonzero(causes == ""))
-    return kept, activity.join_suppressed([suppressed, table(SUPPRESSED, spells)])
+def _events(joined: pa.Table, seconds: np.ndarray, suppressed: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """The events among a day's tracks, and `suppressed` with the nuisances."""
+    start, end, seen, peak_area = (column(joined, name) for name in ("start", "end", "seen", "peak_area"))
+    causes, since = nuisances.find(joined, seconds, suppressed)
+    flicker = tracks.is_flicker(seen, peak_area)
+    firsts = stays(joined, seconds, flicker | (causes != ""), since)
+    in_stay = firsts != np.arange(len(joined))
+    aside = ~in_stay & (causes != "")
+    kept = in_stay | ~aside & (~flicker | tracks.at_border(start, end, start[0], end.max()))
+    rows = np.flatnonzero(aside & ~flicker)
+    spells = {name: column(joined, name)[rows] for name in ("start", "end", "box")}
+    suppressed = activity.join_suppressed([suppressed, table(SUPPRESSED, spells | {"cause": causes[rows]})])
+    events = take(joined, np.flatnonzero(kept))
+    return tracks.combine(events, firsts[kept]) if len(events) else events, suppressed
 
 
 def overview(day: Mapping[str, pa.Table]) -> dict[str, Any]:

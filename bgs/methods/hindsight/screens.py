@@ -23,11 +23,11 @@ def find(cells: np.ndarray, seconds: np.ndarray, mean: np.ndarray, unit: float) 
     soon, planes = np.flatnonzero(np.diff(seconds) < MOMENT_S), cells.swapaxes(0, 1)
     if len(soon) < FEWEST_SAMPLES:
         return []
-    share = np.count_nonzero(colour_distance(planes, mean[:, None]) < DIFFERENT * unit, axis=0) / len(cells)
-    changing, found = (share < USUAL_SHARE).view(np.uint8), []
+    usual = np.count_nonzero(colour_distance(planes, mean[:, None]) < DIFFERENT * unit, axis=0) / len(cells)
+    changing, found = (usual < USUAL_SHARE).view(np.uint8), []
     for outline in outlines(dilate(erode(close(changing, 1), 1), 1)):
         left, top, width, height = cv2.boundingRect(outline)
-        if min(left, top) < 1 or left + width >= share.shape[1] or top + height >= share.shape[0]:
+        if min(left, top) < 1 or left + width >= usual.shape[1] or top + height >= usual.shape[0]:
             continue  # a lane runs out of the picture
         if min(width, height) < SMALLEST or cv2.contourArea(outline) < (width - 1) * (height - 1) * UPRIGHT:
             continue
@@ -35,9 +35,12 @@ def find(cells: np.ndarray, seconds: np.ndarray, mean: np.ndarray, unit: float) 
         corners = cv2.approxPolyDP(hull, 1.5, True)
         inside = cv2.fillPoly(np.zeros_like(changing), [hull], (1,))
         around = dilate(inside, 2) > dilate(inside, 1)
-        filled, calm = changing[inside > 0].mean() > FILLED, around.any() and np.median(share[around]) > CALM
+        filled, calm = changing[inside > 0].mean() > FILLED, around.any() and np.median(usual[around]) > CALM
         shown = planes[..., inside > 0]
         changes = np.mean(colour_distance(shown[:, soon], shown[:, soon + 1]) > DIFFERENT * unit)
-        if len(corners) == 4 and filled and calm and changes > CHANGES:
+        # Something that sways in front of the ground has one look of its own.
+        middle = np.sort(shown, axis=1)[:, len(cells) // 2, None]
+        varied = np.mean(colour_distance(shown, middle) < DIFFERENT * unit) < 0.5
+        if len(corners) == 4 and filled and calm and varied and changes > CHANGES:
             found.append(Box(left - 1, top - 1, width + 2, height + 2))
     return found
