@@ -12,7 +12,7 @@ import pyarrow as pa
 from bgs.analysis.coverage import Stretch
 from bgs.analysis.events import EventQuery
 from bgs.results import pictures
-from bgs.results.camera import CameraResults, position_at
+from bgs.results.camera import ALL_TIME, CameraResults, position_at
 from bgs.results.results import Results
 from bgs.store.root import folder_name
 from bgs.store.segment import Segment
@@ -37,6 +37,7 @@ class OpenStore:
         self._events = lru_cache(maxsize=6)(CameraResults.events)
         self.background = lru_cache(maxsize=16)(_background)
         self.heat = lru_cache(maxsize=16)(pictures.heat)
+        self.moves = lru_cache(maxsize=16)(lambda camera: camera.scenes(ALL_TIME) is not None)
         self._segments = lru_cache(maxsize=6)(CameraResults.segments_of)
         self.refresh(progress)
 

@@ -241,6 +241,7 @@ def scene(store: OpenStore, /, camera: str, start: Time, stop: Time, drawn_at: T
     """The background and the heat map, for the whole days that hold the period.
 
     If the camera has moved since a shape was `drawn_at`, they are for that day instead.
+    Only a camera that ever moves has a `time`, which is that of the picture's view.
     """
     store.results.require_masks()
     chosen = store.camera(camera)
@@ -256,7 +257,7 @@ def scene(store: OpenStore, /, camera: str, start: Time, stop: Time, drawn_at: T
         "days": len(chosen.days(days)),
         "size": background and background.source_shape[::-1],
         "pixel_aspect": background.pixel_aspect if background else 1,
-        "time": background and background.time,
+        "time": background.time if background and store.moves(chosen) else None,
         "lost": background and background.lost,
     }
 

@@ -23,6 +23,7 @@ from bgs.web.watcher import PageWatcher
 from tests.archives import FPS, record, scene, upload
 from tests.clips import write_video
 from tests.conftest import free_port
+from tests.engine import test_moving_camera as moving
 from tests.processes import Process, listening, wait_for
 from tests.review.pages import CHROMIUM, HOSTILE, SECOND, START, chromium, fetch, mixed_archive
 
@@ -188,7 +189,6 @@ def test_a_drawn_region_filters_events(door):
     drag(door, spot(stage, 0.1, 0.1), spot(stage, 0.9, 0.5))
     expect(times).to_have_text(["08:00:04.0"])
     expect(door.locator("[name=region]")).to_have_value("8,6 72,6 72,32 8,32")
-    assert re.search(r"8,32@2024-05-01T08:00:[\d.]+Z", door.url)  # the frame, in case the camera moves
     for corner in [(0.1, 0.6), (0.9, 0.6), (0.5, 0.95), (0.1, 0.6)]:
         door.mouse.click(*spot(stage, *corner))
     expect(times).to_have_text(["08:00:12.0", "08:00:42.0"])
@@ -216,6 +216,30 @@ def test_a_region_outlasts_a_stray_click_escape_and_another_camera(door):
     button(door, "door").click()
     expect(events).to_have_count(2)
     expect(stage.locator(".region")).to_have_attribute("points", "8,38 72,38 72,58 8,58")
+
+
+def test_a_region_stays_on_the_picture_that_it_was_drawn_on(page, client, tmp_path):
+    """The camera is knocked on the first day, and someone walks over the same ground on both."""
+    for day, aims in ((1, moving.KNOCKED), (2, moving.KNOCKED[-1:] * 100)):
+        write_video(
+            tmp_path / f"in/yard-2026-06-0{day}_12-00-00.mp4",
+            moving.film(aims, moving.WALK)[0],
+            moving.FPS,
+            crf=15,
+        )
+    bgs.run(tmp_path / "in", tmp_path / "out", client=client, timezone="UTC", **moving.OPTIONS)
+    with bgs.report(tmp_path / "out") as server:
+        page.goto(server.url)
+        enter(page, "from", "2026-06-02")
+        expect(page.locator(".count")).to_have_text("1 event")
+        settled(page)
+        picture = page.get_attribute("#scene .picture", "src")
+        enter(page, "region", moving.ON_THE_SCREEN)
+        enter(page, "from", "")
+        expect(page.locator(".count")).to_have_text("2 events")
+        expect(page.locator(".remarks")).to_contain_text("the camera moves: the frame at 2026-06-02")
+        settled(page)
+        assert page.get_attribute("#scene .picture", "src") == picture
 
 
 def test_an_empty_list_says_why(door):

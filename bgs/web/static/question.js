@@ -28,8 +28,8 @@ function onlyCamera(view, cameras) {
 
 /**
  * Each filter as { key, name, text, idle }; `key` is its name in the address, and `idle` why it does not apply.
- * Points belong to the picture that they were drawn on, so they are kept as `region.CAMERA=POINTS@TIME`, where
- * the time is `--view`. A name is for all cameras.
+ * Points belong to the picture that they were drawn on, so they are kept as `region.CAMERA=POINTS`, with
+ * `@TIME` for `--view` if the camera moves. A name is for all cameras.
  */
 export function filtersOf(view, cameras) {
   const nameOf = (id) => cameras.get(id)?.name ?? id;
@@ -74,7 +74,7 @@ const FIELDS = { label: "Label", daily: "Daily", every: "Every", from: "From", t
 /** A remark made for the command line, as the page says it. */
 export function sentence(remark) {
   const text = remark
-    .replace(/ \(see (`[^`]*`|--view)\)|; see `[^`]*`/g, "")
+    .replace(/ \(see (`[^`]*`|--view|index\.csv)\)|; see `[^`]*`/g, "")
     .replace(/(^| )--(label|daily|every|from|to|line|region|camera)\b/g, (_, gap, flag) => gap + (FIELDS[flag] ?? flag))
     .replace(/`(.*?)`/g, "“$1”");
   return `${/^\S+: /.test(text) ? text[0] : text[0].toUpperCase()}${text.slice(1)}.`; // a camera keeps its spelling
