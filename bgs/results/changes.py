@@ -80,7 +80,8 @@ def fading(cameras: Iterable[CameraResults]) -> list[str]:
     """A remark on the cameras whose method may take a still thing for background before it has rested."""
 
     def holds(settings: dict[str, Any]) -> bool:
-        return settings["method"] == DEFAULT and settings["parameters"]["hold_s"] * SECOND >= 2 * LASTING
+        hold = settings.get("parameters", {}).get("hold_s", FOREVER) * SECOND
+        return settings["method"] == DEFAULT and hold >= 2 * LASTING
 
     names = dict.fromkeys(own.camera for own in cameras if own.begun and not holds(own.record["settings"]))
     advice = f"still things may fade within seconds, so changes can be missed; {DEFAULT}'s defaults keep them"
