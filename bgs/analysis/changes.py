@@ -49,7 +49,7 @@ class _Rest(NamedTuple):
     bringer: int  # its own event if that came there, else one that was there as it began, or NOBODY
     leaver: int  # another event that went on from there as it began, or NOBODY
     taker: int  # as `bringer`, for its end
-    load: int  # 1 if the leaver is clearly larger than what came, so that it took the thing; -1 if smaller
+    load: int  # 1 if the leaver is clearly wider than it came, so it took the thing; -1 if narrower
     last_load: int  # the same for the taker
 
 
@@ -108,7 +108,7 @@ def _read_around(
 
 
 def _rests(events: pa.Table, rests: Halts, analysed: np.ndarray, boxes_at: _BoxesAt) -> list[_Rest]:
-    """The rests that count, with who brought and who took each."""
+    """The rests that begin or end their event, or last long, with who brought and who took each."""
     own = take(events, rests.events)
     start, end = column(own, "start"), column(own, "end")
     began, ended = (
@@ -156,7 +156,7 @@ def _by_place(rests: list[_Rest]) -> list[list[_Rest]]:
 
 
 def _taking(takings: Halts, rest: _Rest, following: _Rest | None) -> tuple[int, int]:
-    """When and which event first leaves a faded thing's place larger by half of the thing, or more."""
+    """When a thing that has faded was taken, and by which event: the first there to grow by half its size."""
     until = following.start - FADING if following else FOREVER
     near = takings.take(slice(*np.searchsorted(takings.starts, [rest.end, until])))
     size, place = areas(rest.corners[None]), rest.corners[None]

@@ -1,4 +1,4 @@
-"""What single paths show of things that stay: rests, and where an object may have taken something."""
+"""Where paths stand still: long rests, and the pauses and starts at which something may have been taken."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Halts(NamedTuple):
 
 
 def halts(paths: Paths) -> Halts:
-    """All of them in these paths, kind after kind."""
+    """The rests in these paths, then their pauses, then their starts."""
     lengths = np.diff(paths.times) * (np.diff(paths.events) == 0)
     steps = np.flatnonzero(lengths >= LEAST_PAUSE // 2)
     before, after = paths.corners[steps], paths.corners[steps + 1]
@@ -65,7 +65,7 @@ def _rests(paths: Paths, steps: np.ndarray) -> Halts:
 
 
 def _pauses(paths: Paths, steps: np.ndarray) -> Halts:
-    """The gain is in width for the height, which does not grow as an object comes nearer."""
+    """Where feet stand still. Gains are judged by width over height, which is the same at any distance."""
     first, last, longest = _runs(paths, steps, LEAST_PAUSE)
     events, start, end = paths.events[first], paths.times[first], paths.times[last + 1]
     before, after = (
@@ -77,9 +77,9 @@ def _pauses(paths: Paths, steps: np.ndarray) -> Halts:
 
 
 def _starts(paths: Paths) -> Halts:
-    """Of the events that get clear of their first box.
+    """Where each event set off, if it ever gets clear of its first box.
 
-    What leaves the background shows its front first, so its place is its whole size, behind that front.
+    A parked object shows its front first, so its place is a box of its full size behind that front.
     """
     origins, places = paths.bounds[:-1], paths.corners
     origin = np.repeat(places[origins], np.diff(paths.bounds), axis=0)

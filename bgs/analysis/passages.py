@@ -1,4 +1,4 @@
-"""When paths cross a line, and how long they stay in a region. Jitter on an edge counts once."""
+"""When paths cross a line, and how long they stay in a region. Jitter counts once, and flutter never."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def crossings(paths: Paths, line: Line) -> Crossings:
     jitter = again[_is_jitter(paths, feet, edges, places[again], places[again + 1])]
     firsts = np.delete(np.arange(len(places)), jitter + 1)
     net = np.add.reduceat(2 * forward - 1, firsts)
-    # What spends its whole life on the line goes nowhere. That shows at its ends, or else in between.
+    # A path that never gets clear of the line has not crossed it. Most are clear at their first vertex.
     ends = paths.bounds[events[firsts]], paths.bounds[events[firsts] + 1] - 1
     unsure = ~_is_clear(feet[ends[0]], paths.corners[ends[0]], edges)
     net[unsure] *= _get_clear(paths, feet, edges, ends[0][unsure], ends[1][unsure] + 1)

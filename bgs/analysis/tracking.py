@@ -112,7 +112,7 @@ def _share(
 
 
 def _anchored(graph: Tracklets, flow: Flow) -> np.ndarray:
-    """Which tracklets show one object well. Where its blob keeps breaking, the longest has to do."""
+    """The anchors: long tracklets that hold one object, or the longest in a chain of brief ones."""
     alone, durations = flow.counts == 1, graph.durations
     chains = chain_starts(_previous(graph, flow, alone))
     longest = np.zeros(len(chains))
@@ -122,7 +122,7 @@ def _anchored(graph: Tracklets, flow: Flow) -> np.ndarray:
 
 
 def _previous(graph: Tracklets, flow: Flow, among: np.ndarray) -> np.ndarray:
-    """Each tracklet's forerunner `among` some, or itself: on the way of an object that is alone."""
+    """For each tracklet `among` these, the one that its only object came from alone; otherwise itself."""
     joined = (flow.along > 0) & (flow.counts[graph.edges] == 1).all(axis=1) & among[graph.edges].all(axis=1)
     previous = np.arange(len(among))
     previous[graph.edges[joined, 1]] = graph.edges[joined, 0]
