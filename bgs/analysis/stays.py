@@ -11,7 +11,7 @@ from bgs.analysis.places import series, stays_put, watched
 from bgs.analysis.schemas import column
 from bgs.time import FOREVER, SECOND
 
-SETTLED = 30 * SECOND  # no method forgets the ground under a briefer track
+SETTLED = 90 * SECOND  # a briefer track that ends in mid-picture was more likely lost than forgotten
 LONGEST_REST = 120 * SECOND  # between two movements of someone who was seen to settle
 LONGEST_PAUSE = 10 * SECOND  # and between those of anything else
 MOVEMENTS = 3  # the fewest that make a stay; two may be two visits
@@ -46,7 +46,7 @@ def stays(tracks: pa.Table, seconds: np.ndarray, slight: np.ndarray, since: np.n
             return False
         if within and early <= SECOND:
             return True
-        if 2 * shared < areas(box) or (early > 2 * SETTLED and not moved[stay]):
+        if 2 * shared < areas(box) or (early > SETTLED and not moved[stay]):
             return False  # it is beside the other, or was there before that one came
         # A brief departure follows movements. Without any, the object was motionless, and that ends an event.
         return within or long[row] or (moved[stay] and settled[stay])

@@ -80,9 +80,9 @@ def test_a_lorry_that_fills_the_picture_is_an_event():
     assert (len(starts), spells) == (1, [])
 
 
-def stay(t, fidgets=(60, 100, 190, 230)):
+def stay(t, fidgets=(140, 170, 230, 250)):
     """Someone walks in, shows only by a hand while the ground is forgotten, and walks out."""
-    if t < 50 or 260 <= t < 305:
+    if t < 125 or 260 <= t < 305:
         return [(np.interp(t, [0, 5, 300, 305], [0, 150, 150, 310]), 100, 30, 80)]
     return [
         (152 + n * 4, 120 + n * 9, 12 + 4 * (t - at), 14) for n, at in enumerate(fidgets) if 0 <= t - at < 1.5
@@ -94,7 +94,7 @@ def test_a_long_stay_is_one_event():
 
 
 def test_a_passer_by_is_no_part_of_a_stay():
-    assert judged(lambda t: stay(t) + walker(t, 130), 310, fps=4)[0] == [0, 130]
+    assert judged(lambda t: stay(t) + walker(t, 190), 310, fps=4)[0] == [0, 190]
 
 
 def test_what_was_motionless_for_longer_is_two_events():
@@ -116,7 +116,7 @@ def test_two_who_stand_side_by_side_are_two_events():
     def pair(t):
         return [(100, 100, 30, 80), (np.interp(t, [2, 6], [300, 134]), 100, 30, 80)][: 1 + (t >= 2)]
 
-    assert judged(pair, 70, fps=4)[0] == [0, 2]
+    assert judged(pair, 120, fps=4)[0] == [0, 2]
 
 
 def noted(boxes_at, faint_at, cause=None, seconds=10):
