@@ -20,7 +20,7 @@ from bgs.results.counts import count_rows
 from bgs.results.dwelling import dwellers
 from bgs.results.misdrawn import misdrawn, uncounted
 from bgs.results.rows import Columns, Row, as_rows, event_columns, in_order_of_time, interleaved
-from bgs.results.unseen import out_of_view, unlabelled
+from bgs.results.unseen import out_of_view, set_aside, unlabelled
 from bgs.text import total_duration
 from bgs.time import SECOND, Period
 
@@ -49,12 +49,15 @@ class Question:
             own.placed(query)
             self._layers[own.camera].append(own)
         self._left_out: dict[CameraResults, Matches] = {}
+        self._answered: set[CameraResults] = set()
 
     def matching(self, camera: CameraResults, query: EventQuery | None = None) -> pa.Table:
         """The `EVENTS` of one of its cameras."""
         query, period = query or self.query, self.cameras[camera]
         found = camera.search(query, period) if query.min_dwell is None else dwellers(camera, query, period)
         self._left_out[camera] = found._replace(events=None)
+        if len(found.events):
+            self._answered.add(camera)
         return found.events
 
     def events(self) -> list[Row]:
@@ -106,6 +109,7 @@ class Question:
                 *out_of_view(self.cameras, self.query),
                 *(text for own in self.cameras.items() for text in misdrawn(*own, self.query)),
                 *unlabelled(self._left_out.values()),
+                *set_aside({} if self._answered else self.cameras),
                 *self._not_searched(),
             ]
 

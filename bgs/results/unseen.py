@@ -11,7 +11,7 @@ from bgs.analysis.coverage import BLIND, PENDING, UNREADABLE
 from bgs.analysis.events import SHAPES, EventQuery
 from bgs.analysis.geometry import corners, region_mask, rescaled, shape_mask
 from bgs.analysis.schemas import column, take
-from bgs.numerics.causes import CLOCK, RESTLESS, SCREEN
+from bgs.numerics.causes import CLOCK, LIGHTING, RESTLESS, SCREEN, SHAKE
 from bgs.results.camera import ALL_TIME, CameraResults, Matches
 from bgs.store.segment import Segment
 from bgs.text import total_duration
@@ -59,6 +59,15 @@ def out_of_view(cameras: Mapping[CameraResults, Period], query: EventQuery) -> I
             )
     for camera, period in cameras.items():
         yield from (f"{camera.name}: {remark}" for remark in hidden_region(camera, period, query))
+
+
+def set_aside(cameras: Mapping[CameraResults, Period]) -> Iterator[str]:
+    """A remark if something moved in these periods that was judged to be no object."""
+    causes = {
+        cause for own, period in cameras.items() for cause in own.suppressed(period)["cause"].to_pylist()
+    }
+    if listed := sorted(causes - {*OBSTRUCTIONS, LIGHTING, SHAKE}):
+        yield f"set aside in that period: {', '.join(listed)} (see `bgs events --suppressed`)"
 
 
 def unlabelled(matches: Iterable[Matches]) -> Iterator[str]:
