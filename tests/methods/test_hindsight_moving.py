@@ -163,6 +163,7 @@ def test_the_distortion_of_a_lens_is_measured(bend):
     optics = lens.Lens(bend, shape)
     places = optics.straight(np.indices(shape)[::-1].transpose(1, 2, 0) + 0.5).astype(np.float32) - 0.5
     bent = [cv2.remap(view, places, None, cv2.INTER_LINEAR) for view in views]
+    np.testing.assert_allclose(optics.distorted(optics.straight(lattice(shape))), lattice(shape))
     assert lens.estimate(bent, np.ones(shape, np.uint8)).bend == pytest.approx(bend, abs=0.02)
     assert cv2.absdiff(optics.straightened(bent[0][None])[0], views[0])[20:-20, 20:-20].mean() < 5
 

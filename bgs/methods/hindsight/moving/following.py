@@ -19,7 +19,8 @@ from bgs.methods.hindsight.moving.lens import Lens
 from bgs.methods.hindsight.moving.placing import Ground, Place, Placer
 from bgs.methods.hindsight.settings import Settings
 from bgs.methods.hindsight.views import Match
-from bgs.numerics.homography import Shape, outline, project, scaling, translation, unit, warp
+from bgs.numerics.causes import CLOCK
+from bgs.numerics.homography import outline, project, scaling, translation, unit, warp
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.numerics.poses import MOVING, Landmark, Pose
 from bgs.numerics.registration import Sketch
@@ -127,20 +128,22 @@ class MovingLabeller(Labeller):
             output.background = np.stack(
                 [self.lens.bent(warp(p, back, grid.source, 0)) for p in on_mosaic.background[0]]
             )[None]
-        notes = [Suppressed("clock", box.scaled(grid.scale)) for box in self.lettering]
+        notes = [Suppressed(CLOCK, box.scaled(grid.scale)) for box in self.lettering]
         for _, note in on_mosaic.suppressed:
             if note.box is None:
                 notes.append(note)
-            elif box := _seen_box(Box(*note.box), back, grid.source):
+            elif box := _seen_box(Box(*note.box), back, Lens(self.lens.bend, grid.source)):
                 notes.append(note._replace(box=box))
         output.suppressed = [(0, note) for note in notes]
         return output
 
 
-def _seen_box(box: Box, matrix: np.ndarray, shape: Shape) -> Box | None:
-    """The box around what a picture shows of a box on a mosaic."""
-    corners = project(matrix @ translation(box.left, box.top), outline((box.height, box.width)))
-    (left, top), (right, bottom) = (
-        np.clip([corners.min(axis=0), corners.max(axis=0)], 0, shape[::-1]).astype(int).tolist()
-    )
-    return Box(left, top, right - left, bottom - top) if left < right and top < bottom else None
+def _seen_box(box: Box, matrix: np.ndarray, lens: Lens) -> Box | None:
+    """The box around what a picture through this lens shows of a box on a mosaic."""
+    size = lens.shape[::-1]
+    corners = project(matrix @ translation(box.left, box.top), outline((box.height, box.width))).clip(0, size)
+    if not np.ptp(corners, axis=0).all():
+        return None
+    corners = np.rint(lens.distorted(corners)).clip(0, size).astype(int)
+    (left, top), (width, height) = corners.min(axis=0).tolist(), np.ptp(corners, axis=0).tolist()
+    return Box(left, top, width, height) if width and height else None

@@ -33,6 +33,13 @@ class Lens:
         squared = np.square(points - middle).sum(axis=-1, keepdims=True) / np.square(middle).sum()
         return middle + (points - middle) * (1 + self.bend) / (1 + self.bend * squared)
 
+    def distorted(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of `straight`."""
+        middle = np.array(self.shape[::-1]) / 2
+        offsets = (points - middle) / (1 + self.bend)
+        squared = np.square(offsets).sum(axis=-1, keepdims=True) / np.square(middle).sum()
+        return middle + offsets * 2 / (1 + np.sqrt(1 - 4 * self.bend * squared))
+
     @cached_property
     def nearest_homography(self) -> np.ndarray:
         """The plain scaling that comes nearest to `straight`."""
@@ -63,9 +70,7 @@ class Lens:
         """For each straightened pixel its source, and for each source pixel its straightened place."""
         middle = np.array(self.shape[::-1]) / 2
         pixels = np.indices(self.shape)[::-1].transpose(1, 2, 0) + 0.5
-        offsets = (pixels - middle) / (1 + self.bend)
-        squared = np.square(offsets).sum(axis=-1, keepdims=True) / np.square(middle).sum()
-        sources = middle + offsets * 2 / (1 + np.sqrt(1 - 4 * self.bend * squared))
+        sources = self.distorted(pixels)
         edges = 0.5, 2 * middle - 0.501  # repeated, since a black border would look like part of the scene
         places = (
             (np.clip(each, *edges) - 0.5).astype(np.float32) for each in (sources, self.straight(pixels))

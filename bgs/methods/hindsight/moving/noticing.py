@@ -28,6 +28,7 @@ SWAYED, TURNED = 0.01, 0.025  # in many samples, and in any one frame
 LEAST_STRAY, LEAST_SLIDE = 3, 1.5  # pixels
 CONVINCING = 0.3  # the spread of the corners that must have moved together
 UNMOVED = 0.2  # and the spread of those that have not, at which the camera has not either
+ALL_OVER = 0.85  # unless those that have moved lie this widely
 MANY, FEW = 0.2, 0.35  # shares of the samples: that have swayed, and that are still in place
 MOST_CHECKS, MOST_SEARCHES, PAIRS = 12, 3, 8
 PAIR_S = 0.1  # between the frames that are looked at one after the other
@@ -56,7 +57,8 @@ class Home:
         shape = self.comparer.grid.shape
         shaken = translation(found.right, found.down) @ fit.matrix
         stray = float(displacement(np.stack([fit.matrix, shaken]), shape).min())
-        moved = stray > LEAST_STRAY and (search or fit.as_guessed < UNMOVED)  # a tree may outvote the rest
+        whole = search or fit.as_guessed < UNMOVED or fit.spread > ALL_OVER  # or a tree outvotes the rest
+        moved = whole and stray > LEAST_STRAY
         return Finding(moved * stray / max(shape), fit.spread >= CONVINCING)
 
     def findings(self, frames: Iterable[tuple[Frame, int, Match]]) -> Iterable[Finding]:
