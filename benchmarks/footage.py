@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import av
+import cv2
+import numpy as np
 from platformdirs import user_cache_path
 
+from benchmarks.accuracy.clips import encode
 from benchmarks.common import MOTORWAY
 
 FOLDER = user_cache_path("bgs") / "benchmarks"
@@ -65,6 +69,16 @@ class Footage:
         visit = piece("visit.mp4", "trim=start_frame=52:end_frame=202")
         (FOLDER / "quiet.txt").write_text(empty * 9 + visit + empty * 10)
         return self.made("quiet-1080p.mp4", "-f", "concat", "-i", FOLDER / "quiet.txt", "-c", "copy")
+
+    def in_weather(self, weather: Callable | None, seed: int) -> Path:
+        """The visitors, under a generated nuisance or none."""
+        with av.open(str(self.visitors)) as video:
+            stream = video.streams.video[0]
+            effect = weather and weather(np.random.default_rng(seed), (stream.height, stream.width))
+            frames = ((frame.to_ndarray(format="rgb24"), frame.time) for frame in video.decode(stream))
+            shown = (cv2.convertScaleAbs(effect(np.float32(p), t)) if effect else p for p, t in frames)
+            name = f"visitors-{weather.__name__ if weather else 'dry'}-{seed}.mp4"
+            return encode(FOLDER / name, shown, round(stream.guessed_rate), preset="veryfast", g=20)
 
     def ten_seconds_720p(self) -> Path:
         return self.scaled(self.motorway, "1280x720", 250)

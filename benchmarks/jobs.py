@@ -13,8 +13,10 @@ import shutil
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from statistics import median_low
 
+from benchmarks.accuracy import airborne
 from benchmarks.commands import OUT, bgs, measure, peer, run
 from benchmarks.common import arguments, print_table
 from benchmarks.footage import Footage
@@ -70,6 +72,20 @@ def reduced(footage: Footage, options: Namespace) -> Iterator[Row]:
             f"{len(full)} and {len(quick)}; {overlap}",
             "the same",
         )
+
+
+def weather(footage: Footage, options: Namespace) -> Iterator[Row]:
+    def job(video: Path) -> tuple[float, int, int]:
+        seconds = run(video, "--workers", 1, repeats=options.repeats).cpu_seconds
+        stored = sum(path.stat().st_size for path in (OUT / "results").rglob("*") if path.is_file())
+        return seconds, stored, len(json.loads(bgs("events", OUT / "results", "--format", "json").printed))
+
+    dry = job(footage.in_weather(None, 0))
+    for make in (airborne.rain, airborne.snow):
+        for seed in range(2):
+            seconds, stored, events = job(footage.in_weather(make, seed))
+            measured = f"{seconds / dry[0]:.1f}x the CPU, {stored / dry[1]:.1f}x the bytes, {events} events"
+            yield f"visitors in {make.__name__} {seed}", measured, f"2x, 2x, {dry[2]}"
 
 
 def online(footage: Footage, options: Namespace) -> Iterator[Row]:
@@ -132,7 +148,7 @@ def archives(footage: Footage, options: Namespace) -> Iterator[Row]:
 
 
 SECTIONS: dict[str, Callable[[Footage, Namespace], Iterator[Row]]] = {
-    section.__name__: section for section in (headline, reduced, online, memory, batch, archives)
+    section.__name__: section for section in (headline, reduced, weather, online, memory, batch, archives)
 }
 
 
