@@ -62,6 +62,11 @@ question_filters = combined(
     click.option(
         "--daily", metavar="22:00-06:00", help="Only these hours of each day, by the camera's clock."
     ),
+    click.option(
+        "--view",
+        metavar="TIME",
+        help="If the camera moves: the frame that the region or line is drawn on.  [default: its first]",
+    ),
     click.option("--min-area", type=float, metavar="FRACTION", help="Of the picture, at the event's peak."),
     click.option("--min-duration", type=float, metavar="SECONDS"),
     click.option("--id", metavar="ID", help="Only the event with this id."),

@@ -21,12 +21,6 @@ if TYPE_CHECKING:
 STATES = ("analysed", "not recorded", "unreadable", "blind", "pending")
 STRETCHES_SHOWN = 50
 
-_view = click.option(
-    "--view",
-    metavar="TIME",
-    help="If the camera moves: the frame that the region or line is drawn on.  [default: its first]",
-)
-
 
 @click.command()
 @click.argument("out")
@@ -89,9 +83,8 @@ def _job_line(results: Results) -> str:
     state = "waiting" if progress["state"] == "running" and progress.get("waiting") else progress["state"]
     line = f"{results.settings['method'] or 'ingest'} on {results.about['source']}: {state}"
     if progress["state"] == "running" and progress.get("total"):
-        line += f", {progress['frames']:,} of {progress['total']:,} frames" + f", {pace(progress)}" * (
-            state == "running"
-        )
+        line += f", {progress['frames']:,} of {progress['total']:,} {progress.get('unit', 'frames')}"
+        line += f", {pace(progress)}" if state == "running" else ""
     return line + (f" ({progress['trouble']})" if progress.get("trouble") else "")
 
 
@@ -128,7 +121,6 @@ def _show_coverage(results: Results, rows: Rows) -> None:
 @options.camera
 @options.period
 @options.question_filters
-@_view
 @click.option("--suppressed", is_flag=True, help="List instead what was judged not to be an object, and why.")
 @format_option
 def events(
@@ -158,7 +150,6 @@ def events(
 @options.period
 @click.option("--every", metavar="15min", help="Bins of this length, by the camera's clock.  [default: one]")
 @options.question_filters
-@_view
 @format_option
 def count(out: str, every: str | None, style: str, **filters: Any) -> None:
     """Count what crossed a --line, or entered a --region and how long it stayed.
@@ -177,7 +168,6 @@ def count(out: str, every: str | None, style: str, **filters: Any) -> None:
 @options.camera
 @options.period
 @options.question_filters
-@_view
 @format_option
 def changes(out: str, style: str, **filters: Any) -> None:
     """List when a thing appeared or disappeared, and the event that brought or took it."""

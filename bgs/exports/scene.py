@@ -52,8 +52,8 @@ def background(request: Request) -> int:
 
 def heat(camera: CameraResults, period: Period) -> np.ndarray:
     """`pictures.heat` for the period itself, not for the whole days that hold it."""
-    if period == ALL_TIME:
-        return pictures.heat(camera)
+    if period == ALL_TIME or pictures.shown_from(camera, period):
+        return pictures.heat(camera, period)
     parts = in_parallel(lambda segment: _segment_heat(segment, period), camera.each_segment(period))
     return sum(parts, np.zeros(HEAT_SHAPE, np.float32))
 

@@ -223,6 +223,8 @@ class CameraResults:
         if query.view is None:
             return self.viewpoint(period) if query.has("region") or query.has("line") else None
         view = Period.parse(query.view, None, self.zone)
+        if self.layer and not self.scenes(period):  # fixed footage that overlaps needs no frame at that time
+            return None
         if view.dated != self.dated or not self.frame_at(view.start):
             raise UsageError(f"--view: camera {self.camera!r} has no analysed frame at {query.view}")
         return self.viewpoint(period, view.start)

@@ -30,7 +30,7 @@ class Hindsight(Settings, WindowMethod):
     at half size.
     """
 
-    revision = 3
+    revision = 2
 
     @property
     def window_s(self) -> float:
