@@ -99,17 +99,19 @@ def _blinking(tracks: pa.Table, fine: np.ndarray, switches: np.ndarray) -> tuple
 
 
 def _sudden(tracks: pa.Table, candidates: np.ndarray) -> dict[str, np.ndarray]:
-    """The rows of those that briefly fill the picture's width from their first frame, alone or together."""
+    """The rows of those that briefly fill the picture's width from first to last, alone or together."""
     start, end = column(tracks, "start"), column(tracks, "end")
-    rows = np.flatnonzero(candidates & (end - start <= LONGEST_FLASH))
+    quick = end - column(tracks, "last_time") <= LONGEST_FRAME // 2  # someone at the lens fills it soon too
+    rows = np.flatnonzero(candidates & quick & (end - start <= LONGEST_FLASH))
     if not len(rows):
         return {}
     firsts = group_starts(start[rows])
     counts = np.diff(firsts, append=len(rows))
     size, first = column(tracks, "source_size")[rows], column(tracks, "first_box")[rows]
     extent = np.diff(enclosing(corners(first), firsts).reshape(-1, 2, 2), axis=1)[:, 0] / size[firsts]
+    widths = np.minimum(first[:, 2], column(tracks, "last_box")[rows, 2]) / size[:, 0]
     # Two walkers who appear together at opposite edges are far apart, but not wide.
-    wide = np.minimum(extent[:, 0], 2 * np.add.reduceat(first[:, 2] / size[:, 0], firsts)) >= ACROSS
+    wide = np.minimum(extent[:, 0], 2 * np.add.reduceat(widths, firsts)) >= ACROSS
     tall = extent[:, 1] >= ACROSS
     return {FLASH: rows[np.repeat(wide & tall, counts)], FAULT: rows[np.repeat(wide & ~tall, counts)]}
 

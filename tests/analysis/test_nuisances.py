@@ -80,6 +80,11 @@ def test_a_lorry_that_fills_the_picture_is_an_event():
     assert (len(starts), spells) == (1, [])
 
 
+def test_someone_who_is_suddenly_at_the_lens_is_an_event():
+    assert judged(lambda t: [(0, 0, 320, 240)] * (8 <= t < 10), fps=2) == ([8], [])
+    assert judged(lambda t: [(0, 0, min(320, 400 * (10.05 - t)), 240)] * (8 <= t < 10)) == ([8], [])
+
+
 def stay(t, fidgets=(140, 170, 230, 250)):
     """Someone walks in, shows only by a hand while the ground is forgotten, and walks out."""
     if t < 125 or 260 <= t < 305:
