@@ -44,7 +44,7 @@ SETTINGS: list[dict[str, Any]] = [
 ]
 # Stages without a parameter, and a constant that turns each off.
 INNER_STAGES = {
-    "no frames ahead": (labelling, "FURTHEST_S", 0),
+    "no frames ahead": (labelling, "FURTHEST_S", 1e-3),
     "no likeness to other samples": (detection, "SAME_MOMENT_S", np.inf),
     "no allowance for a noisy frame": (detection, "UNCOVERED", 1),
     "faint changes need not move": (detection, "SURE_STILL_CELL", 0),
