@@ -142,10 +142,12 @@ def finish(method: Method, bands: Sequence[Output]) -> Iterator[Output]:
     for frame in range(len(bands[0].mask)):
         mask = join("mask", frame)
         assert mask is not None
-        if mask.max() > SHADOW and (wrong := mask[(mask > SHADOW) & (mask != NOT_ANALYSED)]).size:
+        # Only a camera that moves has ground that is not analysed. Elsewhere 255 is OpenCV's foreground.
+        known = mask if bands[0].pose is None else mask * (mask != NOT_ANALYSED)
+        if known.max() > SHADOW:
             raise BgsError(
-                f"the method {type(method).__name__} gave a mask with the value {wrong.max()}:"
-                " it must give 0 for background, 1 for foreground, 2 for shadow and 255 for not analysed"
+                f"the method {type(method).__name__} gave a mask with the value {known.max()}:"
+                " it must give 0 for background, 1 for foreground and 2 for shadow"
             )
         if any(steps.values()):
             mask = mask.copy() if len(bands) == 1 else mask
