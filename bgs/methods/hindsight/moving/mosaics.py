@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.ndimage import distance_transform_edt
 
 from bgs.methods.base import Clip, State
 from bgs.methods.hindsight import exposure, model, views
@@ -189,6 +188,8 @@ def _learn(
     times, sharp = seconds[order], samples.sharp[order, None, None]
     known = _known(shown, times)
     if not known.any():
+    from scipy.ndimage import distance_transform_edt  # slow to import, and fixed cameras need none
+
         return {}
     # Samples taken in a fast turn are many, and may be blurred, so they count only where there are no others.
     wanted = shown & (sharp | ~_known(shown & sharp, times))

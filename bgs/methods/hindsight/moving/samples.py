@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import dijkstra
 
 from bgs.methods.base import Clip
 from bgs.methods.hindsight.grid import Grid
@@ -100,6 +99,8 @@ class _Graph:
 
     def maps(self) -> np.ndarray:
         """The homographies along the surest chains of matches."""
+        from scipy.sparse.csgraph import dijkstra  # slow to import, and fixed cameras need none
+
         order = {frame: at for at, frame in enumerate(sorted(self.fits))}
         count = len(order)
         costs, steps = np.zeros((count, count)), np.tile(np.eye(3), (count, count, 1, 1))
