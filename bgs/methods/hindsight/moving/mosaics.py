@@ -188,9 +188,9 @@ def _learn(
     times, sharp = seconds[order], samples.sharp[order, None, None]
     known = _known(shown, times)
     if not known.any():
+        return {}
     from scipy.ndimage import distance_transform_edt  # slow to import, and fixed cameras need none
 
-        return {}
     # Samples taken in a fast turn are many, and may be blurred, so they count only where there are no others.
     wanted = shown & (sharp | ~_known(shown & sharp, times))
     middle = order.index(next(iter(maps)))
