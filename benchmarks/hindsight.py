@@ -14,7 +14,7 @@ Video reaches hindsight as the decoder's planes, and MOG2 as RGB whose conversio
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import combinations
 from pathlib import Path
@@ -176,6 +176,20 @@ def speed(data: Path, _: range) -> Table:
     return ["footage", "hindsight", "MOG2", "ratio"], rows
 
 
+def print_chosen(usage: str, tables: Mapping[str, Callable[[Path, range], Table]], scene_count: int) -> None:
+    """Print the tables that the command line names."""
+    parser = arguments(usage)
+    parser.add_argument("tables", nargs="*", help=f"{', '.join(tables)}; by default all")
+    parser.add_argument("--scenes", type=int, default=scene_count, help="how many to generate")
+    parser.add_argument(
+        "--seed", type=int, default=scenes.FIRST_HELD_OUT, help="the first; tune on lower ones"
+    )
+    options = parser.parse_args()
+    use_one_core()
+    for name in options.tables or tables:
+        print_table(*tables[name](options.data, range(options.seed, options.seed + options.scenes)))
+
+
 def main() -> None:
     tables = {
         "sequences": sequences,
@@ -184,16 +198,7 @@ def main() -> None:
         "keyframes": keyframes,
         "speed": speed,
     }
-    parser = arguments(__doc__)
-    parser.add_argument("tables", nargs="*", help=f"{', '.join(tables)}; by default all")
-    parser.add_argument("--scenes", type=int, default=200, help="how many to generate")
-    parser.add_argument(
-        "--seed", type=int, default=scenes.FIRST_HELD_OUT, help="the first; tune on lower ones"
-    )
-    options = parser.parse_args()
-    use_one_core()
-    for name in options.tables or tables:
-        print_table(*tables[name](options.data, range(options.seed, options.seed + options.scenes)))
+    print_chosen(__doc__, tables, 200)
 
 
 if __name__ == "__main__":

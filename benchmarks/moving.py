@@ -24,8 +24,8 @@ import bgs
 from benchmarks.accuracy import real, scenes
 from benchmarks.accuracy.clips import CACHE, decode, encode
 from benchmarks.accuracy.scoring import OBJECT, Labelled, score
-from benchmarks.common import MOTORWAY, arguments, print_table, use_one_core
-from benchmarks.hindsight import FIGURES, Table, figures
+from benchmarks.common import MOTORWAY
+from benchmarks.hindsight import FIGURES, Table, figures, print_chosen
 from bgs.methods.hindsight import Hindsight
 from bgs.numerics.homography import Shape, translation, warp
 
@@ -179,16 +179,7 @@ def speed(data: Path, _: range) -> Table:
 
 def main() -> None:
     tables = {"real": continuous_pan, "sequences": sequences, "scenes": generated, "speed": speed}
-    parser = arguments(__doc__)
-    parser.add_argument("tables", nargs="*", help=f"{', '.join(tables)}; by default all")
-    parser.add_argument("--scenes", type=int, default=100, help="how many to generate")
-    parser.add_argument(
-        "--seed", type=int, default=scenes.FIRST_HELD_OUT, help="the first; tune on lower ones"
-    )
-    options = parser.parse_args()
-    use_one_core()
-    for name in options.tables or tables:
-        print_table(*tables[name](options.data, range(options.seed, options.seed + options.scenes)))
+    print_chosen(__doc__, tables, 100)
 
 
 if __name__ == "__main__":

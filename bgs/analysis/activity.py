@@ -9,7 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.geometry import boxes_from, corners, enclosing
-from bgs.analysis.schemas import ACTIVITY, HEAT, SECONDS, SUPPRESSED, column, concatenate, group_starts, table
+from bgs.analysis.schemas import (
+    ACTIVITY,
+    HEAT,
+    SECONDS,
+    SUPPRESSED,
+    column,
+    concatenate,
+    group_starts,
+    table,
+    take,
+)
 from bgs.numerics.causes import BLINKING, CLOCK, CLOUD, INSECT, RESTLESS, SCREEN, WEATHER, WEB
 from bgs.time import SECOND
 
@@ -90,6 +100,11 @@ def suppressed_intervals(
     }
     in_time = np.argsort(spells["start"], kind="stable")
     return table(SUPPRESSED, {name: values[in_time] for name, values in spells.items()})
+
+
+def spells_of(spells: pa.Table, cause: str) -> pa.Table:
+    """The rows of a `suppressed` table that have this cause."""
+    return take(spells, np.flatnonzero([found == cause for found in spells["cause"].to_pylist()]))
 
 
 def _places(boxes: np.ndarray) -> np.ndarray:

@@ -108,8 +108,7 @@ def fit(
 
 def _overlap(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
     """How much of the smaller box of each pair lies in the other."""
-    sides = np.minimum(ones[:, 2:], others[:, 2:]) - np.maximum(ones[:, :2], others[:, :2])
-    return sides.clip(0).prod(axis=1) / np.minimum(geometry.areas(ones), geometry.areas(others))
+    return geometry.shared_area(ones, others) / np.minimum(geometry.areas(ones), geometry.areas(others))
 
 
 def _fitted(

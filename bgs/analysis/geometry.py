@@ -66,6 +66,12 @@ def overlaps(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
     return shared / np.maximum(areas(corners) + areas(others) - shared, 1e-9)
 
 
+def shifts(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """How far each box moved across and down. Both opposite sides must, or it only grew."""
+    moved = abs(last - first)
+    return np.minimum(moved[:, :2], moved[:, 2:])
+
+
 def alike(corners: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Whether each box and its other have half of their union in common."""
     return 3 * shared_area(corners, others) >= areas(corners) + areas(others)

@@ -13,6 +13,7 @@ import math
 import numpy as np
 
 from bgs.analysis import geometry
+from bgs.analysis.geometry import shifts
 from bgs.numerics.jit import inline, kernel
 from bgs.time import SECOND
 
@@ -237,9 +238,8 @@ def chain_starts(previous: np.ndarray) -> np.ndarray:
 
 
 def crossed_far(first: np.ndarray, last: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """Whether boxes came a long way between these corners. Both opposite sides must, or they only grew."""
-    shift = abs(last - first)
-    return (np.minimum(shift[:, :2], shift[:, 2:]) >= FAR * size).any(axis=1)
+    """Whether boxes came a long way between these corners."""
+    return (shifts(first, last) >= FAR * size).any(axis=1)
 
 
 def _swept(tracks: np.ndarray, frames: np.ndarray, corners: np.ndarray, spans: np.ndarray) -> np.ndarray:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from bgs.analysis.activity import spells_of
 from bgs.analysis.geometry import alike, areas, corners, enclosing, shared_area
 from bgs.analysis.places import series, stays_put, travelled, watched
-from bgs.analysis.schemas import column, group_starts, take
+from bgs.analysis.schemas import column, group_starts
 from bgs.numerics.causes import BLINKING, CLOUD, FAINT, FAULT, FLASH, INSECT, SCREEN, WEATHER, WEB
 from bgs.time import FOREVER, SECOND
 
@@ -45,15 +46,15 @@ def find(tracks: pa.Table, seconds: np.ndarray, spells: pa.Table) -> Nuisances:
     start, end, last = (column(tracks, name) for name in ("start", "end", "last_time"))
     found = np.where(is_faint(tracks) & ~travelled(tracks), FAINT, "").astype(object)
     for cause, chosen in _likenesses(tracks).items():
-        found[(chosen | (found == FAINT)) & _near(tracks, _of(spells, cause))] = cause
-    fine = (end - last <= LONGEST_FRAME) & (column(tracks, "frames") > 1)
+        found[(chosen | (found == FAINT)) & _near(tracks, spells_of(spells, cause))] = cause
+    in_place = (end - last <= LONGEST_FRAME) & (column(tracks, "frames") > 1) & stays_put(tracks)
     # How many of its two ends are in sight, and not those of the footage.
     switches = 1 * watched(seconds, start - SECOND, start) + watched(seconds, last, end + SECOND // 2)
-    for cause, chosen in _sudden(tracks, fine & (switches == 2) & stays_put(tracks)).items():
+    for cause, chosen in _sudden(tracks, in_place & (switches == 2)).items():
         found[chosen] = cause
-    blinks, first_blinks = _blinking(tracks, fine, switches)
+    blinks, first_blinks = _blinking(tracks, in_place, switches)
     found[blinks] = BLINKING
-    found[_on_screens(tracks, _of(spells, SCREEN))] = SCREEN
+    found[_on_screens(tracks, spells_of(spells, SCREEN))] = SCREEN
     since = np.where(np.isin(found, ["", FAINT]), start, -FOREVER)
     since[blinks] = start[first_blinks]
     return Nuisances(found, since)
@@ -77,12 +78,12 @@ def _likenesses(tracks: pa.Table) -> dict[str, np.ndarray]:
     return {CLOUD: hovering, WEB: hovering, INSECT: blurred & fast, WEATHER: blurred & fast | falling}
 
 
-def _blinking(tracks: pa.Table, fine: np.ndarray, switches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _blinking(tracks: pa.Table, in_place: np.ndarray, switches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows of those that keep appearing and vanishing around one point, and the first such of each."""
     whole, first, last = (corners(column(tracks, name)) for name in ("box", "first_box", "last_box"))
     slack = 2 * np.maximum(1.5, OFF_CENTRE * (whole[:, 2:] - whole[:, :2]))
     centred = [abs((box - whole)[:, :2] + (box - whole)[:, 2:]) <= slack for box in (first, last)]
-    rows = np.flatnonzero(fine & np.all(centred, axis=(0, 2)) & stays_put(tracks))
+    rows = np.flatnonzero(in_place & np.all(centred, axis=(0, 2)))
     start, end, seen = (column(tracks, name)[rows] for name in ("start", "end", "seen"))
     places, awaited = whole[rows], end + LONGEST_PAUSE
 
@@ -132,7 +133,3 @@ def _on_screens(tracks: pa.Table, screens: pa.Table) -> np.ndarray:
     for first, stop, place in zip(column(screens, "start"), column(screens, "end"), places, strict=True):
         inside |= (first <= start) & (end <= stop) & (shared_area(boxes, place) >= INSIDE * areas(boxes))
     return inside
-
-
-def _of(spells: pa.Table, cause: str) -> pa.Table:
-    return take(spells, np.flatnonzero([found == cause for found in spells["cause"].to_pylist()]))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from bgs.analysis.geometry import corners
+from bgs.analysis.geometry import corners, shifts
 from bgs.analysis.schemas import column
 from bgs.time import SECOND
 
@@ -27,8 +27,7 @@ def travelled(tracks: pa.Table) -> np.ndarray:
 def stays_put(tracks: pa.Table) -> np.ndarray:
     """Whether each track went nowhere."""
     extent, size = (column(tracks, name)[:, 2:] for name in ("box", "peak_box"))
-    first, last = (corners(column(tracks, name)) for name in ("first_box", "last_box"))
-    shift = np.minimum(*np.split(abs(last - first), 2, axis=1))  # both opposite sides, or it only grew
+    shift = shifts(*(corners(column(tracks, name)) for name in ("first_box", "last_box")))
     return ((extent <= ROOM * size.max(axis=1, keepdims=True)) & (shift <= size / 2)).all(axis=1)
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from bgs.analysis.activity import spells_of
 from bgs.analysis.coverage import BLIND, PENDING, UNREADABLE
 from bgs.analysis.events import SHAPES, EventQuery
 from bgs.analysis.geometry import corners, region_mask, rescaled, shape_mask
-from bgs.analysis.schemas import column, take
+from bgs.analysis.schemas import column
 from bgs.numerics.causes import CLOCK, LIGHTING, RESTLESS, SCREEN, SHAKE
 from bgs.results.camera import ALL_TIME, CameraResults, Matches
 from bgs.store.segment import Segment
@@ -61,12 +62,16 @@ def out_of_view(cameras: Mapping[CameraResults, Period], query: EventQuery) -> I
         yield from (f"{camera.name}: {remark}" for remark in hidden_region(camera, period, query))
 
 
+def cause_counts(cameras: Mapping[CameraResults, Period]) -> Counter[str]:
+    """How many of the suppressed spells in these periods have each cause."""
+    return Counter(
+        cause for own, period in cameras.items() for cause in own.suppressed(period)["cause"].to_pylist()
+    )
+
+
 def set_aside(cameras: Mapping[CameraResults, Period]) -> Iterator[str]:
     """A remark if something moved in these periods that was judged to be no object."""
-    causes = {
-        cause for own, period in cameras.items() for cause in own.suppressed(period)["cause"].to_pylist()
-    }
-    if listed := sorted(causes - {*OBSTRUCTIONS, LIGHTING, SHAKE}):
+    if listed := sorted(cause_counts(cameras).keys() - {*OBSTRUCTIONS, LIGHTING, SHAKE}):
         yield f"set aside in that period: {', '.join(listed)} (see `bgs events --suppressed`)"
 
 
@@ -117,7 +122,7 @@ def _hidden(
     spells = camera.suppressed(period)
     sizes = np.array(segment.source_shape[::-1]), np.array(segment.shape[::-1])
     for cause, place in OBSTRUCTIONS.items():
-        own = take(spells, np.flatnonzero([found == cause for found in spells["cause"].to_pylist()]))
+        own = spells_of(spells, cause)
         hidden = np.zeros_like(region)
         for left, top, right, bottom in np.unique(rescaled(corners(column(own, "box")), *sizes), axis=0):
             hidden[top:bottom, left:right] = True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -17,6 +16,7 @@ from bgs.analysis.schemas import column, take
 from bgs.results.camera import CameraResults
 from bgs.results.question import Question
 from bgs.results.rows import Row, event_rows
+from bgs.results.unseen import cause_counts
 from bgs.store.root import folder_name
 from bgs.time import SECOND, Period, microseconds, parse_time
 from bgs.web.store import OpenStore
@@ -114,10 +114,7 @@ def suppressed(store: OpenStore, search: Search) -> Listing:
 
 def set_aside(store: OpenStore, search: Search) -> dict[str, int]:
     """How many of the `suppressed` have each cause."""
-    cameras = ask(store, search)[0].cameras
-    return Counter(
-        cause for own, period in cameras.items() for cause in own.suppressed(period)["cause"].to_pylist()
-    )
+    return cause_counts(ask(store, search)[0].cameras)
 
 
 def changes(store: OpenStore, search: Search) -> Listing:
