@@ -23,7 +23,7 @@ from bgs.footage.truth import find_truth
 from bgs.location import Location
 from bgs.numerics.labels import FOREGROUND, NOT_ANALYSED
 from bgs.results.camera import CameraResults
-from bgs.results.labels import PERSON, UNKNOWN, VEHICLE, labels_of
+from bgs.results.labels import PERSON, UNKNOWN, VEHICLE
 from bgs.time import SECOND
 
 SEQUENCES = {
@@ -78,7 +78,7 @@ def idf1(camera: CameraResults, folder: Path, label: str | None = None) -> float
     """Of all the listed events, as `bgs evaluate` gives it, or of those with one label."""
     frames, boxes = mot.tracked(camera)
     if label:
-        labels = np.array(labels_of(camera, camera.events(EventQuery()))["label"].to_pylist())
+        labels = np.array(camera.labels(camera.events(EventQuery()))["label"].to_pylist())
         boxes = boxes[labels[boxes[:, 1].astype(int)] == label]
     truth = mot.read_truth(Location.parse(folder / "gt.txt"))
     return mot.table({"": mot.score(truth, frames, boxes)})[0]["idf1"]
@@ -99,7 +99,7 @@ def main() -> None:
             began = time.process_time()
             camera = bgs.classify(out, detector=options.detector, **quiet).camera()
             seconds = time.process_time() - began
-            given = np.array(labels_of(camera, camera.events(EventQuery()))["label"].to_pylist())
+            given = np.array(camera.labels(camera.events(EventQuery()))["label"].to_pylist())
             own = given[scored(camera, folder)]
             right, unknown = int(np.sum(own == label)), int(np.sum(own == UNKNOWN))
             rows.append(

@@ -16,8 +16,8 @@ from bgs.classification.verdict import Verdict, Vote, verdict, votes
 from bgs.classification.views import best_views, crop_around
 from bgs.location import Location
 from bgs.results import pictures
-from bgs.results.camera import CameraResults, position_at
-from bgs.results.labels import labels_of
+from bgs.results.camera import CameraResults
+from bgs.results.stored import position_at
 from bgs.store.arrays import read_json
 from bgs.store.ledger import CAMERA_RECORD
 from bgs.store.segment import Segment
@@ -43,7 +43,7 @@ class CameraAddress(NamedTuple):
         """The results."""
         record: Any = read_json(self.root / "index" / self.folder / CAMERA_RECORD) | {"folder": self.folder}
         about = {"footage": self.footage.url}
-        return CameraResults(self.root, about, record, self.layer, labels_of)
+        return CameraResults(self.root, about, record, self.layer)
 
 
 def label_events(address: CameraAddress, events: pa.Table, detector: str) -> list[Verdict | None]:

@@ -9,8 +9,9 @@ from bgs.analysis.activity import HEAT_SHAPE, day_activity, heat_map
 from bgs.exports.request import Request
 from bgs.numerics.labels import FOREGROUND
 from bgs.results import pictures
-from bgs.results.camera import ALL_TIME, CameraResults, positions_in
+from bgs.results.camera import CameraResults
 from bgs.results.parallel import in_parallel
+from bgs.results.stored import ALL_TIME, positions_in
 from bgs.store.segment import Segment
 from bgs.time import SECOND, Period
 

@@ -13,9 +13,10 @@ from bgs.exports.movie import CARD_LENGTH, Shot
 from bgs.exports.request import Request
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.results import pictures
-from bgs.results.camera import CameraResults, positions_in
+from bgs.results.camera import CameraResults
 from bgs.results.drawing import captioned, card
 from bgs.results.pictures import Frame
+from bgs.results.stored import positions_in
 from bgs.text import duration
 from bgs.time import SECOND, Period
 

@@ -1,12 +1,11 @@
-"""One camera's stored results, in the store's own terms: microseconds, segments and Arrow tables."""
+"""Searching one camera's results: its events, their labels, and their ways over lines and through regions."""
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,42 +13,16 @@ import pyarrow.compute as pc
 
 from bgs.analysis import endings, passages, reprojection
 from bgs.analysis.bins import daily_spans, time_within
-from bgs.analysis.coverage import ANALYSED, PENDING, Stretch, with_gaps
+from bgs.analysis.coverage import ANALYSED
 from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.identities import camera_salt, event_ids
-from bgs.analysis.paths import PATHS, Paths, event_paths, simplified
-from bgs.analysis.schemas import SUPPRESSED, TRACKS, column, concatenate, group_starts, take
-from bgs.analysis.tracks import PIECES_AN_INSTANT
-from bgs.engine.clip import Clip
-from bgs.engine.planning.inventory import load_recordings
-from bgs.engine.summary import stretches, summarise
+from bgs.analysis.paths import Paths, event_paths
+from bgs.analysis.schemas import column, group_starts, take
 from bgs.errors import UsageError
-from bgs.footage.timeline import Timeline
-from bgs.location import Location
-from bgs.numerics.pool import A, B, map_ahead
-from bgs.results.splits import Splits
-from bgs.results.viewpoint import Scenes, Viewpoint
-from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger, DayLedger, fetch_all
-from bgs.store.records import CameraRecord
-from bgs.store.segment import Segment
-from bgs.store.tables import read_rows
-from bgs.text import duration
-from bgs.time import DAY, FOREVER, HOUR, SECOND, Period, day_start, iso, parse_zone
-
-ALL_TIME = Period()
-ONE_PIXEL = b"\0\2"  # as a footprint
-KNOCKS_SHOWN = 5
-DISK_READERS = 2  # they do not wait, but decompress
-
-
-def position_at(times: np.ndarray, time: int) -> int:
-    """Of the frames with these times, the one on show at `time`; the first, before any is."""
-    return max(0, int(np.searchsorted(times, time, "right")) - 1)
-
-
-def positions_in(times: np.ndarray, period: Period) -> range:
-    """Of the frames with these times, those that start in the period."""
-    return range(*np.searchsorted(times, [period.start, period.stop]).tolist())
+from bgs.results.labels import LABEL_COLUMNS, stored_labels
+from bgs.results.stored import ALL_TIME, StoredCamera
+from bgs.results.viewpoint import Viewpoint
+from bgs.time import HOUR, SECOND, Period, parse_zone
 
 
 class Matches(NamedTuple):
@@ -60,195 +33,8 @@ class Matches(NamedTuple):
     unclassified: int = 0
 
 
-class CameraResults:
-    """The results of a camera, or of one further layer of it, where its footage overlaps in time."""
-
-    def __init__(
-        self,
-        root: Location,
-        about: dict[str, Any],
-        record: CameraRecord,
-        layer: int,
-        labels: Callable[[CameraResults, pa.Table], pa.Table],
-    ) -> None:
-        self._labels = labels
-        self.zone = record.get("settings", {}).get("timezone", about.get("timezone") or "UTC")
-        self.shapes: dict[str, Any] = {"line": {}, "region": {}} | record.get("shapes", {})
-        self.camera, self.dated, self.layer = record["name"], record["dated"], layer
-        self.name = f"{self.camera} (overlap {layer})" if layer else self.camera
-        self.ledger = CameraLedger.of(root, record)
-        self.splits = Splits(self.ledger, layer)
-        all_days = record["days"]
-        if layer:
-            days = {day: (d, d.get("layers", {}).get(str(layer))) for day, d in record["days"].items()}
-            own = {
-                day: d | summary | {"planned": True}
-                for day, (d, summary) in days.items()
-                if summary is not None
-            }
-            record = record | {
-                "days": {day: d for day, d in own.items() if not d["complete"] or d["coverage"] != []}
-            }
-        self.record = record
-        self._all_days = all_days
-        self.footage = Location(about["footage"])
-        self._days = list(record["days"])
-        self._day_starts = [day_start(day) for day in self._days]
-        self._unfinished = lru_cache(maxsize=8)(self._summarise)
-        self._recorded = lru_cache(maxsize=4)(self._read_recorded)
-        self._stored_paths = lru_cache(maxsize=3)(self._read_paths)
-        self._viewpoint = lru_cache(maxsize=4)(self._find_viewpoint)
-        self._timeline = lru_cache(maxsize=2)(self._read_timeline)
-
-    @property
-    def begun(self) -> bool:
-        """False while every day waits, as when the job chose other cameras."""
-        return any(about["planned"] or about["complete"] for about in self.record["days"].values())
-
-    def remarks(self) -> list[str]:
-        """What was assumed about the footage."""
-        days = self.record["days"].values()
-        rates = sorted({rate for about in days for rate in about.get("assumed_fps", ())})
-        remarks = [f"no timestamps, so {rate:g} frames a second is assumed (--source-fps)" for rate in rates]
-        if (overlap := sum(about.get("overlap_s", 0) for about in days)) >= 1:
-            remarks.append(
-                f"files overlap by {duration(overlap)} and differ, so all of them were analysed;"
-                " a clock stepped back, or their times or cameras are wrong"
-            )
-        if len(self.revisions()) > 1:
-            remarks.append(
-                "results are of several revisions of the method; `bgs run --redo` recomputes older ones"
-            )
-        return remarks + self.knocks()
-
-    def knocks(self) -> list[str]:
-        """A remark if it was moved for good on any complete day."""
-        times = [
-            t for about in self.record["days"].values() if about["complete"] for t in about.get("knocks", ())
-        ]
-        earlier = f", and {len(times) - KNOCKS_SHOWN} times before" * (len(times) > KNOCKS_SHOWN)
-        latest = ", ".join(map(self.moment, times[-KNOCKS_SHOWN:]))
-        return [f"the camera was knocked or moved for good at {latest}{earlier}"] if times else []
-
-    def moment(self, time: int) -> str:
-        """A time as messages give it."""
-        return iso(time) if self.dated else f"{time / SECOND:.1f} s"
-
-    def revisions(self) -> list[int]:
-        """Those of the method that made the results of its complete days."""
-        days = (about for about in self.record["days"].values() if about.get("frames"))
-        return sorted(
-            {int(revision) for about in days for revision in about.get("revisions", "1" * about["complete"])}
-        )
-
-    def day(self, name: str) -> DayLedger:
-        """Where a day's results are stored."""
-        return self.ledger.day(name, self.layer)
-
-    def days(self, period: Period = ALL_TIME, margin: int = 0) -> list[str]:
-        """The days that hold any of the period, and `margin` more each side."""
-        first = max(0, bisect_right(self._day_starts, period.start) - 1)
-        stop = bisect_left(self._day_starts, period.stop)
-        while first and not self._has_plan(first):  # the day before may still hold its first results
-            first -= 1
-        return self._days[max(0, first - margin) : stop + margin] if first < stop else []
-
-    def _has_plan(self, number: int) -> bool:
-        return self.record["days"][self._days[number]].get("published", True)
-
-    def table(self, day: str, name: str) -> pa.Table:
-        """The day's `coverage`, `events`, `paths`, `activity`, `heat` or `suppressed`, so far."""
-        if self.record["days"][day]["complete"]:
-            return self.day(day).table(name)
-        return self._unfinished(day, name != "coverage")[name]
-
-    def _summarise(self, day: str, analysis: bool) -> dict[str, pa.Table]:
-        return summarise(self.day(day), analysis=analysis)
-
-    def tables(self, name: str, period: Period = ALL_TIME, margin: int = 0) -> Iterator[pa.Table]:
-        """That table of each of the `days`."""
-        return self._each_day(lambda day: self.table(day, name), self.days(period, margin))
-
-    def _each_day(self, read: Callable[[A], B], days: list[A]) -> Iterator[B]:
-        if len(days) == 1:
-            return map(read, days)
-        return map_ahead(read, days, REQUESTS_AT_ONCE if self.ledger.root.remote else DISK_READERS)
-
-    def segments(self, period: Period = ALL_TIME) -> list[Segment]:
-        """All of `each_segment`."""
-        return list(self.each_segment(period))
-
-    def each_segment(self, period: Period = ALL_TIME) -> Iterator[Segment]:
-        """The complete segments that overlap the period, in order. Holds only a few days' at once."""
-        for segments in self._each_day(self.segments_of, self.days(period)):
-            yield from (segment for segment in segments if period.overlaps(segment.start, segment.stop))
-
-    def segments_of(self, day: str) -> list[Segment]:
-        """The day's complete segments, in order."""
-        return self.splits.segments(
-            day, self.day(day).segments(complete=self.record["days"][day]["complete"])
-        )
-
-    def frame_at(self, time: int) -> tuple[Segment, int] | None:
-        """The segment and position of the frame on show at this moment, if it has been analysed."""
-        for segment in self.segments(Period(time, time + 1)):
-            return segment, position_at(segment.times(), time)
-        return None
-
-    def scenes(self, period: Period) -> Scenes | None:
-        """Where its frames lie, over the days that hold the period; None if it does not move on them."""
-
-        def tables(day: str) -> tuple[pa.Table, pa.Table] | None:
-            about = self.record["days"][day]
-            begun = about["planned"] and not about["complete"]
-            names = (
-                self._unfinished(day, True) if begun else about.get("tables", ()) if about["complete"] else ()
-            )
-            return (self.table(day, "planes"), self.table(day, "landmarks")) if "planes" in names else None
-
-        found = {day_start(day): tables(day) for day in self.days(period)}
-        return Scenes(found) if any(found.values()) else None
-
-    def viewpoint(self, period: Period, time: int = -FOREVER) -> Viewpoint | None:
-        """The frame at a time, by default its first, unless it does not move from then to the period."""
-        days = self.days(Period(min(period.start, time), max(period.stop, time + 1)), margin=1)
-        return self._viewpoint(Period(day_start(days[0]), day_start(days[-1]) + 1), time) if days else None
-
-    def _find_viewpoint(self, days: Period, time: int) -> Viewpoint | None:
-        scenes = self.scenes(days)
-        return Viewpoint.of(scenes, self.each_segment, time) if scenes else None
-
-    def drawn_on(self, query: EventQuery, period: Period) -> Viewpoint | None:
-        """The `viewpoint` of the query's region or line, if it has either."""
-        if query.view is None:
-            return self.viewpoint(period) if query.has("region") or query.has("line") else None
-        view = Period.parse(query.view, None, self.zone)
-        if self.layer and not self.scenes(period):  # fixed footage that overlaps needs no frame at that time
-            return None
-        if view.dated != self.dated or not self.frame_at(view.start):
-            raise UsageError(f"--view: camera {self.camera!r} has no analysed frame at {query.view}")
-        return self.viewpoint(period, view.start)
-
-    def coverage(self, period: Period = ALL_TIME) -> list[Stretch]:
-        """Every moment from the camera's first to its last, or of the period where that has ends."""
-        rows: list[Stretch] = []
-        unplanned = []
-        for day in self.days(period):
-            about, number = self.record["days"][day], self._days.index(day)
-            if about["complete"] and about["coverage"] is not None:
-                rows += [Stretch(*row) for row in about["coverage"]]
-            else:
-                rows += stretches(self.table(day, "coverage"))
-            if not about["planned"]:
-                start, midnight = about["listing"]["start"], self._day_starts[number]
-                runs_on = number and self.record["days"][self._days[number - 1]]["listing"]["stop"] > midnight
-                unplanned.append((midnight if runs_on else start, about["listing"]["stop"]))
-        ends = [end for end in (period.start, period.stop) if abs(end) < FOREVER]
-        return [
-            row._replace(start=max(row.start, period.start), stop=min(row.stop, period.stop))
-            for row in with_gaps(rows, unplanned, ends)
-            if period.overlaps(row.start, row.stop)
-        ]
+class CameraResults(StoredCamera):
+    """A camera's stored results, with the searches over them."""
 
     def events(self, query: EventQuery, period: Period = ALL_TIME) -> pa.Table:
         """The `EVENTS` that match, and lie at least partly in the period."""
@@ -259,9 +45,7 @@ class CameraResults:
         query = replace(self.placed(query), start=period.start, stop=period.stop)
         viewpoint = self.drawn_on(query, period)
         sifted = replace(query, region=None, view=None) if viewpoint and query.by_footprint else query
-        read = partial(self.table, name="events") if sifted.by_footprint else self._without_footprints
-        days = self._each_day(lambda day: self.splits.events(day, read(day)), self.days(period, margin=1))
-        events = find_events(days, sifted)
+        events = find_events(self.day_events(period, sifted.by_footprint), sifted)
         if viewpoint and query.region and query.by_footprint:  # footprints are on the screen
             touching = partial(reprojection.touching, region=query.region, shape=viewpoint.shape)
             events = take(events, self.over_paths(events, lambda _, paths: (touching(paths),), query)[0])
@@ -284,14 +68,6 @@ class CameraResults:
         unknown = len(left_out.filter(pc.equal(left_out, "unknown")))
         return Matches(events.filter(kept), unknown, left_out.null_count)
 
-    def _without_footprints(self, day: str) -> pa.Table:
-        """The day's `events`, each with a footprint of one pixel. The real ones are most of the table."""
-        if not self.record["days"][day]["complete"]:
-            return self.table(day, "events")
-        names = [name for name in TRACKS.names if name != "footprint"]
-        events = read_rows(self.day(day).table_location("events"), columns=names)
-        return events.append_column("footprint", pa.repeat(ONE_PIXEL, len(events)))
-
     def placed(self, query: EventQuery) -> EventQuery:
         """The query with this camera's points for its named line or region. Refuses one that cannot apply."""
         for kind, name in query.names:
@@ -307,13 +83,24 @@ class CameraResults:
             return np.array([[period.start, period.stop]])
         return daily_spans(int(period.start), int(period.stop), query.daily, parse_zone(self.zone))
 
+    def drawn_on(self, query: EventQuery, period: Period) -> Viewpoint | None:
+        """The `viewpoint` of the query's region or line, if it has either."""
+        if query.view is None:
+            return self.viewpoint(period) if query.has("region") or query.has("line") else None
+        view = Period.parse(query.view, None, self.zone)
+        if self.layer and not self.scenes(period):  # fixed footage that overlaps needs no frame at that time
+            return None
+        if view.dated != self.dated or not self.frame_at(view.start):
+            raise UsageError(f"--view: camera {self.camera!r} has no analysed frame at {query.view}")
+        return self.viewpoint(period, view.start)
+
     def ids(self, events: pa.Table) -> list[str]:
         """The id of each event."""
         return event_ids(column(events, "identity"), camera_salt(self.ledger.folder))
 
     def labels(self, events: pa.Table) -> pa.Table:
         """The `label`, `kind` and `confidence` of each event; null until it is classified."""
-        return self._labels(self, events)
+        return stored_labels(self, events).select(LABEL_COLUMNS)
 
     def ended(self, events: pa.Table) -> list[str]:
         """Why each event ended."""
@@ -357,91 +144,18 @@ class CameraResults:
         """
         span = Period(column(events, "start").min(), column(events, "end").max()) if len(events) else None
         viewpoint = self.drawn_on(query, span) if query and span else None
-        firsts = group_starts(self._holders(column(events, "start"))).tolist() or [0]
+        firsts = group_starts(self.day_numbers(column(events, "start"))).tolist() or [0]
 
         def of_day(rows: tuple[int, int]) -> tuple[np.ndarray, ...]:
             own = events.slice(rows[0], rows[1] - rows[0])
-            paths = event_paths(own, self._paths(column(own, "pieces")))
+            paths = event_paths(own, self.piece_paths(column(own, "pieces")))
             numbers, *others = work(own, viewpoint.paths(paths) if viewpoint else paths)
             return numbers + rows[0], *others
 
-        days = self._each_day(of_day, list(zip(firsts, [*firsts[1:], len(events)], strict=True)))
+        days = self.each_day(of_day, list(zip(firsts, [*firsts[1:], len(events)], strict=True)))
         return [np.concatenate(parts) for parts in zip(*days, strict=True)]
 
     def paths(self, events: pa.Table) -> Paths:
         """The paths of a few events. `over_paths` needs less memory for many."""
         owners, times, places = self.over_paths(events, lambda _, paths: paths[1:])
         return Paths(np.searchsorted(owners, np.arange(len(events) + 1)), owners, times, places)
-
-    def _paths(self, pieces: np.ndarray) -> pa.Table:
-        """The `PATHS` of at least these pieces. Older segments have none stored, but have their boxes."""
-        days = (self._days[number] for number in np.unique(self._holders(pieces // PIECES_AN_INSTANT)))
-        stored = concatenate(PATHS, (self._stored_paths(day) for day in days))
-        times = np.sort(pieces[~np.isin(pieces, column(stored, "piece"))]) // PIECES_AN_INSTANT
-        segments = self.segments(Period(times[0], times[-1] + 1)) if len(times) else []
-        segments = [s for s in segments if np.ptp(np.searchsorted(times, [s.start, s.stop]))]
-        derived = fetch_all(
-            self.ledger.root, lambda s: simplified(s.table("boxes"), np.array(s.source_shape[::-1])), segments
-        )
-        return concatenate(PATHS, [stored, *derived])
-
-    def _read_paths(self, day: str) -> pa.Table:
-        about = self.record["days"][day]
-        stored = not about["complete"] or "paths" in about.get("tables", ())
-        return concatenate(PATHS, [self.table(day, "paths") if stored else None, self.splits.paths(day)])
-
-    def suppressed(self, period: Period = ALL_TIME) -> pa.Table:
-        """The spells of change that were judged not to be objects."""
-        spells = concatenate(SUPPRESSED, self.tables("suppressed", period))
-        within = map(period.overlaps, spells["start"].to_pylist(), spells["end"].to_pylist())
-        return take(spells, np.flatnonzero(list(within)))
-
-    def files_at(self, times: np.ndarray | list[int]) -> tuple[list[str | None], np.ndarray]:
-        """The file that holds each moment, and the microseconds from its first frame."""
-        times = np.asarray(times, np.int64)
-        names, offsets = np.full(len(times), None), np.zeros_like(times)
-        days = self._holders(times)
-        for day in set(days.tolist()):
-            recorded = self._recorded(self._days[day])
-            starts = column(recorded, "start")
-            own = np.flatnonzero((days == day) & (times >= starts.min(initial=FOREVER)))
-            rows = np.searchsorted(starts, times[own], "right") - 1
-            names[own] = np.array(recorded["file"].to_pylist(), object)[rows]
-            offsets[own] = times[own] - column(recorded, "file_start")[rows]
-        return names.tolist(), offsets
-
-    def _holders(self, times: np.ndarray) -> np.ndarray:
-        """The number of the day whose results hold each moment."""
-        holders = np.maximum.accumulate([n * self._has_plan(n) for n in range(len(self._days))] or [0])
-        return holders[np.maximum(0, np.searchsorted(self._day_starts, times, "right") - 1)]
-
-    def _read_recorded(self, day: str) -> pa.Table:
-        """The stretches of the day's readable files."""
-        table = self.day(day).table("recorded")
-        return take(table, np.flatnonzero([state == PENDING for state in table["state"].to_pylist()]))
-
-    def timeline(self, period: Period) -> Timeline:
-        """The analysed frames around the period, from the stored index, to decode them again."""
-        first = max((day for day in self._all_days if day_start(day) <= period.start), default="")
-        before = max((day for day in self._all_days if day < first), default="")
-        near = (
-            day
-            for day, about in self._all_days.items()
-            if (day >= before or about.get("until", -FOREVER) > period.start)
-            and day_start(day) < period.stop + DAY
-        )
-        return self._timeline(tuple(near))
-
-    def _read_timeline(self, days: tuple[str, ...]) -> Timeline:
-        recordings = [
-            recording for found in load_recordings(self.ledger, days).values() for recording in found
-        ]
-        return Timeline(self.footage, recordings, self.record["settings"]["fps"], self.layer)
-
-    def clip(self, segment: Segment) -> Clip:
-        """A segment's frames, position for position, at the size of the source."""
-        timeline = self.timeline(Period(segment.start, segment.stop))
-        frames = timeline.frames(segment.start, segment.stop)[: segment.frames]
-        return Clip(
-            timeline.slices(frames), frames["time"], frames["key"], segment.source_shape, segment.space
-        )

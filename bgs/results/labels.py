@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from bgs.analysis.events import LABELS
 from bgs.analysis.schemas import column, take
-from bgs.results.camera import CameraResults
+from bgs.results.stored import StoredCamera
 from bgs.store.labels import LabelStore
 from bgs.time import DAY, day_start
 
@@ -15,15 +15,7 @@ PERSON, VEHICLE, ANIMAL, OTHER, UNKNOWN = LABELS
 LABEL_COLUMNS = ("label", "kind", "confidence")
 
 
-def labels_of(camera: CameraResults, events: pa.Table) -> pa.Table:
-    """The LABEL_COLUMNS of each of these `EVENTS`, row for row.
-
-    All three are null for an unclassified event; `kind` and `confidence` are null for an `unknown` one.
-    """
-    return stored_labels(camera, events).select(LABEL_COLUMNS)
-
-
-def stored_labels(camera: CameraResults, events: pa.Table) -> pa.Table:
+def stored_labels(camera: StoredCamera, events: pa.Table) -> pa.Table:
     """The whole stored row of each event, or a row of nulls."""
     store, starts = LabelStore(camera.ledger), column(events, "start")
     days = store.days() if len(events) else []

@@ -9,7 +9,8 @@ import numpy as np
 
 from bgs.analysis.schemas import increasing
 from bgs.numerics.labels import NOT_ANALYSED
-from bgs.results.camera import ALL_TIME, CameraResults, positions_in
+from bgs.results.camera import CameraResults
+from bgs.results.stored import ALL_TIME, positions_in
 from bgs.store.segment import Segment
 from bgs.store.tables import read_rows
 from bgs.time import FOREVER, Period

@@ -21,7 +21,8 @@ from bgs.footage.index import Damaged, FrameIndex
 from bgs.footage.timeline import FileSlice
 from bgs.numerics.frames import ranked, spread
 from bgs.numerics.labels import BACKGROUND, FOREGROUND, NOT_ANALYSED, SHADOW
-from bgs.results.camera import ALL_TIME, CameraResults, positions_in
+from bgs.results.camera import CameraResults
+from bgs.results.stored import ALL_TIME, positions_in
 from bgs.results.viewpoint import Viewpoint
 from bgs.store.segment import Segment
 from bgs.time import Period

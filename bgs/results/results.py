@@ -16,7 +16,6 @@ from bgs.results import rows
 from bgs.results.camera import CameraResults
 from bgs.results.changes import CHANGE_COLUMNS
 from bgs.results.counts import CROSSING_COLUMNS, STAY_COLUMNS
-from bgs.results.labels import labels_of
 from bgs.results.question import Question
 from bgs.results.rows import COVERAGE_COLUMNS, EVENT_COLUMNS, SUPPRESSED_COLUMNS, Row
 from bgs.store import root as store_root
@@ -51,9 +50,7 @@ class Results:
         self._layers: dict[str, list[CameraResults]] = {}
         for name, record in records.items():
             count = max((len(day.get("layers", ())) for day in record["days"].values()), default=0)
-            layers = (
-                CameraResults(self.root, self.about, record, layer, labels_of) for layer in range(1 + count)
-            )
+            layers = (CameraResults(self.root, self.about, record, layer) for layer in range(1 + count))
             self._layers[name] = [layer for layer in layers if layer.record["days"] or not layer.layer]
 
     def __repr__(self) -> str:

@@ -13,7 +13,8 @@ from bgs.analysis.events import SHAPES, EventQuery
 from bgs.analysis.geometry import corners, region_mask, rescaled, shape_mask
 from bgs.analysis.schemas import column
 from bgs.numerics.causes import CLOCK, LIGHTING, RESTLESS, SCREEN, SHAKE
-from bgs.results.camera import ALL_TIME, CameraResults, Matches
+from bgs.results.camera import CameraResults, Matches
+from bgs.results.stored import ALL_TIME
 from bgs.store.segment import Segment
 from bgs.text import total_duration
 from bgs.time import SECOND, Period

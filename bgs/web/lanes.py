@@ -14,7 +14,8 @@ from bgs.analysis.coverage import ANALYSED, PENDING, Stretch
 from bgs.analysis.schemas import column
 from bgs.analysis.tables import OVERVIEW_STEP
 from bgs.engine.summary import stretches
-from bgs.results.camera import ALL_TIME, CameraResults
+from bgs.results.camera import CameraResults
+from bgs.results.stored import ALL_TIME
 from bgs.store.ledger import DayLedger, fetch_all
 from bgs.store.records import DayRecord
 from bgs.time import SECOND, Period

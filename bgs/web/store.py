@@ -12,8 +12,9 @@ import pyarrow as pa
 from bgs.analysis.coverage import Stretch
 from bgs.analysis.events import EventQuery
 from bgs.results import pictures
-from bgs.results.camera import ALL_TIME, CameraResults, position_at
+from bgs.results.camera import CameraResults
 from bgs.results.results import Results
+from bgs.results.stored import ALL_TIME, position_at
 from bgs.store.root import folder_name
 from bgs.store.segment import Segment
 from bgs.time import Period
