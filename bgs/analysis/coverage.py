@@ -1,4 +1,4 @@
-"""Accounting for every moment of a camera: analysed, not recorded, unreadable, blind or pending."""
+"""Accounting for every moment of a camera: analysed, not recorded, unreadable, blind, skimmed or pending."""
 
 from __future__ import annotations
 
@@ -9,16 +9,22 @@ import numpy as np
 
 ANALYSED, NOT_RECORDED, UNREADABLE, PENDING = "analysed", "not recorded", "unreadable", "pending"
 BLIND = "blind"  # it decodes, but shows nothing usable
+SKIMMED = "skimmed"  # `--quick` looked at its keyframes only
 
 
 class Stretch(NamedTuple):
-    """Time in one state. Unreadable and blind time has a file and a cause."""
+    """Time in one state. Unreadable and blind time has a file and a cause; skimmed time, a cause."""
 
     start: int
     stop: int
     state: str
     file: str | None = None
     cause: str | None = None
+
+
+def skim_cause(longest: int) -> str:
+    """What skimming may miss, given the microseconds between keyframes. The worst of these sorts last."""
+    return f"anything shorter than {-(-max(1, longest - 10_000) // 100_000) / 10:g} s may be missed"
 
 
 def uppermost(edges: np.ndarray, intervals: Iterable[Sequence]) -> list[int]:
@@ -34,7 +40,7 @@ def account(
 ) -> list[Stretch]:
     """The state of recorded time. `recorded` is PENDING or UNREADABLE, later stretches over earlier ones.
 
-    `damage` is the UNREADABLE and BLIND time that analysis met.
+    `damage` is the UNREADABLE, BLIND and SKIMMED time among the analysed.
     An unreadable file whose length is unknown, or whose time another covers, is kept as an instant.
     """
     edges = np.unique(
@@ -48,7 +54,8 @@ def account(
         if recorded[file].state == UNREADABLE:
             rows.append(recorded[file]._replace(start=start, stop=stop))
         elif lost >= 0:
-            rows.append(damage[lost]._replace(start=start, stop=stop, file=recorded[file].file))
+            name = None if damage[lost].state == SKIMMED else recorded[file].file
+            rows.append(damage[lost]._replace(start=start, stop=stop, file=name))
         else:
             rows.append(Stretch(start, stop, ANALYSED if done >= 0 else PENDING))
     listed = {row[2:] for row in rows}
@@ -74,7 +81,7 @@ def with_gaps(
 
 def worst(layers: Sequence[Sequence[Stretch]]) -> list[Stretch]:
     """Several layers' coverage as one. A moment is analysed only if it is in each that recorded it."""
-    order = (NOT_RECORDED, ANALYSED, BLIND, PENDING, UNREADABLE)
+    order = (NOT_RECORDED, ANALYSED, SKIMMED, BLIND, PENDING, UNREADABLE)
     return with_gaps(sorted((row for rows in layers for row in rows), key=lambda r: order.index(r.state)), ())
 
 

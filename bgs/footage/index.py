@@ -38,6 +38,7 @@ class Damaged(NamedTuple):
     cause: str
     transient: bool = False  # the storage would not give the file, so it deserves another try
     blind: bool = False  # it decodes, but shows nothing
+    skimmed: bool = False  # `--quick` did not decode it
 
 
 DELETED = Damaged("the file is gone", transient=True)

@@ -213,6 +213,13 @@ class WindowMethod(Method):
         depend on where `frames` starts or stops.
         """
 
+    def skim(self, model: State, clip: Clip, frames: Sequence[int]) -> Iterator[np.ndarray]:
+        """For `--quick`: a mask for each of these separate frames, not 0 wherever it may show an object.
+
+        They may lie a few seconds outside the window. Override it to be faster, or readier to doubt.
+        """
+        return (next(self.label(model, clip, range(frame, frame + 1), Save())).mask[0] for frame in frames)
+
 
 class BatchMethod(Method):
     """Decomposes a window of frames as one blocked matrix. Windows share nothing."""

@@ -16,6 +16,7 @@ class DamageRun(TypedDict):
     cause: str
     transient: NotRequired[bool]
     blind: NotRequired[bool]  # as given by `Segment.damage`; a record lists these apart
+    skimmed: NotRequired[bool]  # likewise
 
 
 class Idle(TypedDict, total=False):
@@ -40,6 +41,7 @@ class Summary(TypedDict, total=False):
 
     unreadable: int  # stretches
     blind: int
+    skimmed: int
     knocks: list[int]  # when the camera was moved for good
     coverage: list[Any] | None  # its rows, if they are few
     overview: dict[str, Any]
@@ -55,6 +57,7 @@ class DayRecord(Summary, total=False):
     until: int  # where the frames of the files that start on this day end
     gone: int  # recordings whose results outlive their files
     retry: bool  # the storage would not give some file
+    fillable: bool  # some skimmed time has footage left
     generation: int  # the camera's, when the day last changed
     planned: bool  # the plan is of the current listing
     published: bool  # there is a plan, of whatever listing

@@ -13,6 +13,7 @@ from bgs.location import Location
 from bgs.store.arrays import METADATA, DamagedStore, read_json, write_group
 
 FORMAT = 1
+SKIMMED_FORMAT = 1.1  # refused by releases that would take skimmed time for analysed
 LIBRARIES = ("av", "dask", "numba", "numpy", "pyarrow", "zarr")
 _DEVICE = re.compile(r"(?i)con|prn|aux|nul|(?:com|lpt)\d")  # Windows refuses these, with any suffix
 Kind = Literal["results", "tiles", "model"]
@@ -25,7 +26,7 @@ def describe(root: Location) -> dict[str, Any] | None:
     except DamagedStore:
         return None
     about = metadata.get("attributes", {}).get("bgs") if isinstance(metadata, dict) else None
-    if about and about["format"] > FORMAT:
+    if about and about["format"] > SKIMMED_FORMAT:
         raise BgsError(f"{root} has format {about['format']}, from a newer bgs than this one: upgrade bgs")
     return about
 

@@ -101,12 +101,12 @@ class Segment:
         return (None if frame in lost else self.extra(name).read(frame)[0] for frame in frames)
 
     def damage(self) -> dict[int, DamageRun]:
-        """Why each frame that has no mask has none, by position: it is unreadable, or blind."""
+        """Why each frame that has no mask has none, by position: it is unreadable, blind or skimmed."""
         record = self.record()
         if record is None:
             raise DamagedStore(self.record_location, "missing")
-        runs = [*record["damage"], *(run | {"blind": True} for run in record.get("blind", ()))]
-        return {frame: run for run in runs for frame in range(*run["frames"])}
+        apart = (run | {kind: True} for kind in ("blind", "skimmed") for run in record.get(kind, ()))
+        return {frame: run for run in (*record["damage"], *apart) for frame in range(*run["frames"])}
 
     def table_location(self, name: str) -> Location:
         """Where one of its tables is."""

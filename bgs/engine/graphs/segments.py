@@ -59,7 +59,7 @@ class Sink:
 
     @cached_property
     def inherited(self) -> dict[int, tuple[Segment, int] | Damaged]:
-        """For each frame that a donor could read: that segment and its position there, or why it is blind."""
+        """For each frame that a donor has: that segment and its place there, or why it has no mask."""
         found: dict[int, tuple[Segment, int] | Damaged] = {}
         for old, interval, lag, _ in reversed(self.donors):
             with suppress(DamagedStore):
@@ -79,6 +79,8 @@ class Sink:
                         found[frame] = old, int(there[frame])
                     elif run.get("blind"):
                         found[frame] = Damaged(run["cause"], blind=True)
+                    elif run.get("skimmed"):
+                        found[frame] = Damaged(run["cause"], skimmed=True)
         return found
 
     def complete(
@@ -86,11 +88,11 @@ class Sink:
     ) -> None:
         """Write the tables and the completion record."""
         edges = [*self.times.tolist(), self.segment.stop]
-        runs: dict[str, list[DamageRun]] = {"damage": [], "blind": []}
+        runs: dict[str, list[DamageRun]] = {"damage": [], "blind": [], "skimmed": []}
         for (_, why), members in groupby(enumerate(sorted(damage)), lambda p: (p[1] - p[0], damage[p[1]])):
             frames = [frame for _, frame in members]
             first, stop = frames[0], frames[-1] + 1
-            runs["blind" if why.blind else "damage"].append(
+            runs["blind" if why.blind else "skimmed" if why.skimmed else "damage"].append(
                 DamageRun(
                     frames=[first, stop],
                     start=edges[first],
@@ -165,7 +167,8 @@ def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged
         earlier = sink.inherited.get(frame) if isinstance(output, Damaged) and not output.blind else None
         donor = ""
         if isinstance(earlier, Damaged):
-            output = earlier
+            deleted = isinstance(output, Damaged) and output.cause == DELETED.cause
+            output = earlier if earlier.blind or deleted else output  # else a skimmed frame proves unreadable
         elif earlier:
             with suppress(DamagedStore):
                 output = stored.read(*earlier)

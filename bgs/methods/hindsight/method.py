@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from bgs.methods.base import Clip, Output, Save, State, WindowMethod
-from bgs.methods.hindsight import sampling, views
+from bgs.methods.hindsight import sampling, skimming, views
 from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.labelling import Comparer, Labeller, not_analysed
 from bgs.methods.hindsight.model import fit
@@ -70,6 +70,9 @@ class Hindsight(Settings, WindowMethod):
             return (not_analysed(grid, save) for _ in clip.read(frames))
         kind = MovingLabeller if "in_place" not in model else AlertLabeller if self.follow else Labeller
         return kind(model, grid, self, save).outputs(clip, frames)
+
+    def skim(self, model: State, clip: Clip, frames: Sequence[int]) -> Iterator[np.ndarray]:
+        return skimming.masks(model, self._grid(clip), self, clip, frames)
 
     def _grid(self, clip: Clip) -> Grid:
         return Grid(clip.shape, clip.space, self.colour_for(clip.space))
