@@ -146,6 +146,33 @@ def day_course(segments: Iterable[Outline]) -> dict[str, pa.Table]:
     }
 
 
+def positions(rests: Iterable[Rest], shape: Shape) -> list[np.ndarray]:
+    """For each position of the camera, the start and stop of each of its stays there."""
+    found: list[tuple[Rest, list[list[int]]]] = []
+    for rest in rests:
+        stays = next((stays for first, stays in reversed(found) if _same_place(first, rest, shape)), None)
+        if stays is None:
+            found.append((rest, [[rest.start, rest.stop]]))
+        elif rest.start - stays[-1][1] <= 2 * STEP:
+            stays[-1][1] = rest.stop
+        else:
+            stays.append([rest.start, rest.stop])
+    return [np.array(stays) for _, stays in found]
+
+
+def drift(course: Course, times: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """How fast the ground at each point crossed the screen just before its time, in pixels a second."""
+    now, before = (
+        course.times.searchsorted(at).clip(max=len(course.times) - 1) for at in (times, times - STEP)
+    )
+    joined = (course.views[now] == course.views[before]) & (course.views[now] >= 0) & (before < now)
+    now, before, speeds = now[joined], before[joined], np.zeros(points.shape)
+    back = np.linalg.solve(course.matrices[before], course.matrices[now])
+    moves = points[joined] - project(back, points[joined, None])[:, 0]
+    speeds[joined] = moves * SECOND / (course.times[now] - course.times[before])[:, None]
+    return speeds
+
+
 def _rests(course: Course, shape: Shape) -> list[Rest]:
     times, views, matrices = (each[group_starts(course.times // STEP)] for each in course)
     placed = (views[1:] == views[:-1]) & (views[1:] >= 0)

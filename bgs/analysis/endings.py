@@ -16,8 +16,11 @@ STILL = 0.1  # of its own size a second
 WHOLE = 0.5  # of its peak box; less at the edge is the last of something that leaves
 
 
-def ended(tracks: pa.Table, stops: np.ndarray) -> np.ndarray:
-    """The reason for the end of each track, given the times, in order, at which analysed footage stops."""
+def ended(tracks: pa.Table, stops: np.ndarray, ground: np.ndarray | float = 0) -> np.ndarray:
+    """The reason for the end of each track, given the times, in order, at which analysed footage stops.
+
+    Under a camera that moves, the `ground` below each crosses the screen by so many pixels a second.
+    """
     end, box, size = (column(tracks, name) for name in ("end", "last_box", "source_size"))
     frame = end - column(tracks, "last_time")
     stops = np.append(stops, FOREVER).astype(np.int64)
@@ -29,7 +32,7 @@ def ended(tracks: pa.Table, stops: np.ndarray) -> np.ndarray:
         axis=1
     )
     area, peak = box[:, 2:].prod(axis=1), column(tracks, "peak_box")[:, 2:].prod(axis=1)
-    still = np.hypot(*(velocity * size).T) < STILL * np.sqrt(area)
+    still = np.hypot(*(velocity * size - ground).T) < STILL * np.sqrt(area)
     return np.select(
         [watched < frame, at_edge & ~(still & (area >= WHOLE * peak)), watched < MAX_GAP, still],
         [FOOTAGE_ENDED, LEFT, FOOTAGE_ENDED, STOPPED],

@@ -21,7 +21,7 @@ from bgs.analysis.schemas import column, group_starts, take
 from bgs.errors import UsageError
 from bgs.results.labels import LABEL_COLUMNS, stored_labels
 from bgs.results.stored import ALL_TIME, StoredCamera
-from bgs.results.viewpoint import Viewpoint
+from bgs.results.viewpoint import Viewpoint, ground_speeds
 from bgs.time import HOUR, SECOND, Period, parse_zone
 
 
@@ -106,12 +106,10 @@ class CameraResults(StoredCamera):
         """Why each event ended."""
         if not len(events):
             return []
-        coverage = self.coverage(
-            Period(column(events, "last_time").min(), column(events, "end").max() + HOUR)
-        )
-        return endings.ended(
-            events, np.array([row.stop for row in coverage if row.state == ANALYSED])
-        ).tolist()
+        period = Period(column(events, "last_time").min(), column(events, "end").max() + HOUR)
+        stops = np.array([row.stop for row in self.coverage(period) if row.state == ANALYSED])
+        ground = ground_speeds(events, self.each_segment(period)) if self.scenes(period) else 0
+        return endings.ended(events, stops, ground).tolist()
 
     def crossings(self, events: pa.Table, query: EventQuery) -> passages.Crossings:
         """When these events cross the query's line, in its direction if it has one."""

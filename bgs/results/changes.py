@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from bgs.analysis.bins import time_within
 from bgs.analysis.changes import NOBODY, find_changes
+from bgs.analysis.courses import STEP
 from bgs.analysis.coverage import ANALYSED
 from bgs.analysis.events import SMALL, EventQuery
 from bgs.analysis.geometry import areas, boxes_from, shape_mask
@@ -38,7 +39,14 @@ def change_rows(
     if not len(events) or not len(analysed):
         return []
     found = Halts(*camera.over_paths(events, lambda _, paths: halts(paths)))
-    changes = find_changes(events, found, analysed, camera.paths)
+    changes = sorted(
+        (
+            change
+            for own, spans in _by_position(camera, history, events, analysed)
+            for change in find_changes(events, found.take(own[found.events]), spans, camera.paths)
+        ),
+        key=lambda change: change.time,
+    )
     if not (changes := [change for change in changes if period.start <= change.time < period.stop]):
         return []
     times, kinds, places, owners, witnesses = map(np.array, zip(*changes, strict=True))
@@ -74,6 +82,21 @@ def change_rows(
         offset_s=seconds(offsets),
     )
     return as_rows(table)
+
+
+def _by_position(
+    camera: CameraResults, period: Period, events: pa.Table, analysed: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each position of the camera: the events throughout which it stays there, and the analysed spans."""
+    if not (scenes := camera.scenes(period)):
+        yield np.ones(len(events), bool), analysed
+        return
+    start, last = column(events, "start"), column(events, "last_time")
+    for stays in scenes.positions(camera.each_segment(period)):
+        spans = np.vstack([analysed.clip(*stay) for stay in stays])
+        within = time_within(stays, start, last)
+        if (own := (within > 0) & (within + STEP > last - start)).any():
+            yield own, spans[spans[:, 0] < spans[:, 1]]
 
 
 def fading(cameras: Iterable[CameraResults]) -> list[str]:

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from bgs.analysis import reprojection
+from bgs.analysis import courses, reprojection
 from bgs.analysis.activity import HEAT_SHAPE
 from bgs.analysis.coverage import BLIND, Stretch
 from bgs.analysis.geometry import Polygon, areas, corners
@@ -58,13 +58,26 @@ class Scenes:
     def course(self, segment: Segment) -> Course:
         """A segment's course, with scenes for its views."""
         own = segment.course() or Course.fixed(segment.times())
-        placed = self._placed[max(0, int(self._starts.searchsorted(segment.start, "right")) - 1)]
         scenes, maps = np.full_like(own.views, -1), np.full(own.matrices.shape, np.nan)
         for view in np.unique(own.views[own.views >= 0]).tolist():
-            if placement := placed.get((segment.start, view), placed.get(None)):
+            if placement := self._placement(segment, view):
                 frames = own.views == view
                 scenes[frames], maps[frames] = placement.scene, placement.matrix @ own.matrices[frames]
         return Course(own.times, scenes, maps)
+
+    def positions(self, segments: Iterable[Segment]) -> list[np.ndarray]:
+        """For each position that the camera rests in, the start and stop of each of its stays there."""
+        rests, shape = [], (1, 1)
+        for segment in segments:
+            shape = segment.source_shape
+            for rest in courses.outline(segment.start, segment.stop, shape, segment.course(), None).rests:
+                if placed := self._placement(segment, rest.view):
+                    rests.append(rest._replace(view=placed.scene, matrix=placed.matrix @ rest.matrix))
+        return courses.positions(rests, shape)
+
+    def _placement(self, segment: Segment, view: int) -> Placement | None:
+        placed = self._placed[max(0, int(self._starts.searchsorted(segment.start, "right")) - 1)]
+        return placed.get((segment.start, view), placed.get(None))
 
 
 @dataclass(frozen=True)
@@ -160,6 +173,17 @@ class Viewpoint:
                 if cause and start < stop
             ]
         return found
+
+
+def ground_speeds(events: pa.Table, segments: Iterable[Segment]) -> np.ndarray:
+    """How fast the ground under each event's last box crossed the screen, in source pixels a second."""
+    times, boxes = column(events, "last_time"), column(events, "last_box")
+    speeds = np.zeros((len(events), 2))
+    for segment in segments:
+        rows = np.flatnonzero((times >= segment.start) & (times < segment.stop))
+        if len(rows) and (course := segment.course()):
+            speeds[rows] = courses.drift(course, times[rows], boxes[rows, :2] + boxes[rows, 2:] / 2)
+    return speeds
 
 
 def _known(segment: Segment, position: int, points: np.ndarray) -> float:

@@ -132,3 +132,14 @@ def test_a_sudden_turn_does_not_give_one_object_the_track_of_another():
     )
     ends = [(row["first_box"][0], row["last_box"][0]) for row in tables["tracks"].to_pylist()]
     assert sorted(ends) == [(45, 14), (85, 54)]
+
+
+def test_what_the_camera_follows_has_not_come_to_rest(client, tmp_path):
+    # It keeps the square in one place on the screen for 12 s. Another is put down once it has stopped.
+    maps = [aim(200 + np.clip(frame - 15, 0, 60)) for frame in range(160)]
+    places = {frame: 190 + (frame - 15) for frame in range(15, 75)}
+    places |= {frame: max(300 - 4 * (frame - 100), 272) for frame in range(100, 160)}
+    write_video(tmp_path / "in" / "yard-2026-06-01_12-00-00.mp4", film(maps, places)[0], FPS, g=5, crf=15)
+    results = bgs.run(tmp_path / "in", tmp_path / "out", client=client, parameters={"samples": 12})
+    assert [row["ended"] for row in results.event_rows()] == ["lost", "footage ended"]
+    assert [(row["change"], round(row["offset_s"])) for row in results.ask().changes()] == [("appeared", 21)]
