@@ -62,7 +62,8 @@ def test_imports_only_go_down():
     [
         ({"distributed"}, {"engine", "web", "evaluation", "api", "detached", "internals"}),
         ({"av"}, {"footage", "exports"}),
-        ({"torch", "transformers", "huggingface_hub"}, {"classification"}),
+        ({"torch"}, {"classification", "numerics"}),
+        ({"transformers", "huggingface_hub"}, {"classification"}),
         ({"click"}, {"cli"}),
         ({"fsspec", "s3fs"}, {"location"}),
     ],

@@ -1,4 +1,4 @@
-"""Robust PCA of a plain NumPy or Dask matrix."""
+"""Robust PCA of a plain NumPy, Dask or torch matrix."""
 
 from __future__ import annotations
 
@@ -12,9 +12,21 @@ import numpy as np
 
 from bgs.errors import UsageError
 from bgs.numerics.blocked import Block, Blocked, LocalBlocked
+from bgs.numerics.devices import (
+    CPU,
+    TORCH_CPU,
+    beside,
+    cast,
+    device_name,
+    dtype_of,
+    empty,
+    is_tensor,
+    require_device,
+    using,
+)
 from bgs.numerics.rpca import Progress, decompose, find_solver
 from bgs.numerics.rpca.operators import peak
-from bgs.numerics.rpca.panels import cut_matrix
+from bgs.numerics.rpca.panels import cut_matrix, device_bytes, drain, rescale
 from bgs.numerics.rpca.problem import Problem, Split
 from bgs.numerics.threads import blas_threads_as_pool
 
@@ -43,30 +55,36 @@ def rpca(
     svd: str = "full",
     max_iterations: int | None = None,
     callback: Callable[[Progress], object] | None = None,
+    device: Any = None,
 ) -> Decomposition:
     """Split a matrix D into a low-rank L and a sparse S: minimise |L|_* + weight |S|_1 with L + S = D.
 
-    `matrix` is a NumPy or Dask array, tall or wide; both parts come back of the same kind and precision
-    (float64 for integers). `solver` is it, dual, apg, ealm, ialm, ladmap or lsadm, and `svd` is full or
-    partial. `tol` bounds |D - L - S| / |D|. `weight` defaults to 1 / sqrt(the longer side). `callback` is
-    given a `Progress` after each iteration. A solver that stops short of `tol` returns what it has, with a
-    `ConvergenceWarning`.
+    `matrix` is a NumPy or Dask array or a torch tensor, tall or wide; both parts come back of the same kind
+    and precision (float64 for integers). `solver` is it, dual, apg, ealm, ialm, ladmap or lsadm, and `svd` is
+    full or partial. `tol` bounds |D - L - S| / |D|. `weight` defaults to 1 / sqrt(the longer side).
+    `callback` is given a `Progress` after each iteration. A solver that stops short of `tol` returns what it
+    has, with a `ConvergenceWarning`. `device` is cpu, cuda, cuda:NUMBER or torch-cpu; by default, where the
+    matrix is.
     """
     chosen = find_solver(solver, svd)
     _check_positive(Real, tol=tol, weight=1 if weight is None else weight)
     _check_positive(Integral, max_iterations=1 if max_iterations is None else max_iterations)
     lazy = hasattr(matrix, "dask")
     matrix = _checked(matrix, lazy)
-    dtype = matrix.dtype if matrix.dtype.kind == "f" else np.dtype(np.float64)
+    device = device_name(_home(matrix) if device is None else device)
+    dtype = dtype_of(matrix) if dtype_of(matrix).kind == "f" else np.dtype(np.float64)
     working = np.dtype(np.float32 if dtype.itemsize <= 4 and tol >= FLOAT32_TOL else np.float64)
 
     def solve(blocks: Blocked) -> None:
+        if isinstance(blocks, LocalBlocked):
+            needed = device_bytes(blocks.frames * blocks.pixels, working.itemsize * (1 + chosen.arrays))
+            require_device(device, needed, "pass a smaller matrix")
         peaks = blocks.map(_peak)
         if not all(map(isfinite, peaks)):
             raise UsageError("the matrix holds NaN or infinity")
         # Scaling by a power of two is exact, and keeps squares within range.
         exponent = frexp(max(peaks))[1]
-        blocks.map(cut_matrix, working, -exponent)
+        blocks.map(cut_matrix, working, -exponent, device)
         problem = Problem(blocks, working, tol=float(tol), weight=weight, partial=svd == "partial")
         progress, split = decompose(problem, chosen, max_iterations, callback)
         if not progress.converged:
@@ -91,11 +109,26 @@ def _check_positive(kind: type, **values: Any) -> None:
             )
 
 
+def _home(matrix: Any) -> str:
+    if not is_tensor(matrix):
+        return CPU
+    return TORCH_CPU if matrix.device.type == CPU else str(matrix.device)
+
+
+def _checked_tensor(matrix: Any) -> Any:
+    """As float32 or float64, for which torch has every operation."""
+    if matrix.is_complex() or str(matrix.layout) != "torch.strided":
+        raise UsageError("the matrix must be a dense tensor of real numbers")
+    with using(device_name(_home(matrix))):
+        single = matrix.is_floating_point() and matrix.itemsize <= 4
+        return cast(matrix.detach(), np.float32 if single else np.float64)
+
+
 def _checked(matrix: Any, lazy: bool) -> Any:
     if np.ma.is_masked(matrix):
         raise UsageError("the matrix has masked entries; fill them first")
-    matrix = matrix if lazy else np.asarray(matrix)
-    if matrix.dtype.kind not in "biuf":
+    matrix = _checked_tensor(matrix) if is_tensor(matrix) else matrix if lazy else np.asarray(matrix)
+    if dtype_of(matrix).kind not in "biuf":
         raise UsageError(f"the matrix must be a dense array of real numbers, not of {matrix.dtype}")
     if matrix.ndim != 2:
         raise UsageError(f"the matrix must have two dimensions, not shape {matrix.shape}")
@@ -117,7 +150,8 @@ def block_columns(frames: int, pixels: int) -> list[range]:
 
 
 def _in_process(wide: np.ndarray, dtype: np.dtype, solve: Callable[[Blocked], None]) -> list[np.ndarray]:
-    parts = [np.empty_like(wide, dtype) for _ in Decomposition._fields]
+    with using(_home(wide)):
+        parts = [empty(wide.shape, wide) if is_tensor(wide) else np.empty_like(wide, dtype) for _ in range(2)]
     blocks = []
     for columns in block_columns(*wide.shape):
         span = np.s_[:, columns.start : columns.stop]
@@ -142,11 +176,9 @@ def _peak(block: Block) -> float:
 def _store_parts(block: Block, split: Split, dtype: np.dtype, exponent: int) -> None:
     if "parts" not in block.work:
         block.work["parts"] = [np.empty_like(block.data, dtype) for _ in Decomposition._fields]
-    panels = block.work.pop("panels")
-    while panels:
-        panel = panels.pop()
-        for whole, part in zip(block.work["parts"], split(panel), strict=True):
-            whole[panel.index] = np.ldexp(part, exponent, out=part)
+    for panel, parts in drain(block, split):
+        for whole, part in zip(block.work["parts"], parts, strict=True):
+            whole[panel.index] = beside(rescale(part, exponent), whole)
 
 
 def _part(block: Block, which: int) -> np.ndarray:

@@ -14,13 +14,15 @@ from bgs.cli.tables import format_option, show
 @format_option
 def methods(name: str | None, style: str) -> None:
     """List the methods, or describe one and its parameters."""
+    from pydantic_core import to_jsonable_python
+
     from bgs.methods import registry
 
     if name:
         kind = registry.method_class(name)
         if style == "table":
             click.echo(f"{name}: {inspect.getdoc(kind)}\n")
-        defaults = kind().model_dump(mode="json")
+        defaults = to_jsonable_python(dict(kind()))
         fields = sorted(kind.model_fields.items(), key=lambda field: field[0].startswith("clean_"))
         show(
             [{"parameter": key, "default": defaults[key], "description": f.description} for key, f in fields],

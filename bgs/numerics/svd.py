@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgs.numerics.blocked import Block, Blocked
+from bgs.numerics.devices import cast, dot, dtype_of, gram, is_tensor, triangle
 
 PANEL_PIXELS = 2048  # columns handled at a time, so that temporaries stay in cache
 GRAM_RANGE = 1e-5  # values this far below the largest keep about six digits in a Gram matrix
@@ -54,7 +55,7 @@ class Triangle:
     matrix: np.ndarray
 
     def __add__(self, other: Triangle) -> Triangle:
-        return Triangle(on_host(np.linalg.qr(np.vstack([self.matrix, other.matrix]), mode="r")))
+        return Triangle(triangle(np.vstack([self.matrix, other.matrix])))
 
     def spectrum(self, count: int | None = None) -> Spectrum:
         """The `count` largest singular values of X, or all."""
@@ -66,26 +67,20 @@ class Triangle:
 Summary = Gram | Triangle
 
 
-def on_host(array: Any) -> np.ndarray:
-    """A small result as a NumPy array, wherever its block lives."""
-    return array if isinstance(array, np.ndarray) else array.get()
-
-
 def summarise(columns: np.ndarray, exact: bool = False) -> Summary:
     """The summary of a (frames, pixels) array of any real type: TSQR's if `exact`."""
-    width = 2 * max(PANEL_PIXELS, len(columns))
+    width = columns.shape[1] if is_tensor(columns) else 2 * max(PANEL_PIXELS, len(columns))
     total: Any = None
     for first in range(0, max(1, columns.shape[1]), width):
-        panel = columns[:, first : first + width].astype(np.float64, copy=False)
-        part = Triangle(on_host(np.linalg.qr(panel.T, mode="r"))) if exact else Gram(on_host(panel @ panel.T))
+        panel = cast(columns[:, first : first + width], np.float64)
+        part = Triangle(triangle(panel.T)) if exact else Gram(gram(panel))
         total = part if total is None else total + part
     return total
 
 
 def rough_gram(columns: np.ndarray) -> Gram:
     """At half the cost of `summarise`, for singular values within about 1e-2 of the largest."""
-    columns = columns.astype(np.float32, copy=False)
-    return Gram(on_host(columns @ columns.T).astype(np.float64))
+    return Gram(gram(cast(columns, np.float32)).astype(np.float64))
 
 
 def owned_columns(block: Block) -> np.ndarray:
@@ -120,4 +115,4 @@ def pixel_vectors(columns: np.ndarray, spectrum: Spectrum) -> np.ndarray:
     values, vectors = spectrum
     null = values <= values[0] * len(vectors) * np.finfo(np.float64).eps
     projection = vectors.T / np.where(null, np.inf, values)[:, None]
-    return np.asarray(projection, np.result_type(columns.dtype, np.float32), like=columns) @ columns
+    return dot(projection, cast(columns, np.result_type(dtype_of(columns), np.float32)))

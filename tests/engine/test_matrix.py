@@ -154,6 +154,6 @@ def test_threads_and_dask_give_the_same_bits():
         np.testing.assert_array_equal(da.compute(*found), expected)
 
 
-def test_numpy_input_does_not_import_dask():
-    code = "import sys, bgs; bgs.rpca([[1, 2], [2, 4]], 'apg'); sys.exit('dask' in sys.modules)"
+def test_numpy_input_imports_neither_dask_nor_torch():
+    code = "import sys, bgs; bgs.rpca([[1, 2], [2, 4]], 'apg'); assert not {'dask', 'torch'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

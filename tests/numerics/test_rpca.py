@@ -104,8 +104,8 @@ def corrupted(frames=24, pixels=90):
     return low + (random.random(low.shape) < 0.05) * random.uniform(-9, 9, low.shape)
 
 
-def low_ranks(steps, matrix, wrap=np.asarray, count=STEPS):
-    blocks = [Block(wrap(part), range(0), range(0)) for part in np.array_split(matrix, 3, axis=1)]
+def low_ranks(steps, matrix, count=STEPS):
+    blocks = [Block(part, range(0), range(0)) for part in np.array_split(matrix, 3, axis=1)]
     blocked = LocalBlocked(blocks, matrix.shape[1])
     blocked.map(cut_matrix, FLOAT, 0)
     for step in islice(steps(Problem(blocked, FLOAT, tol=1e-7)), count):
@@ -128,63 +128,6 @@ def test_lbd_on_the_small_factor_equals_lbd_on_the_matrix():
     for found, low in zip(steps, plain_lbd(matrix / 2, 1.1, 0.61), strict=False):
         np.testing.assert_allclose(found, 2 * low, atol=1e-6)
     assert low.any()
-
-
-class Foreign(np.lib.mixins.NDArrayOperatorsMixin):
-    """Like an array on another device: NumPy's functions accept it, but it never mixes with host arrays."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def get(self):
-        return self.array
-
-    def __array__(self, *args, **kwargs):
-        raise TypeError("implicit copy to the host")
-
-    def __array_ufunc__(self, ufunc, method, *args, **kwargs):
-        return self._call(getattr(ufunc, method), args, kwargs)
-
-    def __array_function__(self, function, types, args, kwargs):
-        if function is np.asarray:
-            return Foreign(np.asarray(*args, **kwargs))
-        return self._call(function, args, kwargs)
-
-    def __getattr__(self, name):
-        if name.startswith("__"):
-            raise AttributeError(name)
-        found = getattr(self.array, name)
-        return (
-            (lambda *args, **kwargs: self._call(found, args, kwargs))
-            if callable(found)
-            else self._wrap(found)
-        )
-
-    def __getitem__(self, index):
-        return self._wrap(self.array[self._unwrap(index)])
-
-    def __len__(self):
-        return len(self.array)
-
-    def _call(self, function, args, kwargs):
-        return self._wrap(function(*self._unwrap(args), **{k: self._unwrap(v) for k, v in kwargs.items()}))
-
-    def _wrap(self, value):
-        return Foreign(value) if isinstance(value, np.ndarray) else value
-
-    def _unwrap(self, value):
-        assert not isinstance(value, np.ndarray), "a host array met a foreign one"
-        if isinstance(value, tuple | list):
-            return type(value)(map(self._unwrap, value))
-        return value.array if isinstance(value, Foreign) else value
-
-
-@pytest.mark.parametrize("name", SOLVERS)
-def test_solvers_run_on_another_kind_of_array(name):
-    steps = SOLVERS[name].steps
-    *_, expected = low_ranks(steps, corrupted(), count=20)
-    *_, found = low_ranks(steps, corrupted(), Foreign, count=20)
-    np.testing.assert_allclose(found.get(), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", [(2, 1, 8, 12), (2, 3, 6, 10)])

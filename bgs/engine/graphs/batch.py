@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import threading
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import cast
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -20,10 +23,18 @@ from bgs.engine.settings import CameraSettings
 from bgs.errors import UsageError
 from bgs.footage.index import Damaged
 from bgs.methods.bands import label_block, step_frames
-from bgs.methods.base import BatchMethod, Method, Output
+from bgs.methods.base import BatchMethod, Method, Output, State
 from bgs.numerics.blocked import Block, block_rows, with_halo
+from bgs.numerics.devices import CPU, require_device
 from bgs.numerics.picture import Picture, to_tile
+from bgs.store.segment import Segment
 from bgs.store.tiles import Tiles
+
+if TYPE_CHECKING:
+    from bgs.methods.robust_pca.pcp import Pursuit
+
+REMEDY = "lower --set window= or --height"
+_solving: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)  # by worker
 
 
 def require_memory(cluster: Cluster, needed: int, what: str, remedy: str) -> None:
@@ -62,6 +73,30 @@ def _open(planned: PlannedSegment, settings: CameraSettings) -> Opened:
     return surveyed(open_segment(planned, settings))
 
 
+def _on_device(method: Method | None) -> bool:
+    return getattr(method, "device", CPU) != CPU
+
+
+async def _require_devices(cluster: Cluster, method: Pursuit, segment: Segment) -> None:
+    """Before any decoding, ask the workers that would get the window whether their devices can hold it."""
+    groups = min(len(block_rows(*segment.shape)), cluster.cores)
+    entries = method.window * segment.shape[0] * segment.shape[1]
+    with cluster.tasks("device") as tasks:
+        checks = []
+        for worker, held in Counter(await tasks.pin(groups)).items():
+            needed = method.device_bytes(entries * held // groups, segment.channels)
+            checks.append(tasks.submit("check", require_device, method.device, needed, REMEDY, on=worker))
+        await tasks.wait(*checks)
+
+
+def _solve(method: BatchMethod, matrix: ClusterBlocked) -> State:
+    """Windows take turns on a worker's device, so that it needs room for only one."""
+    with ExitStack() as held:
+        for worker in sorted(set(matrix.tasks.pinned)) if _on_device(method) else ():
+            held.enter_context(_solving[worker])
+        return method.solve(matrix)
+
+
 def _decompose(run: Run, tasks: TaskGroup, opened: Opened) -> None:
     sink, context, own = opened
     method, save = cast(BatchMethod, sink.settings.method), sink.settings.save
@@ -70,7 +105,7 @@ def _decompose(run: Run, tasks: TaskGroup, opened: Opened) -> None:
         good = np.flatnonzero([entry is None for entry in damage])
         if len(good):
             matrix = load_blocks(tasks, method, clip, good)
-            solution = method.solve(matrix)
+            solution = _solve(method, matrix)
             if not solution.get("converged", True):
                 run.progress.warnings.add(
                     "a decomposition stopped short of its tolerance; its masks are approximate"
@@ -89,6 +124,8 @@ def _decompose(run: Run, tasks: TaskGroup, opened: Opened) -> None:
 
 async def _run(run: Run, tasks: TaskGroup) -> None:
     (planned,) = run.to_do
+    if _on_device(method := run.unit.settings.method):
+        await _require_devices(tasks.cluster, cast("Pursuit", method), planned.segment)
     opened = await tasks.call("open", _open, planned, run.unit.settings)
     solver = ThreadPoolExecutor(1, "bgs-solver")  # a solver is a plain function that waits for each round
     try:
@@ -98,4 +135,4 @@ async def _run(run: Run, tasks: TaskGroup) -> None:
     run.finished(planned)
 
 
-GRAPH = Graph(_run, method_memory, pinned=True, per_core=1, remedy="lower --set window= or --height")
+GRAPH = Graph(_run, method_memory, pinned=True, per_core=1, remedy=REMEDY)

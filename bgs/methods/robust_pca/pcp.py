@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from functools import partial
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from bgs.methods.robust_pca.low_rank import LowRankMethod
 from bgs.numerics.blocked import Block, Blocked
+from bgs.numerics.devices import CPU, cast, device_name, on_host
 from bgs.numerics.rpca import Solver, SolverName, Svd, decompose, find_solver
 from bgs.numerics.rpca.ialm import ialm
 from bgs.numerics.rpca.lbd import lbd
-from bgs.numerics.rpca.panels import PATCH, cut_tile
+from bgs.numerics.rpca.panels import PATCH, Panel, cut_tile, device_bytes, drain
 from bgs.numerics.rpca.problem import Problem, Split
 
 
@@ -27,6 +28,10 @@ class Pursuit(LowRankMethod):
     svd: Svd = Field("full", description="full, or partial: only as many singular values as the rank needs")
     tol: float = Field(0.01, ge=1e-5, lt=1, description="stop when |D - L - S| is this share of |D|")
     max_iterations: int = Field(0, ge=0, description="give up after this many; 0 is the solver's own limit")
+    # Left out of the stored settings, so that a job may go on with another device.
+    device: Annotated[str, BeforeValidator(device_name)] = Field(
+        CPU, exclude=True, description="where the solver runs: cpu, cuda, cuda:NUMBER or torch-cpu"
+    )
 
     @abstractmethod
     def algorithm(self) -> Solver:
@@ -40,6 +45,10 @@ class Pursuit(LowRankMethod):
     def bytes_per_pixel(self, channels: int) -> int:
         # Gathering L holds it twice as int16, which is as much as one array.
         return self.window_bytes(channels, 4 * max(1, self.algorithm().arrays))
+
+    def device_bytes(self, entries: int, channels: int) -> int:
+        """The device's memory for so many pixels of all frames: D as int16, and the solver's arrays."""
+        return device_bytes(entries * self.planes(channels), 2 + 4 * self.algorithm().arrays)
 
     def decompose(self, frames: Blocked) -> tuple[bool, int]:
         frames.map(_cut, self)
@@ -85,14 +94,16 @@ class BlockPcp(Pursuit):
 
 
 def _cut(block: Block, method: Pursuit) -> None:
-    cut_tile(block, method.matrix_shape(block), method.matrix_reader(block), method.algorithm().patch)
+    shape, read = method.matrix_shape(block), method.matrix_reader(block)
+    cut_tile(block, shape, read, method.algorithm().patch, method.device)
 
 
 def _finish(block: Block, method: Pursuit, split: Split) -> None:
-    panels, parts = block.work.pop("panels"), []
-    while panels:  # the solver's arrays go before a block's worth is allocated
-        panel = panels.pop()
-        parts.append((panel.index, np.rint(split(panel)[0]).astype(np.int16).reshape(panel.shape)))
+    def levels(panel: Panel) -> np.ndarray:
+        return on_host(cast(split(panel)[0].round(), np.int16)).reshape(panel.shape)
+
+    # The solver's arrays go before a block's worth is allocated.
+    parts = [(panel.index, part) for panel, part in drain(block, levels)]
     low_rank = np.empty(method.matrix_shape(block), np.int16)
     while parts:
         index, part = parts.pop()

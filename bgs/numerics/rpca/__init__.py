@@ -1,7 +1,8 @@
 """Robust PCA: a blocked matrix D split into a low-rank L and a sparse S.
 
 A solver is a generator of `Step`s over a `Problem`. Its work on the matrix is done by module-level
-functions of one `Panel`, whose results add, so the same code runs in process and on a cluster.
+functions of one `Panel`, whose results add, so the same code runs in process and on a cluster,
+and on NumPy's arrays or torch's.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bgs.errors import UsageError
+from bgs.numerics.devices import library
 from bgs.numerics.rpca.dual import dual
 from bgs.numerics.rpca.gradient import apg, it
 from bgs.numerics.rpca.ialm import ialm
@@ -88,4 +90,5 @@ def decompose(
 
 
 def _zero_split(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
-    return np.zeros_like(panel.values), np.zeros_like(panel.values)
+    zeros_like = library(panel.data).zeros_like
+    return zeros_like(panel.values), zeros_like(panel.values)

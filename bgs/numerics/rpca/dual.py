@@ -17,10 +17,11 @@ from statistics import median
 
 import numpy as np
 
-from bgs.numerics.rpca.operators import Largest, energy, peak
+from bgs.numerics.devices import cast, dot, library, on_host
+from bgs.numerics.rpca.operators import Largest, energy, inner, peak
 from bgs.numerics.rpca.panels import Panel
 from bgs.numerics.rpca.problem import Problem, Step
-from bgs.numerics.svd import Spectrum, Summary, on_host, pixel_vectors, summarise
+from bgs.numerics.svd import Spectrum, Summary, pixel_vectors, summarise
 
 LEAD = 1e-4  # a norm that trails the other by more than this has no cone
 NEAR_TOP = 0.99
@@ -92,23 +93,23 @@ def _project(problem: Problem, spectrum: Spectrum, edge: float, accuracy: float)
 
 
 def _measure(panel: Panel, y: np.ndarray) -> tuple[Summary, Largest, float]:
-    return summarise(y), peak(y), float(np.vdot(panel.data.astype(np.float64, copy=False), y))
+    return summarise(y), peak(y), inner(cast(panel.data, np.float64), cast(y, np.float64))
 
 
 def _start(panel: Panel, scale: float) -> tuple[Summary, Largest, float]:
     panel.zeros("low", "sparse")
-    panel["y"] = np.sign(panel.values) * scale
+    panel["y"] = library(panel.data).sign(panel.values) * scale
     return _measure(panel, panel["y"])
 
 
 def _cones(panel: Panel, top: Spectrum, edge: float) -> np.ndarray:
     panel["basis"] = pixel_vectors(panel["y"], top)
-    panel["signs"] = (panel["y"] > edge).astype(np.int8) - (panel["y"] < -edge)
+    panel["signs"] = cast(panel["y"] > edge, np.int8) - cast(panel["y"] < -edge, np.int8)
     return top.vectors.T @ on_host(panel["low"] @ panel["basis"].T)
 
 
 def _parts(panel: Panel, vectors: np.ndarray, core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low = np.asarray(vectors @ core, panel.dtype, like=panel.data) @ panel["basis"]
+    low = dot(vectors @ core, panel["basis"])
     sparse = panel.data - low
     sparse *= sparse * panel["signs"] > 0
     return low, sparse
@@ -124,7 +125,7 @@ def _direction(panel: Panel, vectors: np.ndarray, core: np.ndarray) -> Direction
     panel["low"], panel["sparse"] = _parts(panel, vectors, core)
     after = panel.residual
     change = before - after
-    return energy(after), float(np.vdot(before, change)), energy(change)
+    return energy(after), inner(before, change), energy(change)
 
 
 def _moved(panel: Panel, step: float) -> np.ndarray:

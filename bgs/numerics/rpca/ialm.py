@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgs.numerics.devices import cast, dot, empty, gram, is_tensor
 from bgs.numerics.jit import kernel
 from bgs.numerics.rpca.operators import Filter, energy, shrink, shrink_patches
 from bgs.numerics.rpca.panels import Panel
@@ -76,14 +77,14 @@ def _sparse(panel: Panel, target: np.ndarray, threshold: float, patches: bool) -
 
 
 def _start(panel: Panel, multiplier: float, threshold: float, patches: bool) -> Summary:
-    target = np.multiply(panel.data, 1 + multiplier, dtype=SINGLE)
+    target = cast(panel.data, SINGLE) * float(1 + multiplier)
     panel["x"] = target - _sparse(panel, target, threshold, patches)
     return rough_gram(panel["x"])
 
 
-def _is_plain(panel: Panel, update: Iteration) -> bool:
+def _has_kernels(panel: Panel, update: Iteration) -> bool:
     """Whether the kernels apply: S is sparse in entries, and the arrays are NumPy's."""
-    return type(panel["x"]) is np.ndarray and not update.patches
+    return not (update.patches or is_tensor(panel["x"]))
 
 
 def _with_low(panel: Panel, update: Iteration) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -91,20 +92,19 @@ def _with_low(panel: Panel, update: Iteration) -> tuple[np.ndarray, np.ndarray, 
 
     The last two are one allocation: several would go back to the system, and fault in again for each panel.
     """
-    panel["x"] = x = panel["x"].astype(update.dtype, copy=False)
+    panel["x"] = x = cast(panel["x"], update.dtype)
     *project, rebuild = update.svt.factors
     frames = len(x)
-    work = np.empty((2 * frames + update.svt.rank * len(project), x.shape[1]), x.dtype)
-    rows = np.dot(project[0], x, out=work[2 * frames :]) if project else x
-    return x, np.dot(rebuild, rows, out=work[:frames]), work[frames:]
+    work = empty((2 * frames + update.svt.rank * len(project), x.shape[1]), x)
+    rows = dot(project[0], x, out=work[2 * frames :]) if project else x
+    return x, dot(rebuild, rows, out=work[:frames]), work[frames:]
 
 
 def _split(panel: Panel, update: Iteration) -> tuple[np.ndarray, np.ndarray]:
-    if not _is_plain(panel, update):
-        low = update.svt(panel["x"])
-        target = panel.data - low + (panel["x"] - low) * update.carry
-        return low, _sparse(panel, target, update.threshold, update.patches)
     x, low, spare = _with_low(panel, update)
+    if not _has_kernels(panel, update):
+        target = panel.data - low + (x - low) * update.carry
+        return low, _sparse(panel, target, update.threshold, update.patches)
     _sparse_entries(panel.data.ravel(), x.ravel(), low.ravel(), spare.ravel(), *update.scalars)
     return low, spare[: len(x)]
 
@@ -123,15 +123,26 @@ def _advance(panel: Panel, update: Iteration, exact: bool) -> tuple[float, Summa
     small and B has a row for each singular value: in the Gram matrix of C over B every entry is rounded in
     proportion to its own size, so float32 will do, at half the cost.
     """
-    if not _is_plain(panel, update):
-        low, sparse = _split(panel, update)
-        residual = panel.data - low - sparse
-        panel["x"] = (low + residual + (panel["x"] - low) * update.carry).astype(update.dtype, copy=False)
-        return energy(residual), summarise(panel["x"], exact)
     x, low, parts = _with_low(panel, update)
-    _advance_entries(panel.data.ravel(), x.ravel(), low.ravel(), parts.ravel(), *update.scalars)
+    if _has_kernels(panel, update):
+        _advance_entries(panel.data.ravel(), x.ravel(), low.ravel(), parts.ravel(), *update.scalars)
+    else:
+        _advance_arrays(panel, update, low, parts[: len(x)])
     in_parts = update.dtype == SINGLE and len(update.svt.factors) == 2 and not exact
-    return energy(low), parts @ parts.T if in_parts else summarise(x, exact)
+    return energy(low), gram(parts) if in_parts else summarise(x, exact)
+
+
+def _advance_arrays(panel: Panel, update: Iteration, low: np.ndarray, clipped: np.ndarray) -> None:
+    """`_advance_entries` for patches or tensors."""
+    x, threshold = panel["x"], update.threshold
+    multiplier = (x - low) * update.carry
+    target = panel.data - low + multiplier
+    if update.patches:
+        clipped[:] = target - shrink_patches(target, threshold, panel.shape)
+    else:
+        clipped[:] = target.clip(-threshold, threshold)
+    x[:] = low + clipped
+    low[:] = clipped - multiplier
 
 
 @kernel

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bgs.numerics.blocked import Block, Blocked
-from bgs.numerics.svd import on_host, svd
+from bgs.numerics.svd import svd
 
 LEAST_RESIDUAL = 1.0  # one grey level: a closer fit earns no more weight
 RIDGE = 1e-6
@@ -35,7 +35,6 @@ def irls(matrix: Blocked, rank: int, tol: float, most_iterations: int) -> tuple[
 def fitted(block: Block, loadings: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     """Runs of frames, and the fit to them as (frames, pixels)."""
     basis = block.work["basis"]
-    loadings = np.asarray(loadings, like=basis)
     for run in _runs(block):
         yield run, np.dot(loadings[run], basis)
 
@@ -53,7 +52,6 @@ def _columns(block: Block) -> np.ndarray:
 
 def _start(block: Block, loadings: np.ndarray) -> None:
     data = _columns(block)
-    loadings = np.asarray(loadings, like=data)
     block.work["basis"] = sum(np.dot(loadings[run].T, data[run].astype(np.float32)) for run in _runs(block))
 
 
@@ -89,7 +87,7 @@ def _box_sum(planes: np.ndarray) -> np.ndarray:
 def _iterate(block: Block, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """Refit the basis, then return the block's share of each frame's normal equations, and of the error."""
     basis = block.work["basis"]
-    factors = np.asarray(loadings.T, like=basis)
+    factors = loadings.T
     pairs = _pairs(factors)
     normal, moments = np.zeros_like(basis, shape=(len(pairs), basis.shape[1])), np.zeros_like(basis)
     for run, _, weights, data in _weighted(block, loadings):
@@ -100,7 +98,7 @@ def _iterate(block: Block, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray
     pairs = _pairs(basis)
     rows = [(w @ pairs.T, d @ basis.T, float(r.sum())) for _, r, w, d in _weighted(block, loadings)]
     normals, sides, errors = zip(*rows, strict=True)
-    return on_host(np.concatenate(normals)), on_host(np.concatenate(sides)), sum(errors)
+    return np.concatenate(normals), np.concatenate(sides), sum(errors)
 
 
 def _pairs(factors: np.ndarray) -> np.ndarray:
@@ -114,5 +112,5 @@ def _solve(normal: np.ndarray, moments: np.ndarray) -> np.ndarray:
     ridge = RIDGE * np.einsum("nii->ni", systems) + np.finfo(np.float32).tiny
     if rank == 1:
         return moments / (systems[:, 0] + ridge)
-    systems += ridge[:, None] * np.eye(rank, like=systems)
+    systems += ridge[:, None] * np.eye(rank)
     return np.linalg.solve(systems, moments[..., None])[..., 0]

@@ -7,6 +7,7 @@ from math import exp, sqrt
 
 import numpy as np
 
+from bgs.numerics.devices import library
 from bgs.numerics.rpca.ialm import MOST_GROWTH
 from bgs.numerics.rpca.operators import Filter, energy, shrink
 from bgs.numerics.rpca.panels import Panel
@@ -18,7 +19,7 @@ ETA = 1.02  # LADMAP's linearisation; at 1 its steps are inexact ALM's
 
 def _start(panel: Panel, signs: bool, scale: float) -> tuple[()]:
     panel.zeros("low", "sparse")
-    panel["y"] = (np.sign(panel.values) if signs else panel.values) * scale
+    panel["y"] = (library(panel.data).sign(panel.values) if signs else panel.values) * scale
     return ()
 
 
@@ -51,8 +52,8 @@ def ealm(problem: Problem) -> Iterator[Step]:
 
 
 def _logarithms(panel: Panel) -> tuple[float, int]:
-    sizes = np.abs(panel.values[panel.data != 0])
-    return float(np.log(sizes).sum()), len(sizes)
+    sizes = abs(panel.values[panel.data != 0])
+    return float(library(sizes).log(sizes).sum()), len(sizes)
 
 
 def _ealm_outer(panel: Panel, step: float, mu: float, weight: float, exact: bool) -> Summary:

@@ -1,4 +1,4 @@
-"""The proximal operators that the solvers share. Arrays are (frames, pixels), of NumPy or a look-alike."""
+"""The proximal operators that the solvers share. Arrays are (frames, pixels), of NumPy or torch."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bgs.numerics.devices import beside, dot, library
 from bgs.numerics.rpca.panels import PATCH
 from bgs.numerics.svd import Spectrum
 
@@ -25,20 +26,25 @@ def peak(array: np.ndarray) -> Largest:
     return Largest(max(float(array.max()), -float(array.min())))
 
 
+def inner(left: np.ndarray, right: np.ndarray) -> float:
+    """The sum of the products of the entries of two arrays of one type."""
+    return float(library(left).vdot(left.ravel(), right.ravel()))
+
+
 def energy(array: np.ndarray) -> float:
     """The squared Frobenius norm."""
-    return float(np.vdot(array, array))
+    return inner(array, array)
 
 
 def shrink(array: np.ndarray, threshold: float) -> np.ndarray:
     """Move every entry `threshold` towards zero: the proximal operator of the L1 norm."""
     clipped = array.clip(-threshold, threshold)
-    return np.subtract(array, clipped, out=clipped)
+    return library(array).subtract(array, clipped, out=clipped)
 
 
-def group_gain(norms: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
+def group_gain(norms: np.ndarray, threshold: float) -> np.ndarray:
     """The factors that shorten vectors of these norms by `threshold`."""
-    return 1 - threshold / np.maximum(norms, np.maximum(threshold, np.finfo(norms.dtype).tiny))
+    return 1 - threshold / norms.clip(max(threshold, library(norms).finfo(norms.dtype).tiny))
 
 
 def shrink_patches(array: np.ndarray, threshold: float, shape: tuple[int, ...]) -> np.ndarray:
@@ -47,12 +53,13 @@ def shrink_patches(array: np.ndarray, threshold: float, shape: tuple[int, ...]) 
     down, across = -(-height // PATCH), -(-width // PATCH)
     tile = array.reshape(shape)
     if height % PATCH or width % PATCH:  # mirrored, so that a cut patch keeps its mean square
-        tile = np.pad(tile, ((0, 0), (0, 0), (0, -height % PATCH), (0, -width % PATCH)), mode="symmetric")
+        rows, columns = (np.pad(np.arange(side), (0, -side % PATCH), "symmetric") for side in (height, width))
+        tile = tile[:, :, beside(rows, tile)][..., beside(columns, tile)]
     strips = tile.reshape(frames, channels, down, PATCH, across * PATCH)
     columns = (strips * strips).sum(axis=(1, 3))
     squares = sum((columns[..., first::PATCH] for first in range(1, PATCH)), columns[..., ::PATCH])
-    gain = group_gain(np.sqrt(squares / (channels * PATCH**2)), array.dtype.type(threshold))
-    shrunk = strips * gain.repeat(PATCH, axis=-1)[:, None, :, None]
+    gain = group_gain((squares / (channels * PATCH**2)) ** 0.5, float(threshold))
+    shrunk = strips * library(gain).stack([gain] * PATCH, -1).reshape(frames, 1, down, 1, -1)
     return shrunk.reshape(tile.shape)[..., :height, :width].reshape(array.shape)
 
 
@@ -77,5 +84,5 @@ class Filter:
 
     def __call__(self, array: np.ndarray) -> np.ndarray:
         for factor in self.factors:
-            array = np.dot(np.asarray(factor, like=array), array)
+            array = dot(factor, array)
         return array

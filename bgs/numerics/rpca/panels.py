@@ -1,8 +1,11 @@
-"""Blocks cut into panels: runs of columns small enough that a whole iteration on one stays in cache."""
+"""Blocks cut into panels: runs of columns small enough that a whole iteration on one stays in cache.
+
+On a device they are as large as its memory can spare, since each costs a few waits and some dozen launches.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
 from itertools import product
@@ -11,9 +14,12 @@ from typing import Any
 import numpy as np
 
 from bgs.numerics.blocked import Block, add
+from bgs.numerics.devices import CPU, cast, library, to_device, using
 from bgs.numerics.svd import PANEL_PIXELS
 
 PATCH = 4  # side of the spatial blocks
+DEVICE_ENTRIES = 1 << 24  # of a panel on a device
+TEMPORARY_BYTES = 96  # for each entry of the panel that is being worked on
 
 
 @dataclass
@@ -44,7 +50,7 @@ class Panel:
     @property
     def values(self) -> np.ndarray:
         """D in the solver's precision. Read-only."""
-        return self.data.astype(self.dtype, copy=False)
+        return cast(self.data, self.dtype)
 
     @property
     def residual(self) -> np.ndarray:
@@ -54,36 +60,58 @@ class Panel:
     def zeros(self, *names: str) -> None:
         """Create arrays of zeros under these names."""
         for name in names:
-            self[name] = np.zeros_like(self.data, self.dtype)
+            self[name] = library(self.data).zeros_like(self.values)
 
 
-def cut_matrix(block: Block, dtype: np.dtype, exponent: int) -> None:
+def device_bytes(entries: int, entry_bytes: float) -> int:
+    """What a device needs for a matrix, given the bytes that D and the solver keep for each entry."""
+    return int(entries * entry_bytes + min(entries, DEVICE_ENTRIES) * TEMPORARY_BYTES)
+
+
+def rescale(array: np.ndarray, exponent: int) -> np.ndarray:
+    """Multiply by 2 ** exponent in place: in two steps, as the power itself may be out of range."""
+    array *= 2.0 ** (exponent // 2)
+    array *= 2.0 ** (exponent - exponent // 2)
+    return array
+
+
+def cut_matrix(block: Block, dtype: np.dtype, exponent: int, device: str = CPU) -> None:
     """Make the panels of a plain matrix, multiplied by 2 ** exponent."""
     frames, pixels = block.data.shape
-    width = max(PANEL_PIXELS // 2, frames)
-    block.work["panels"] = panels = []
+    width = max(PANEL_PIXELS // 2, frames) if device == CPU else max(1, DEVICE_ENTRIES // frames)
+    panels: list[Panel] = []
+    block.work.update(panels=panels, device=device)
     for first in range(0, pixels, width):
         index = np.s_[:, first : first + width]
-        data = block.data[index].astype(dtype, order="C")
-        panels.append(Panel(np.ldexp(data, exponent, out=data).view, dtype, index, data.shape))
+        data = rescale(to_device(cast(block.data[index], dtype, copy=True), device), exponent)
+        panels.append(Panel(partial(_stored, data), dtype, index, data.shape))
 
 
 def cut_tile(
-    block: Block, shape: tuple[int, ...], read: Callable[[range, range], np.ndarray], patch: int
+    block: Block, shape: tuple[int, ...], read: Callable[[range, range], np.ndarray], patch: int, device: str
 ) -> None:
     """Make float32 panels of a (frames, planes, rows, columns) tile: rectangles of whole patches.
 
-    The tile is not stored: `read(rows, columns)` gives a rectangle as (frames, entries) when it is needed.
+    `read(rows, columns)` gives a rectangle as (frames, entries). On the CPU it is read whenever it is needed,
+    to save memory. It is sent to a device once.
     """
     frames, planes, height, width = shape
-    across = min(width, patch * (PANEL_PIXELS // (patch * patch * planes)))
-    down = patch * max(1, PANEL_PIXELS // (patch * across * planes))
-    block.work["panels"] = panels = []
+    entries = PANEL_PIXELS if device == CPU else DEVICE_ENTRIES // frames
+    across = min(width, patch * (entries // (patch * patch * planes)))
+    down = patch * max(1, entries // (patch * across * planes))
+    panels: list[Panel] = []
+    block.work.update(panels=panels, device=device)
     for top, left in product(range(0, height, down), range(0, width, across)):
         rows, columns = range(height)[top : top + down], range(width)[left : left + across]
         index = np.s_[:, :, top : top + down, left : left + across]
-        size = (frames, planes, len(rows), len(columns))
-        panels.append(Panel(partial(read, rows, columns), np.dtype(np.float32), index, size))
+        reader = partial(read, rows, columns)
+        if device != CPU:
+            reader = partial(_stored, to_device(reader(), device))
+        panels.append(Panel(reader, np.dtype(np.float32), index, (frames, planes, len(rows), len(columns))))
+
+
+def _stored(data: np.ndarray) -> np.ndarray:
+    return data
 
 
 def sweep(block: Block, step: Callable[..., Any], *args: Any) -> Any:
@@ -94,4 +122,15 @@ def sweep(block: Block, step: Callable[..., Any], *args: Any) -> Any:
         panel.release()
         return result
 
-    return reduce(add, map(visit, block.work["panels"]))
+    with using(block.work["device"]):
+        return reduce(add, map(visit, block.work["panels"]))
+
+
+def drain(block: Block, read: Callable[[Panel], Any]) -> Iterator[tuple[Panel, Any]]:
+    """Each panel and what `read` makes of it. They are taken from the block, so that their arrays go."""
+    panels = block.work.pop("panels")
+    while panels:
+        panel = panels.pop()
+        with using(block.work["device"]):
+            result = read(panel)
+        yield panel, result

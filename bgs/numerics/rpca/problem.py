@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bgs.numerics.blocked import Blocked
+from bgs.numerics.devices import library
 from bgs.numerics.rpca.operators import Filter, Largest, group_gain, peak
 from bgs.numerics.rpca.panels import Panel, sweep
 from bgs.numerics.svd import Spectrum, Summary, rough_gram, summarise
@@ -99,4 +100,4 @@ def _summarise(panel: Panel) -> Summary:
 
 
 def _summarise_sign(panel: Panel) -> Summary:
-    return summarise(np.sign(panel.data))
+    return summarise(library(panel.data).sign(panel.data))
