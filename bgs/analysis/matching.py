@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgs.analysis.flows import best_pairs
 from bgs.analysis.occupancy import Flow
 from bgs.analysis.schemas import group_starts, pairs_where
 from bgs.analysis.tracklets import Blobs, Tracklets
@@ -119,7 +120,7 @@ def occlusions(
         gains[pair] += LED - buried
         if not buried and (flow.counts[way] == 1).all():  # it met nothing, so it has only turned or bent
             gains[pair] = max(gains[pair], 0.1)
-    olds, news = _best_pairs(pairs[gains > 0], gains[gains > 0], len(anchors))
+    olds, news = pairs[best_pairs(pairs[:, 0], pairs[:, 1], gains)].T.tolist()
     found = [Occlusion(old, led.get((old, new), []), new) for old, new in zip(olds, news, strict=True)]
 
     for matched, links, left, step in (
@@ -149,20 +150,6 @@ def _within_reach(starts: Sightings, ends: Sightings) -> dict[tuple[int, int], N
     first, stop = starts.seconds.searchsorted([ends.seconds, ends.seconds + HIDDEN], "right")
     olds, news = pairs_where(first, stop, near)
     return dict.fromkeys(zip(olds.tolist(), news.tolist(), strict=True))
-
-
-def _best_pairs(pairs: np.ndarray, gains: np.ndarray, count: int) -> tuple[list[int], list[int]]:
-    """The pairs of greatest total gain that use no end and no start twice."""
-    if not len(pairs):
-        return [], []
-    from scipy.sparse import coo_array, csgraph
-
-    each = np.arange(count)  # an end that is matched with none takes a column of its own
-    cells = np.append(pairs[:, 0], each), np.append(pairs[:, 1], count + each)
-    # Whole numbers, since rounding errors can keep the solver going for ever.
-    choices = coo_array((np.rint(1 + 1000 * np.append(gains, 0 * each)), cells)).tocsr()
-    olds, news = csgraph.min_weight_full_bipartite_matching(choices, maximize=True)
-    return olds[news < count].tolist(), news[news < count].tolist()
 
 
 def _reached(first: int, links: _Links, anchors: dict[int, int]) -> dict[int, int]:

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
+from bgs.analysis.flows import best_pairs
 from bgs.analysis.schemas import ranges
 from bgs.classification.crowds import Sighting
 from bgs.time import SECOND
@@ -81,7 +80,8 @@ def chains(sightings: Sequence[Sighting], size: np.ndarray) -> list[Chain]:
                 good &= steps < 2 * own.sure[side]  # a few sightings say little of much later
         for side in (olds, news) if margin else ():
             good &= costs + margin < _best_rival(side, costs)
-        found = _joined(found, _matched(olds[good], news[good], limit - costs[good], len(found)), trims)
+        good[good] = best_pairs(olds[good], news[good], limit - costs[good])
+        found = _joined(found, dict(zip(olds[good].tolist(), news[good].tolist(), strict=True)), trims)
     return found
 
 
@@ -151,15 +151,6 @@ def _best_rival(sides: np.ndarray, costs: np.ndarray) -> np.ndarray:
     rivals = firsts + (firsts == np.arange(len(order)))
     exists = np.append(sides[order], -1)[rivals] == sides[order]
     return np.where(exists, np.append(costs[order], 0)[rivals], np.inf)[np.argsort(order)]
-
-
-def _matched(olds: np.ndarray, news: np.ndarray, gains: np.ndarray, count: int) -> dict[int, int]:
-    """The links, one at most at each end, that together gain the most."""
-    each = np.arange(count)
-    cells = np.append(olds, each), np.append(news, count + each)  # or a chain ends
-    choices = coo_array((1 + np.append(gains, np.zeros(count)), cells)).tocsr()
-    pairs = zip(*min_weight_full_bipartite_matching(choices, maximize=True), strict=True)
-    return {old: new for old, new in pairs if new < count}
 
 
 def _joined(found: list[Chain], links: dict[int, int], trims: list[int]) -> list[Chain]:
