@@ -1,30 +1,103 @@
-"""Every benchmark in turn: python -m benchmarks [--data FOLDER]. Each can also be run alone."""
+"""The benchmarks, most important first, as Markdown. Each step can also be run alone.
 
+    python -m benchmarks --dvr-scan PATH      as many steps as fit in 40 minutes, on two idle cores
+    python -m benchmarks --full               all of them
+    python -m benchmarks jobs verbs           only the steps of these modules
+
+Steps that go by the clock have the machine to themselves. Those that measure accuracy or CPU time run two at
+a time. A step that fails does not stop the others.
+"""
+
+from __future__ import annotations
+
+import math
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
 
-WITH_FOOTAGE = (
-    "jobs",
-    "verbs",
-    "methods",
-    "hindsight",
-    "moving",
-    "rpca",
-    "subspace",
-    "events",
-    "tracks",
-    "classify",
-    "cluster",
-    "s3_reads",
-    "blind",
-    "scale",
-)
-GENERATED = ("catalog", "damage", "review", "questions", "histories")
+from benchmarks.common import arguments, print_table
 
-failed = []
-for name in (*WITH_FOOTAGE, *GENERATED):
-    print(f"## {name}\n", flush=True)
-    options = sys.argv[1:] if name in WITH_FOOTAGE else []
-    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options]).returncode:
-        failed.append(name)
-sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
+
+class Step(NamedTuple):
+    command: str
+    seconds: int  # expected, with the making of its footage
+    alone: bool = False
+
+    @property
+    def module(self) -> str:
+        return self.command.split()[0]
+
+
+STEPS = [
+    Step("jobs headline", 700, alone=True),
+    Step("jobs small s3 zivkovic first_run", 350, alone=True),
+    Step("questions", 60, alone=True),
+    Step("verbs growth", 350),
+    Step("methods", 300),
+    Step("hindsight", 240),
+    Step("moving", 240),
+    Step("tracks", 120),
+    Step("classify", 120),
+    Step("events", 100),
+    Step("jobs others", 110, alone=True),
+    Step("verbs sizes others", 70, alone=True),
+    Step("review", 100, alone=True),
+    Step("jobs weather", 150),
+    Step("jobs reduced", 70),
+    Step("blind --cost", 60),
+    Step("s3_reads", 120),
+    Step("subspace", 20),
+    Step("damage", 90),
+    Step("catalog", 180),
+    Step("rpca table", 150),
+    Step("rpca solvers", 140),
+    Step("blind", 400),
+    Step("rpca megapixel", 50, alone=True),
+    Step("rpca pyrpca", 50, alone=True),
+    Step("cluster cameras", 100, alone=True),
+    Step("verbs methods", 170, alone=True),
+    Step("cluster costs", 250, alone=True),
+    Step("cluster blocks", 350, alone=True),
+    Step("scale feeding", 500, alone=True),
+    Step("jobs large", 1400, alone=True),
+    Step("scale memory", 1500, alone=True),
+]
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("modules", nargs="*", help="by default all")
+    parser.add_argument("--dvr-scan", default="dvr-scan", help="the DVR-Scan program")
+    parser.add_argument("--minutes", type=float, default=40, help="start no step that would end later")
+    parser.add_argument("--full", dest="minutes", action="store_const", const=math.inf, help="no limit")
+    options = parser.parse_args()
+    if unknown := set(options.modules) - {step.module for step in STEPS}:
+        parser.error(f"there is no module {', '.join(unknown)}")
+    began = time.monotonic()
+
+    def run(step: Step) -> tuple[str, str, str]:
+        name, start = f"`python -m benchmarks.{step.command}`", time.monotonic()
+        if start - began + step.seconds > 60 * options.minutes:
+            return name, f"about {step.seconds}", "left out for lack of time"
+        command = [sys.executable, "-m", *f"benchmarks.{step.command}".split(), f"--data={options.data}"]
+        command += [f"--dvr-scan={options.dvr_scan}"] * (step.module == "jobs")
+        ended = subprocess.run(command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[1])
+        seconds, outcome = f"{time.monotonic() - start:.0f}", "FAILED" if ended.returncode else "done"
+        print(f"## {name}: {outcome} in {seconds} s\n\n{ended.stdout}", flush=True)
+        return name, seconds, outcome
+
+    rows = []
+    chosen = (step for step in STEPS if step.module in (options.modules or [step.module]))
+    for alone, steps in groupby(chosen, lambda step: step.alone):
+        with ThreadPoolExecutor(1 if alone else 2) as pool:
+            rows += pool.map(run, list(steps))
+    print_table(["step", "seconds", ""], [*rows, ["all", f"{time.monotonic() - began:.0f}", ""]])
+    sys.exit(any(outcome == "FAILED" for *_, outcome in rows))
+
+
+if __name__ == "__main__":
+    main()

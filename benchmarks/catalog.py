@@ -6,7 +6,6 @@ Targets: under 60 s and 1 GB; and with --files 100000, a peak within about 30 MB
 Each case runs in a fresh process, and its time includes the imports.
 """
 
-import argparse
 import io
 import json
 import multiprocessing
@@ -19,8 +18,6 @@ from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from datetime import datetime, timedelta
 from pathlib import Path
 from unittest.mock import patch
-
-from tabulate import tabulate
 
 from bgs.location import Entry, Location
 
@@ -45,7 +42,7 @@ def recordings(case: str, files: int) -> Iterator[tuple[str, int, datetime]]:
             yield CASES[case].format(start, start + STEP, camera, number), camera, start
 
 
-def measure(case: str, files: int, on_disk: bool) -> dict[str, object]:
+def measure(case: str, files: int, on_disk: bool) -> list[object]:
     def generated(*_: object, **__: object) -> Iterator[Entry]:
         for number, (name, _camera, _start) in enumerate(recordings(case, files)):
             yield Entry(name, 1_000_000, f'"{number:032x}"')
@@ -82,24 +79,23 @@ def measure(case: str, files: int, on_disk: bool) -> dict[str, object]:
     assert status == 0, remarks.getvalue()
     cameras = json.loads(output.getvalue())
     assert (len(cameras), sum(camera["files"] for camera in cameras)) == (CAMERAS, listed)
-    return {
-        "case": case,
-        "files": listed,
-        "listing alone, CPU s": listing_s,
-        "dry run with listing, CPU s": command_s,
-        "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
-    }
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    return [case, f"{listing_s:.1f}", f"{command_s:.1f}", peak]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    from benchmarks.common import arguments, print_table  # here, or its libraries would count in each peak
+
+    parser = arguments(__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--files", type=int, default=1_000_000)
     parser.add_argument("--on-disk", action="store_true", help="create empty files and list those")
     options = parser.parse_args()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         rows = [pool.submit(measure, case, options.files, options.on_disk).result() for case in options.cases]
-    print(tabulate(rows, headers="keys", floatfmt=".1f", intfmt=","))
+    print_table(
+        [f"{options.files:,} names", "listing them, CPU s", "the dry run, with that", "peak MB"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 python -m benchmarks.cluster blocks      matrices larger than any worker's memory limit
 python -m benchmarks.cluster costs       what an hour of footage costs, for sizing a cluster
-python -m benchmarks.cluster cameras     many cameras at once, and memory at ten times the footage (on disk)
+python -m benchmarks.cluster cameras     many cameras at once, on disk
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import logging
 import os
 import time
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ from moto.server import ThreadedMotoServer
 
 import bgs
 from benchmarks import commands
-from benchmarks.common import arguments, print_table
+from benchmarks.common import Rows, arguments, print_sections
 from benchmarks.footage import Footage
 from bgs.location import Location
 from bgs.store.models import StoredModel
@@ -32,7 +33,6 @@ from tests.processes import DaskProcesses
 
 BUCKET = "s3://bucket"
 IDLE_S = 10
-Row = tuple[str, object]
 
 
 class Requests(logging.Handler):
@@ -48,16 +48,20 @@ class Requests(logging.Handler):
         ] += 1
 
 
+REQUESTS = Requests()
+
+
 @contextmanager
-def s3_server() -> Iterator[Requests]:
-    requests, log = Requests(), logging.getLogger("werkzeug")
-    log.addHandler(requests)
+def s3_server() -> Iterator[None]:
+    """An empty BUCKET, on loopback."""
+    log = logging.getLogger("werkzeug")
+    log.addHandler(REQUESTS)
     log.setLevel(logging.INFO)
     server = ThreadedMotoServer("127.0.0.1", S3_PORT, verbose=False)
     server.start()
     Location(BUCKET).fs.mkdir(Location(BUCKET).path)
     try:
-        yield requests
+        yield
     finally:
         server.stop()
 
@@ -79,7 +83,9 @@ def peak_megabytes(pid: int) -> float:
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024 / 1e6
 
 
-def blocks(footage: Footage, requests: Requests) -> Iterator[Row]:
+def blocks(options: Namespace) -> Rows:
+    footage = Footage(options.data)
+    yield "job", "time", "largest worker", "driver", "result"
     video = footage.looped(footage.scaled(footage.motorway, "1332x750", 200), 35)
     tiles, labels, local_model = (commands.fresh(name) for name in ("tiles", "labels", "model"))
     commands.bgs("ingest", video, tiles)
@@ -90,55 +96,58 @@ def blocks(footage: Footage, requests: Requests) -> Iterator[Row]:
     commands.run(tiles, *pcp)
     commands.bgs("train", tiles, local_model, *mmc, "--labels", labels)
 
-    def on_four_workers(*command: object) -> str:
+    def on_four_workers(*command: object) -> tuple[str, ...]:
         with processes(4, "1.7GB") as cluster:
             cost = commands.bgs(*command, "--scheduler", cluster.address)
             largest = max(peak_megabytes(worker.pid) for worker in cluster.workers)
-        return (
-            f"{cost.seconds:.0f} s; largest worker {largest:.0f} MB of 1,700; driver {cost.megabytes:.0f} MB"
-        )
+        return f"{cost.seconds:.0f} s", f"{largest:,.0f} MB", f"{cost.megabytes:.0f} MB"
+
+    def verdict(same: bool) -> str:
+        return "same as one process's" if same else "DIFFERS from one process's"
 
     cost = on_four_workers("run", remote_tiles, f"{BUCKET}/pcp", *pcp)
-    same = (masks(f"{BUCKET}/pcp") == masks(commands.OUT / "results")).all()
-    yield (
-        "`pcp`, 430 megapixels of float32 (1,718 MB)",
-        f"{cost}; {'same as' if same else 'DIFFERS from'} one process",
-    )
+    same = (masks(f"{BUCKET}/pcp") == masks(commands.RESULTS)).all()
+    yield "`pcp`, 430 frames of one megapixel", *cost, verdict(same)
     cost = on_four_workers("train", remote_tiles, f"{BUCKET}/model", *mmc, "--labels", remote_labels)
-    digests = {
-        StoredModel.find(Location.parse(m), "").about["digest"] for m in (local_model, f"{BUCKET}/model")
-    }
-    verdict = "same as" if len(digests) == 1 else "DIFFERS from"
-    yield "`mmc` training, 870 megapixels and their labels (1,738 MB)", f"{cost}; {verdict} one process"
+    models = (StoredModel.find(Location.parse(model), "") for model in (local_model, f"{BUCKET}/model"))
+    same = len({model.about["digest"] for model in models}) == 1
+    yield "`mmc` training, 870 such frames and their labels", *cost, verdict(same)
 
 
-def costs(footage: Footage, requests: Requests) -> Iterator[Row]:
-    quiet = commands.fresh("quiet")
+def costs(options: Namespace) -> Rows:
+    footage, quiet, hourly = Footage(options.data), commands.fresh("quiet"), 60 / options.minutes
     (quiet / "2024-05-01/00/cam").mkdir(parents=True)
-    for minute in range(0, 20, 2):
+    for minute in range(0, options.minutes, 2):
         os.link(footage.quiet_1080p(), quiet / f"2024-05-01/00/cam/{minute:02}.00.mp4")
-    for name, archive in (("720p, busy", footage.archive(1, 120)), ("1080p, 95% quiet", quiet)):
-        job = on_two_workers(footage, upload(archive, f"{BUCKET}/{archive.name}"), requests)
-        stored = list(Location.parse(job.out).walk())
-        hourly = 3600 / 1200
-        yield f"{name}, an hour: workers' CPU", f"{job.workers * hourly:.0f} s"
-        yield (
-            "- scheduler's CPU, less idling",
-            f"{job.scheduler * hourly:.2f} s for {job.tasks * hourly:.0f} tasks",
-        )
-        yield "- driver's CPU, start-up included", f"{job.driver.cpu_seconds * hourly:.1f} s"
-        yield "- S3 requests", ", ".join(f"{n * hourly:.0f} {verb}" for verb, n in requests.counts.items())
-        size = sum(entry.size for entry in stored)
-        yield "- stored", f"{len(stored) * hourly:.0f} objects, {size * hourly / 1e6:.1f} MB"
+    yield (
+        "an hour of",
+        "workers' CPU s",
+        "scheduler's",
+        "driver's",
+        "tasks",
+        "S3 reads",
+        "writes",
+        "objects",
+        "MB",
+    )
+    for name, archive in (("busy 720p", footage.archive(1, 6 * options.minutes)), ("95% quiet 1080p", quiet)):
+        job = on_two_workers(footage, upload(archive, f"{BUCKET}/{archive.name}"))
+        counts = job.tasks, REQUESTS.counts["reads"], REQUESTS.counts["writes"]
+        stored = [entry.size for entry in Location.parse(job.out).walk()]
+        seconds = (f"{spent * hourly:.1f}" for spent in (job.workers, job.scheduler, job.driver.cpu_seconds))
+        yield name, *seconds, *(f"{n * hourly:,.0f}" for n in (*counts, len(stored), sum(stored) / 1e6))
 
 
-def cameras(footage: Footage, requests: Requests) -> Iterator[Row]:
-    for count, files in ((2, 32), (64, 1), (64, 10)):
-        job = on_two_workers(footage, footage.archive(count, files), requests, commands.fresh())
+def cameras(options: Namespace) -> Rows:
+    footage = Footage(options.data)
+    yield "footage", "frames a second", "driver", "scheduler"
+    for count, files in ((2, options.cameras // 2), (options.cameras, 1)):
+        job = on_two_workers(footage, footage.archive(count, files), commands.fresh())
+        memory = (f"{size:.0f} MB" for size in (job.driver.megabytes, job.scheduler_megabytes))
         yield (
             f"{count} cameras of {10 * files} s",
-            f"{count * files * 250 / job.driver.seconds:.0f} frames/s; driver {job.driver.megabytes:.0f} MB;"
-            f" scheduler {job.scheduler_megabytes:.0f} MB",
+            f"{count * files * 250 / job.driver.seconds:,.0f}",
+            *memory,
         )
 
 
@@ -151,7 +160,7 @@ class Spent(NamedTuple):
     scheduler_megabytes: float
 
 
-def on_two_workers(footage: Footage, source: object, requests: Requests, out: object = None) -> Spent:
+def on_two_workers(footage: Footage, source: object, out: object = None) -> Spent:
     """The default job, on processes that have run a small one already."""
     out = out or f"{source}-out"
     with processes(2, "4GB") as cluster, Client(cluster.address) as client:
@@ -164,7 +173,7 @@ def on_two_workers(footage: Footage, source: object, requests: Requests, out: ob
 
         idle_from = so_far()
         time.sleep(IDLE_S)
-        requests.counts.clear()
+        REQUESTS.counts.clear()
         before = so_far()
         driver = commands.bgs("run", source, out, "--scheduler", cluster.address)
         spent = so_far() - before - (before - idle_from) * driver.seconds / IDLE_S
@@ -173,12 +182,10 @@ def on_two_workers(footage: Footage, source: object, requests: Requests, out: ob
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("sections", nargs="*", help="blocks costs cameras")
-    options = parser.parse_args()
-    with s3_server() as requests:
-        for section in (blocks, costs, cameras):
-            if section.__name__ in (options.sections or [section.__name__]):
-                print_table((section.__name__, "measured"), section(Footage(options.data), requests))
+    parser.add_argument("--minutes", type=int, default=20, help="for `costs`; an even number below 60")
+    parser.add_argument("--cameras", type=int, default=64)
+    with s3_server():
+        print_sections(parser, blocks, costs, cameras)
 
 
 if __name__ == "__main__":

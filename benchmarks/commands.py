@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import os
 import shutil
 import sys
 import tempfile
@@ -14,17 +16,20 @@ import psutil
 
 from benchmarks.footage import FOLDER
 
-OUT = FOLDER / "out"
+OUT = FOLDER / f"out-{os.getpid()}"  # benchmarks may run side by side
+RESULTS = OUT / "results"
+atexit.register(shutil.rmtree, OUT, ignore_errors=True)
 
 
 class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
     megabytes: float
-    printed: str = ""
+    printed: str
+    said: str  # on standard error
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+        return f"{self.seconds:.1f} s, {self.megabytes:,.0f} MB"
 
 
 def measure(*command: object) -> Cost:
@@ -45,7 +50,7 @@ def measure(*command: object) -> Cost:
         if process.returncode:
             raise RuntimeError(f"{command} ended with {process.returncode}: {errors[-2000:]}")
         seconds, cpu_seconds, largest = map(float, report.read().split())
-        return Cost(seconds, cpu_seconds, max(largest, together / 1e6), printed)
+        return Cost(seconds, cpu_seconds, max(largest, together / 1e6), printed, errors)
 
 
 def bgs(*arguments: object) -> Cost:
@@ -58,10 +63,10 @@ def fresh(name: str = "results") -> Path:
     return OUT / name
 
 
-def run(source: object, *options: object, repeats: int = 1) -> Cost:
-    """The quickest of several `bgs run`s into a new folder, which is then OUT/results."""
-    return min(bgs("run", source, fresh(), *options) for _ in range(repeats))
+def run(source: object, *options: object) -> Cost:
+    """`bgs run` into a new folder, which is then RESULTS."""
+    return bgs("run", source, fresh(), *options)
 
 
-def peer(name: str, video: Path, repeats: int = 1) -> Cost:
-    return min(measure(sys.executable, "-m", "benchmarks.peers", name, video) for _ in range(repeats))
+def peer(name: str, video: Path) -> Cost:
+    return measure(sys.executable, "-m", "benchmarks.peers", name, video)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -17,12 +19,18 @@ from threadpoolctl import threadpool_limits
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SIZES = {"320x240": (240, 320), "720p": (720, 1280), "1080p": (1080, 1920)}  # as (rows, columns)
 MOTORWAY = "video/motorway-720p.mp4"
+Rows = Iterator[Sequence[object]]  # a table: its headers, and then its rows
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
     """A parser that already takes `--data`."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path, default=DATA, help="folder with labelled/ and video/")
+    parser.add_argument(
+        "--data",
+        type=lambda text: Path(text).resolve(),
+        default=DATA,
+        help="folder with labelled/ and video/",
+    )
     return parser
 
 
@@ -69,3 +77,22 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     """As Markdown. Text is printed as it is, and floats to three places."""
     cells = [[f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row] for row in rows]
     print(tabulate(cells, headers, tablefmt="github", disable_numparse=True), end="\n\n", flush=True)
+
+
+def print_sections(parser: argparse.ArgumentParser, *sections: Callable[[argparse.Namespace], Rows]) -> None:
+    """Print the tables that the command line names. One that fails keeps its rows, and the others go on."""
+    named = {section.__name__: section for section in sections}
+    parser.add_argument("sections", nargs="*", help=f"{', '.join(named)}; by default all")
+    options, failed = parser.parse_args(), False
+    if unknown := set(options.sections) - set(named):
+        parser.error(f"there is no section {', '.join(unknown)}")
+    for name in options.sections or named:
+        rows: list = []
+        try:
+            rows.extend(named[name](options))
+        except Exception:
+            traceback.print_exc()
+            failed = True
+        if rows:
+            print_table(rows[0], rows[1:])
+    sys.exit(failed)

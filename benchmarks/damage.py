@@ -1,12 +1,11 @@
 """How often a damaged packet gives a wrong picture that is not reported, for each codec.
 
-    python -m benchmarks.damage [VIDEO ...]
+    python -m benchmarks.damage
 
 Each trial harms one packet of a 4 s clip. It is a miss if a frame that is given as sound has over 0.2% of
 its pixels wrong by over 25 grey levels.
 """
 
-import argparse
 import tempfile
 from collections import Counter
 from itertools import islice, product
@@ -15,15 +14,14 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from tabulate import tabulate
 
-from benchmarks.common import DATA
+from benchmarks.common import arguments, print_table
 from bgs.footage.index import Damaged
 from tests.clips import remux, write_video
 from tests.footage.videos import HEVC, harmed, indexed, pictures
 
 FRAMES, GOP, FPS, TRIALS = 100, 50, 25, 15
-VIDEOS = [DATA / f"video/{name}.mp4" for name in ("motorway-720p", "visitors")]
+VIDEOS = ("video/motorway-720p.mp4", "video/visitors.mp4")
 HARMS = ("overwritten", "wiped", "cut")
 X265 = f"{HEVC}:keyint={GOP}:bframes=0:wpp=0"
 ENCODERS = {
@@ -47,12 +45,10 @@ def is_missed(clip: Path, truth: list, packet: int, harm: str, random: np.random
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("videos", nargs="*", metavar="VIDEO", default=VIDEOS)
-    videos, random = parser.parse_args().videos, np.random.default_rng(0)
+    data, random = arguments(__doc__).parse_args().data, np.random.default_rng(0)
     misses: dict[tuple[str, str], Counter[str]] = {}
-    for video, (codec, options) in product(videos, ENCODERS.items()):
-        with av.open(str(video)) as container, tempfile.TemporaryDirectory() as folder:
+    for video, (codec, options) in product(VIDEOS, ENCODERS.items()):
+        with av.open(str(data / video)) as container, tempfile.TemporaryDirectory() as folder:
             frames = islice(container.decode(video=0), FRAMES)
             small = (frame.to_ndarray(width=640, height=360, format="rgb24") for frame in frames)
             clip = write_video(Path(folder, f"{codec}.mp4"), small, FPS, **options)
@@ -63,9 +59,8 @@ def main() -> None:
                 packets = random.choice(FRAMES, TRIALS, p=sizes / sizes.sum())
                 count = sum(is_missed(clip, truth, packet, harm, random) for packet in packets)
                 misses.setdefault((codec, kind), Counter())[harm] += count
-    print(f"misses in {TRIALS * len(videos)} trials")
-    rows = [[*row, *(counts[harm] for harm in HARMS)] for row, counts in misses.items()]
-    print(tabulate(rows, headers=["codec", "frame", *HARMS]))
+    rows = [[", ".join(frame), *(counts[harm] for harm in HARMS)] for frame, counts in misses.items()]
+    print_table([f"misses in {TRIALS * len(VIDEOS)} trials", *HARMS], rows)
 
 
 if __name__ == "__main__":

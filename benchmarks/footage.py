@@ -28,7 +28,7 @@ class Footage:
     def made(self, name: str, *arguments: object) -> Path:
         if not (FOLDER / name).exists():
             FOLDER.mkdir(parents=True, exist_ok=True)
-            partial = FOLDER / f"partial-{name}"
+            partial = FOLDER / f"partial-{os.getpid()}-{name}"
             subprocess.run(
                 ["ffmpeg", "-nostdin", "-v", "error", "-y", *map(str, arguments), "-an", partial], check=True
             )

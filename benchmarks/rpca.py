@@ -1,39 +1,36 @@
-"""Robust PCA against its targets, one part at a time.
+"""Robust PCA against its targets.
 
-    python -m benchmarks.rpca table [SOLVER...]    the published 1000x1000 problem
-    python -m benchmarks.rpca pyrpca               bgs.rpca beside pyrpca, which must be installed
-    python -m benchmarks.rpca megapixel            pcp's time and memory at 0.1 and 1 megapixel
-    python -m benchmarks.rpca solvers [METHOD...]  F by solver, on one window of each labelled sequence
+    python -m benchmarks.rpca table [--only SOLVER...]      the published 1000x1000 problem
+    python -m benchmarks.rpca pyrpca                        bgs.rpca beside pyrpca, which must be installed
+    python -m benchmarks.rpca megapixel [--device cuda]     200 one-megapixel frames; the aim on a GPU is 3 s
+    python -m benchmarks.rpca solvers [--only METHOD...]    F by solver, on a window of each labelled sequence
 
 Methods are written as for benchmarks.methods, which gives F on the whole sequences.
 """
 
 from __future__ import annotations
 
-import resource
-import sys
 import time
 import warnings
+from argparse import Namespace
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import islice
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import av
 import numpy as np
 
-from benchmarks.common import MOTORWAY, SIZES, arguments, print_table, real_frames, use_one_core
+from benchmarks.common import SIZES, Rows, arguments, print_sections, real_frames, use_one_core
 from benchmarks.methods import Entry, f_measure
 from bgs.arrays.rpca import ConvergenceWarning, rpca
 from bgs.methods.bands import finish, label_block
 from bgs.methods.base import Save
 from bgs.methods.robust_pca.pcp import Pcp
-from bgs.numerics.blocked import Block, LocalBlocked, block_rows
+from bgs.numerics.blocked import LocalBlocked
 from bgs.numerics.labels import FOREGROUND
 from bgs.numerics.rpca import SOLVERS
+from bgs.numerics.threads import core_count, single_threaded
 from notebooks.common import load_sequence
 
 FRAMES = 200
@@ -77,51 +74,33 @@ def planted(size: int) -> tuple[np.ndarray, np.ndarray]:
     return low, low + sparse.reshape(low.shape)
 
 
-def table(names: list[str], data: Path) -> None:
+def table(options: Namespace) -> Rows:
     use_one_core()
     warnings.simplefilter("ignore", ConvergenceWarning)
     rpca(planted(20)[1])  # compiles
-    rows = []
-    for solver, size, options, published in TABLE:
-        if not names or solver in names:
+    yield "solver", "size", "error", "rank", "nonzeros", "iterations", "published error, nonzeros, iterations"
+    for solver, size, settings, published in TABLE:
+        if solver in (options.only or [solver]):
             (truth, matrix), steps = planted(size), []
-            (low, sparse), cpu, _ = timed(partial(rpca, matrix, solver, callback=steps.append, **options))
-            name = " ".join([solver, *(f"{key}={value}" for key, value in options.items())])
-            found = [f"{distance(low, truth):.2e}", steps[-1].rank, np.count_nonzero(sparse), len(steps)]
-            rows.append([name, size, *found, f"{steps[-1].residual:.1e}", f"{cpu:.1f}", published])
-    print_table(
-        ["solver", "size", "error", "rank", "nonzeros", "iterations", "residual", "CPU s", "published"], rows
-    )
+            low, sparse = rpca(matrix, solver, callback=steps.append, **settings)
+            name = " ".join([solver, *(f"{key}={value}" for key, value in settings.items())])
+            found = f"{distance(low, truth):.2e}", steps[-1].rank, f"{np.count_nonzero(sparse):,}", len(steps)
+            yield f"`{name}`", size, *found, published
 
 
-def beside_pyrpca(names: list[str], data: Path) -> None:
+def pyrpca(options: Namespace) -> Rows:
     """Both in float64 at tol=1e-7, with the same weight and the same BLAS threads."""
     from pyrpca import rpca_pcp_ialm
 
-    frames = real_frames(SIZES["320x240"], FRAMES, data)
+    frames = real_frames(SIZES["320x240"], FRAMES, options.data)
     matrix = np.ascontiguousarray((frames @ [0.299, 0.587, 0.114]).round().reshape(FRAMES, -1).T / 255)
     rpca(matrix[:1000, :20])  # compiles
     ours = timed(partial(rpca, matrix))
     peer = timed(partial(rpca_pcp_ialm, matrix, len(matrix) ** -0.5, verbose=False))
-    rows = [
-        [name, cpu, clock, f"{distance(low + sparse, matrix):.1e}", f"{distance(low, peer[0][0]):.3%}"]
-        for name, ((low, sparse), cpu, clock) in (("pyrpca", peer), ("bgs.rpca", ours))
-    ]
-    print_table(["", "CPU s", "clock s", "residual", "background differs by"], rows)
-    print(f"{peer[1] / ours[1]:.1f}x by CPU time, {peer[2] / ours[2]:.1f}x by the clock")
-
-
-def decoded_blocks(shape: tuple[int, int], data: Path) -> list[Block]:
-    """Filled frame by frame, so that the window is in memory once."""
-    blocks = [
-        Block(np.empty((FRAMES, 3, len(rows), shape[1]), np.uint8), rows, rows) for rows in block_rows(*shape)
-    ]
-    with av.open(str(data / MOTORWAY)) as container:
-        for index, frame in enumerate(islice(container.decode(video=0), FRAMES)):
-            planes = frame.to_ndarray(height=shape[0], width=shape[1], format="rgb24").transpose(2, 0, 1)
-            for block in blocks:
-                block.data[index] = planes[:, block.rows.start : block.rows.stop]
-    return blocks
+    yield "", "CPU s", "clock s", "residual", "background differs by"
+    for name, ((low, sparse), cpu, clock) in (("pyrpca", peer), ("`bgs.rpca`", ours)):
+        errors = f"{distance(low + sparse, matrix):.1e}", f"{distance(low, peer[0][0]):.3%}"
+        yield name, f"{cpu:.1f}", f"{clock:.1f}", *errors
 
 
 def clean_masks(method: Any, matrix: LocalBlocked) -> tuple[dict[str, np.ndarray], list[np.ndarray]]:
@@ -132,25 +111,33 @@ def clean_masks(method: Any, matrix: LocalBlocked) -> tuple[dict[str, np.ndarray
     return solution, masks
 
 
-def megapixel(names: list[str], data: Path) -> None:
-    """From decoded colour frames to clean masks, on two threads. The peak is the whole process's."""
-    use_one_core()
-    rows = []
-    with ThreadPoolExecutor(2) as pool:
-        for shape in ((20, 32), (240, 424), (750, 1334)):  # the first only compiles
-            pixels = shape[0] * shape[1]
-            matrix = LocalBlocked(decoded_blocks(shape, data), pixels, pool.map)
-            (solution, _), cpu, clock = timed(partial(clean_masks, Pcp(), matrix))
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-            rows.append([pixels / 1e6, solution["iterations"], cpu, clock, cpu * 1e6 / pixels, peak])
-    print_table(["megapixels", "iterations", "CPU s", "clock s", "CPU s a megapixel", "peak GB"], rows[1:])
+def megapixel(options: Namespace) -> Rows:
+    """From grey frames in the host's memory to the solution there, on every core."""
+    frames = np.ascontiguousarray(real_frames((750, 1334), FRAMES, options.data)[:, None, :, :, 1])
+
+    def window(tile: np.ndarray) -> int:
+        blocks = LocalBlocked.from_tile(tile)
+        with single_threaded(), ThreadPoolExecutor(core_count()) as pool:
+            matrix = LocalBlocked(blocks.blocks, blocks.pixels, pool.map)
+            return int(Pcp(device=options.device).solve(matrix)["iterations"])
+
+    def plain(tile: np.ndarray) -> int:
+        steps: list[object] = []
+        rpca(np.float32(tile.reshape(FRAMES, -1)), tol=1e-5, callback=steps.append, device=options.device)
+        return len(steps)
+
+    yield f"200 one-megapixel frames on {options.device}", "iterations", "CPU s", "clock s"
+    for name, solve in (("`pcp`", window), ("`bgs.rpca`, float32, `tol=1e-5`", plain)):
+        solve(frames[..., :40, :40])  # compiles, and starts the device
+        iterations, cpu, clock = timed(partial(solve, frames))
+        yield name, iterations, f"{cpu:.1f}", f"{clock:.1f}"
 
 
-def solvers(names: list[str], data: Path) -> None:
+def solvers(options: Namespace) -> Rows:
     """The window around each sequence's middle frame with foreground, at every fourth row and column."""
     use_one_core()
     windows = {}
-    for truth in sorted(data.glob("labelled/*/*/groundtruth")):
+    for truth in sorted(options.data.glob("labelled/*/*/groundtruth")):
         frames, labels = load_sequence(truth.parent)
         busy = np.flatnonzero((labels == FOREGROUND).any(axis=(1, 2)))
         first = np.clip(busy[len(busy) // 2] - FRAMES // 2, 0, len(frames) - FRAMES)
@@ -159,8 +146,8 @@ def solvers(names: list[str], data: Path) -> None:
             np.ascontiguousarray(frames[part].transpose(0, 3, 1, 2)),
             labels[part].copy(),
         )
-    rows = []
-    for name in names or FORMS:
+    yield "method", "mean F", "mean iterations", "CPU s a window"
+    for name in options.only or FORMS:
         scores, solutions, seconds = [], [], []
         for tile, labels in windows.values():
             (solution, masks), cpu, _ = timed(
@@ -173,23 +160,15 @@ def solvers(names: list[str], data: Path) -> None:
             scores.append(f_measure(masks, labels, np.arange(FRAMES)))
             solutions.append(solution)
             seconds.append(cpu)
-        print(f"{name}: F {fmean(scores):.3f}", file=sys.stderr)
-        iterations, converged = (
-            [int(each[key]) for each in solutions] for key in ("iterations", "converged")
-        )
-        rows.append(
-            [name, *scores, fmean(scores), round(fmean(iterations)), sum(converged), f"{fmean(seconds):.1f}"]
-        )
-    print_table(["method", *windows, "mean F", "iterations", "converged", "CPU s"], rows)
+        iterations = fmean(int(solution["iterations"]) for solution in solutions)
+        yield f"`{name}`", fmean(scores), round(iterations), f"{fmean(seconds):.1f}"
 
 
 def main() -> None:
-    parts = {"table": table, "pyrpca": beside_pyrpca, "megapixel": megapixel, "solvers": solvers}
     parser = arguments(__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("names", nargs="*")
-    options = parser.parse_args()
-    parts[options.part](options.names, options.data)
+    parser.add_argument("--only", nargs="+", help="these solvers or methods")
+    parser.add_argument("--device", default="cpu", help="for `megapixel`")
+    print_sections(parser, megapixel, pyrpca, table, solvers)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """How the driver and the scheduler scale.
 
 python -m benchmarks.scale memory [--files 2000 100000]  peak memory of real jobs on many small files
-python -m benchmarks.scale feeding [--days 30]           a SIMULATION of 1,000 cores (see waiting_workers.py)
+python -m benchmarks.scale feeding [--days 36]           a SIMULATION of 1,000 cores (see waiting_workers.py)
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ import psutil
 from distributed import Client
 
 from benchmarks import commands
-from benchmarks.common import arguments, print_table
+from benchmarks.common import Rows, arguments, print_sections
 from benchmarks.footage import CAMERA, Footage
 from benchmarks.waiting_workers import FILE_S, THREADS, WORKERS
 from tests.processes import DaskProcesses, Process
@@ -39,7 +39,9 @@ def names(root: Path, cameras: int, files: int) -> Iterator[Path]:
             yield path
 
 
-def memory(footage: Footage, options: argparse.Namespace) -> Iterator[tuple[str, object]]:
+def memory(options: argparse.Namespace) -> Rows:
+    footage = Footage(options.data)
+    yield "files", "time and peak memory"
     encoding = ("-i", footage.visitors, "-vf", "scale=64:48,fps=0.5", "-t", FILE_S, *CAMERA)
     video = footage.made("tiny.mp4", *encoding)
     for count in options.files:
@@ -49,10 +51,12 @@ def memory(footage: Footage, options: argparse.Namespace) -> Iterator[tuple[str,
             shutil.copy(video, paths[first])
             for path in paths[first + 1 : first + LINKS]:
                 os.link(paths[first], path)
-        yield f"{count:,} files", commands.run(root, "--method", options.method)
+        yield f"{count:,}", commands.run(root)
 
 
-def feeding(footage: Footage, options: argparse.Namespace) -> Iterator[tuple[str, object]]:
+def feeding(options: argparse.Namespace) -> Rows:
+    footage = Footage(options.data)
+    yield "", "measured"
     root, folder, cameras = commands.fresh("sparse"), commands.fresh("logs"), options.days // 3
     for path in names(root, cameras, 3 * 86_400 // FILE_S):
         with path.open("wb") as file:
@@ -92,14 +96,9 @@ def feeding(footage: Footage, options: argparse.Namespace) -> Iterator[tuple[str
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("sections", nargs="*", help="memory feeding")
     parser.add_argument("--files", type=int, nargs="+", default=[2000, 100_000])
-    parser.add_argument("--method", default="hindsight")
-    parser.add_argument("--days", type=int, default=30, help="camera-days, three for each camera")
-    options = parser.parse_args()
-    for section in (memory, feeding):
-        if section.__name__ in (options.sections or [section.__name__]):
-            print_table((section.__name__, "measured"), section(Footage(options.data), options))
+    parser.add_argument("--days", type=int, default=36, help="camera-days, three for each camera")
+    print_sections(parser, memory, feeding)
 
 
 if __name__ == "__main__":
