@@ -28,10 +28,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def reordering(function: Callable[..., Any]) -> Any:
     """A kernel whose sums may be reordered, to vectorise. Only for whole frames, always cut alike."""
-    return _compiled(function, {"fastmath": {"reassoc", "contract", "nsz"}})
+    return _compiled(function, {"fastmath": {"reassoc", "contract", "nsz"}, "no_cfunc_wrapper": True})
 
 
+# Parts of kernels. Numba compiles `inline` again at each call, and `shared` once, for LLVM to inline.
 inline: Any = numba.njit(inline="always", **_OPTIONS)
+shared: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 # Plain Python, which kernels may call too.
 jitable: Any = register_jitable
 
