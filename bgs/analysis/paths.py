@@ -67,7 +67,10 @@ def simplified(boxes: pa.Table, source_size: np.ndarray) -> pa.Table:
         errors = abs((expected - places[rows]) @ _ERRORS).max(axis=1) / tolerance[rows]
         starts = group_starts(spans)
         worst = np.repeat(np.maximum.reduceat(errors, starts), np.diff(starts, append=len(rows)))
-        kept[rows[(errors == worst) & (worst > 1)]] = True
+        # All frames of a rest are equally far off, and its two ends say it all.
+        tied = np.flatnonzero((errors == worst) & (worst > 1))
+        ends = group_starts(spans[tied])
+        kept[rows[tied[np.append(ends, ends - 1)]]] = True
         rows = rows[worst > 1]
     bounds = offsets(kept)[np.append(firsts, len(kept))]
     columns = {

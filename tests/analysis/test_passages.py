@@ -48,6 +48,12 @@ def test_a_path_keeps_close_to_the_feet_with_few_vertices(seed):
     assert len(paths.times) <= 16
 
 
+def test_a_rest_between_two_like_boxes_is_one_step():
+    aside, place = (90, 100, 20, 20), (100, 100, 20, 20)
+    events, paths_of = tracked(moving((0, *aside), (0.1, *place), (30, *place), (30.1, *aside)))
+    assert len(paths_of(events).times) == 4
+
+
 def test_an_events_pieces_make_one_path_in_its_first_size_without_fragments():
     first, fragment = (
         walker((0, 100, 300), (2, 200, 300)),
