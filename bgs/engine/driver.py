@@ -22,7 +22,9 @@ if TYPE_CHECKING:
 
     from bgs.engine.cluster.tasks import Cluster
 
-WORTH_PROCESSES = 4 << 20  # bytes of footage; less is done before they are up
+WORTH_PROCESSES = (
+    4 << 20
+)  # bytes of footage; less is done before they are up, unless they can help to compile
 
 
 def execute(request: Job, client: Client | None, watcher: Watcher, then: Stage | None = None) -> ResolvedJob:
@@ -63,11 +65,12 @@ def execute(request: Job, client: Client | None, watcher: Watcher, then: Stage |
 
 
 def _cluster(session: Session, job: ResolvedJob) -> Cluster:
+    from bgs.analysis.warm_up import is_compiled
     from bgs.engine.graphs import GRAPHS
 
     size = sum(listing.size for name in job.settings for listing in job.listed[name].days.values())
     apart = all(GRAPHS[settings.kind].processes for settings in job.settings.values())
-    return session.cluster(job.places, apart and size > WORTH_PROCESSES)
+    return session.cluster(job.places, apart and (size > WORTH_PROCESSES or not is_compiled()))
 
 
 def _call(cluster: Cluster, verb: str, function: Callable[..., Any], *args: Any) -> Any:

@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 from bgs.engine.cluster.failures import is_transient
 from bgs.engine.progress import Progress, Watcher
 from bgs.location import Location
+from bgs.numerics.jit import on_first_compilation
 from bgs.store.lease import HEARTBEAT_S, Cancelled, Lease, owner
 
 if TYPE_CHECKING:
     from distributed import Client
 
     from bgs.engine.cluster.tasks import Cluster
+
+COMPILING = "compiling for this machine, which takes some seconds: later runs start at once"
 
 
 class Session(ExitStack):
@@ -86,7 +89,8 @@ class Session(ExitStack):
             self.watcher.connected(cluster.client, self.out.url)
         self._followed = cluster
         try:
-            cluster.run(work(progress), report)
+            with on_first_compilation(lambda: self.watcher.note(COMPILING)):
+                cluster.run(work(progress), report)
         except BaseException as error:
             failure = error
             raise

@@ -6,12 +6,14 @@ import inspect
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core.event import Event, Listener, install_listener
 from numba.extending import register_jitable
 
 from bgs.numerics.numba_internals import cached
@@ -36,6 +38,22 @@ inline: Any = numba.njit(inline="always", **_OPTIONS)
 shared: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 # Plain Python, which kernels may call too.
 jitable: Any = register_jitable
+
+
+def on_first_compilation(call: Callable[[], None]) -> AbstractContextManager[None]:
+    """A block in which `call` is made once, if any thread starts on a kernel that is not on disk."""
+    return install_listener("numba:compile", _Once(call))
+
+
+class _Once(Listener):
+    def __init__(self, call: Callable[[], None]) -> None:
+        self._call = cache(call)
+
+    def on_start(self, event: Event) -> None:
+        self._call()
+
+    def on_end(self, event: Event) -> None:
+        pass
 
 
 def _compiled(function: Callable[..., Any], options: dict[str, Any]) -> Any:

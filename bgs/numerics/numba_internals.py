@@ -15,17 +15,19 @@ import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.cpython.unsafe.numbers import trailing_zeros
 from platformdirs import user_cache_path
 
-__all__ = ["cached", "trailing_zeros"]
+__all__ = ["cached", "is_cached", "trailing_zeros"]
 
 _DIGEST_BYTES = 32
 
@@ -36,6 +38,11 @@ def cached(dispatcher: Any, function: Callable[..., Any], revision: int) -> Any:
     return dispatcher
 
 
+def is_cached(dispatcher: Any) -> bool:
+    """Whether any kernel of this one's module is on disk, as its sources now are."""
+    return dispatcher._cache.has_module()
+
+
 class _Cache(NullCache):
     def __init__(self, function: Callable[..., Any], revision: int) -> None:
         self._function = function
@@ -43,8 +50,11 @@ class _Cache(NullCache):
         self._module = f"{self._source.stem}.{sys.implementation.cache_tag}."
         self._current = f"{self._module}{_name(revision, numba.__version__)}."
 
+    def has_module(self) -> bool:
+        return any(glob(f"{self._current}*.kernel", root_dir=folder) for folder in self._folders())
+
     def load_overload(self, sig: Any, target_context: Any) -> CompileResult | None:
-        target_context.refresh()
+        rtsys.initialize(target_context)  # machine code needs the allocator, but none of the compiler
         name = self._file_name(sig, target_context.codegen())
         for folder in self._folders():
             with suppress(OSError):
@@ -73,9 +83,11 @@ class _Cache(NullCache):
                 return
 
     def _remove_outdated(self, folder: Path) -> None:
-        """This module's kernels of other revisions, and what Numba's own cache has left of it."""
-        for path in [*folder.glob(f"{self._module}*.kernel"), *folder.glob(f"{self._source.stem}.*.nb[ci]")]:
-            if not path.name.startswith(self._current):
+        """The kernels of this module's other revisions and of modules that are gone, and Numba's own."""
+        for path in [*folder.glob("*.kernel"), *folder.glob(f"{self._source.stem}.*.nb[ci]")]:
+            superseded = path.name.startswith(self._module) and not path.name.startswith(self._current)
+            source = self._source.with_stem(path.name.partition(".")[0])
+            if superseded or path.suffix != ".kernel" or not source.exists():
                 path.unlink(missing_ok=True)
 
     def _file_name(self, sig: Any, codegen: Any) -> str:

@@ -62,6 +62,27 @@ def test_each_cpu_has_its_own_file_and_old_files_go(tmp_path, package):
     assert [package(), package(NUMBA_CPU_NAME="generic"), package()] == [0, 0, 1]
     assert len(list(tmp_path.rglob("*.kernel"))) == 2
     (tmp_path / "__pycache__/one.value_1a2b-3.py311.nbi").touch()
+    (tmp_path / "__pycache__/renamed.cpython-311.1a.2b.kernel").touch()
     (tmp_path / "one.py").write_text(KERNEL.format("", "3 + 4"))
     assert package() == 0
     assert [file.suffix for file in tmp_path.glob("__pycache__/*") if file.suffix != ".pyc"] == [".kernel"]
+
+
+def test_only_the_first_run_says_that_it_compiles_and_loads_the_compiler(tmp_path):
+    (tmp_path / "two.py").write_text(
+        KERNEL.format("import numpy as np\n@kernel\ndef other():\n    return 0", "np.zeros(other() + 2)")
+    )
+    program = """
+import sys
+from two import value
+from bgs.numerics import jit, numba_internals
+
+print(numba_internals.is_cached(value))
+with jit.on_first_compilation(lambda: print("compiling")):
+    print(value().sum(), "numba.np.arraymath" in sys.modules)
+"""
+    said = [subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True) for _ in "12"]
+    assert [text.split() for text in said] == [
+        ["False", "compiling", "0.0", "True"],
+        ["True", "0.0", "False"],
+    ]

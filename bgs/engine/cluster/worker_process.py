@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import subprocess
@@ -17,6 +18,7 @@ from distributed import Security, Worker
 from distributed.deploy.spec import ProcessInterface
 
 from bgs import internals
+from bgs.analysis.warm_up import warm_up_analysis
 from bgs.engine.cluster.logs import is_verbose
 
 
@@ -72,6 +74,7 @@ def _environment(security: Security) -> dict[str, str]:
         {name: dask.config.get(name, None) for name in ("distributed", "temporary-directory")},
         {"distributed": {"comm": {"require-encryption": True, "tls": tls}}},
         {"bgs": {"modules": [name for name in list(sys.modules) if name.startswith("bgs.")]}},
+        {"bgs": {"gc": gc.get_threshold()}},
     )
     # Dask's own variables are in `config` already, and would override it.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("DASK_DISTRIBUTED")}
@@ -80,10 +83,15 @@ def _environment(security: Security) -> dict[str, str]:
 
 
 def dask_setup(worker: Worker) -> None:
-    """Dask calls this in the child before it joins, and so before it takes tasks that others could run."""
+    """Dask calls this in the child before it joins, and so before it takes tasks that others could run.
+
+    On a first run it thus compiles the analysis, while the driver's process compiles the method.
+    """
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    gc.set_threshold(*dask.config.get("bgs.gc"))
     for name in dask.config.get("bgs.modules"):
         import_module(name)
+    warm_up_analysis()
 
 
 def _exit_with_parent() -> None:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bgs.analysis.objects import BlobExtractor
-from bgs.analysis.tables import segment_tables
+from bgs.analysis.warm_up import warm_up_analysis
 from bgs.engine.clip import Clip, tile_slices
 from bgs.engine.cluster.failures import run_task
 from bgs.engine.planning.resolve import ResolvedJob
@@ -18,7 +17,6 @@ from bgs.methods.training import check_model
 from bgs.numerics.picture import to_tile
 from bgs.results.pictures import fitted
 from bgs.store.segment import Segment
-from bgs.time import SECOND
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -66,14 +64,4 @@ def _warm_up_method(settings: CameraSettings, segment: Segment) -> None:
         frames = frames[..., 0] if frames.shape[-1] == 1 else frames
         for _ in label_frames(method, ArrayClip(frames), settings.save, model):
             pass
-    _warm_up_tracking()
-
-
-def _warm_up_tracking() -> None:
-    shape = (32, 32 + FRAMES)
-    extractor = BlobExtractor(shape)
-    for frame in range(FRAMES):
-        mask = np.zeros(shape, np.uint8)
-        mask[8:24, frame : frame + 16] = 1
-        extractor.add(mask, frame * SECOND // 10)
-    segment_tables([extractor.detections()], stop=FRAMES * SECOND // 10, shape=shape, source_shape=shape)
+    warm_up_analysis()
