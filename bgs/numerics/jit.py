@@ -35,7 +35,7 @@ def reordering(function: Callable[..., Any]) -> Any:
 
 # Parts of kernels. Numba compiles `inline` again at each call, and `shared` once, for LLVM to inline.
 inline: Any = numba.njit(inline="always", **_OPTIONS)
-shared: Any = numba.njit(forceinline=True, **_OPTIONS | {"no_cpython_wrapper": True})
+shared: Any = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)  # type: ignore[call-overload]
 # Plain Python, which kernels may call too.
 jitable: Any = register_jitable
 
