@@ -106,6 +106,12 @@ analysis = combined(
     click.option(
         "--redo", is_flag=True, default=None, help="Also recompute what an older revision of the method made."
     ),
+    click.option(
+        "--quick/--no-quick",
+        default=None,
+        help="Decode keyframes, and everything only around those that show a change. Brief events can be"
+        " missed, until the same command without it fills in the skimmed time.",
+    ),
     click.option("--save", metavar="score,background", help="Store these beside the masks."),
     footage,
     period,

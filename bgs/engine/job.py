@@ -89,6 +89,7 @@ class Job(CameraOptions):
     scheduler: str | None = None
     tile_rows: int | None = Field(None, ge=1)
     redo: bool = False
+    quick: bool = False  # skim where keyframes show nothing
     classify: bool = False  # the job ends by labelling its events that have no label
 
     @property

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from bgs.analysis.blindness import FROZEN
 from bgs.analysis.courses import Outline, day_course, outline
-from bgs.analysis.coverage import ANALYSED, BLIND, PENDING, UNREADABLE, Stretch, account
+from bgs.analysis.coverage import ANALYSED, BLIND, PENDING, SKIMMED, UNREADABLE, Stretch, account
 from bgs.analysis.tables import DAY_INPUTS, day_tables, overview
 from bgs.engine.clip import is_transient
 from bgs.engine.lookout import LASTING
@@ -86,6 +86,7 @@ def layer_coverage(ledger: DayLedger, records: Records | None = None) -> list[St
         if first < stop and start < last
     ]
     damage = [
+        *(row for r in records.values() for row in _runs(r.get("skimmed", ()), SKIMMED)),
         *_blind_time(records),
         *(row for r in records.values() for row in _runs(r["damage"], UNREADABLE)),
     ]
@@ -129,6 +130,7 @@ def glance(tables: dict[str, pa.Table]) -> Summary:
     summary: Summary = {
         "unreadable": sum(row.state == UNREADABLE for row in rows),
         "blind": sum(row.state == BLIND for row in rows),
+        "skimmed": sum(row.state == SKIMMED for row in rows),
         "coverage": [list(row) for row in rows] if len(rows) <= MOST_ROWS_IN_RECORD else None,
         "tables": list(tables),
     }
@@ -140,10 +142,14 @@ def glance(tables: dict[str, pa.Table]) -> Summary:
 
 
 def close_day(
-    layers: Sequence[DayLedger], analysis: bool, checkpoints: Collection[str], beyond_repair: Collection[str]
+    layers: Sequence[DayLedger],
+    analysis: bool,
+    checkpoints: Collection[str] = (),
+    beyond_repair: Collection[str] = (),
+    beyond_filling: Collection[str] = (),
 ) -> DayRecord:
     """Store the tables of a day whose segments are all finished, and clear away those that have given way."""
-    summaries, retry = [], False
+    summaries, retry, fillable = [], False, False
     for ledger in layers:
         plan = ledger.plan()
         ids = {segment["id"] for segment in plan["segments"]}
@@ -159,6 +165,7 @@ def close_day(
         for name, record in records.items():
             revisions[str(record.get("revision", 1))] += record["frames"]
             retry |= name not in beyond_repair and any(map(is_transient, record["damage"]))
+            fillable |= name not in beyond_filling and bool(record.get("skimmed"))
         summaries.append(glance(tables) | {"revisions": dict(sorted(revisions.items()))})
         if not ledger.draft:
             ledger.prune()
@@ -167,4 +174,4 @@ def close_day(
         for name in set(ledger.checkpoints.children()).difference(checkpoints):
             (ledger.checkpoints / name).remove()
     others = {str(layer): summary for layer, summary in enumerate(summaries) if layer}
-    return {**summaries[0], "layers": others, "complete": True, "retry": retry}
+    return {**summaries[0], "layers": others, "complete": True, "retry": retry, "fillable": fillable}

@@ -158,7 +158,7 @@ def _coverage(camera: CameraResults, day: str) -> np.ndarray:
 
 
 def _version(about: DayRecord) -> Hashable:
-    return about["digest"], about["unreadable"], about.get("blind")
+    return about["digest"], about["unreadable"], about.get("blind"), about.get("skimmed")
 
 
 @lru_cache(maxsize=2048)

@@ -44,7 +44,13 @@ def index_batches(
 async def _summarise(camera: CameraJob, day: str, plan: DayPlan, tasks: TaskGroup) -> DayRecord:
     analysis = camera.job.request.kind == "results"
     record = await tasks.call(
-        "summarise", close_day, plan.layers, analysis, plan.checkpoints, plan.beyond_repair
+        "summarise",
+        close_day,
+        plan.layers,
+        analysis,
+        plan.checkpoints,
+        plan.beyond_repair,
+        plan.beyond_filling,
     )
     record["retry"] |= camera.about(day).get("retry", False)
     return record

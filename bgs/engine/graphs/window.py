@@ -10,8 +10,19 @@ from typing import cast
 
 import numpy as np
 
+from bgs.analysis.coverage import skim_cause
+from bgs.analysis.geometry import region_mask
 from bgs.engine.cluster.tasks import TaskGroup
-from bgs.engine.graphs.segments import Opened, Part, encode_and_detect, open_segment, surveyed, write_segment
+from bgs.engine.graphs.segments import (
+    Opened,
+    Part,
+    Sink,
+    encode_and_detect,
+    open_segment,
+    surveyed,
+    write_segment,
+)
+from bgs.engine.graphs.skimming import Skim
 from bgs.engine.graphs.unit import Graph, Run, inputs, method_memory
 from bgs.engine.planning.work import PlannedSegment
 from bgs.engine.settings import CameraSettings
@@ -67,13 +78,45 @@ def _label(fitted: Fitted, frames: range) -> Part:
     return encode_and_detect(sink, frames.start - own.start, outputs())
 
 
+def _skim(fitted: Fitted) -> list[Part]:
+    """The window's parts: labelled around the keyframes that differ, as far as there is foreground."""
+    (sink, clip, own), model = fitted
+    method, segment = cast(WindowMethod, sink.settings.method), sink.segment
+    skim, parts = Skim(clip.times, clip.keyframes, own, _settled(sink)), {}
+    watched = ~region_mask(sink.settings.ignore, segment.source_shape, segment.shape)
+    probes = skim.probes()
+    masks = method.skim(model, replace(clip, damage={}), probes)
+    differing = [
+        frame for frame, mask in zip(probes, masks, strict=True) if mask.max() and mask[watched].any()
+    ]
+    skim.notice(clip.times[differing])
+    while frames := skim.next_run():
+        part = parts[frames.start] = _label(fitted, frames)
+        times, areas = part.detections.frames[:, :2].T
+        skim.notice(np.r_[times[areas > 0], sink.times[[*part.damage, *part.poses]]])
+    runs, longest = skim.skimmed()
+    why = Damaged(skim_cause(longest), skimmed=True)
+    parts |= {run.start: encode_and_detect(sink, run.start - own.start, [why] * len(run)) for run in runs}
+    return [parts[first] for first in sorted(parts)]
+
+
+def _settled(sink: Sink) -> np.ndarray:
+    """True for each frame that earlier results have, and did not skim. Skimming it would take those away."""
+    settled = np.zeros(len(sink.times), bool)
+    for old, interval, lag, _ in sink.donors:
+        span = max(old.start, interval.start) + lag, min(old.stop, interval.stop) + lag
+        settled[slice(*np.searchsorted(sink.times, span))] = True
+    settled[[at for at, old in sink.inherited.items() if isinstance(old, Damaged) and old.skimmed]] = False
+    return settled
+
+
 def analyse_windows(planned: Sequence[PlannedSegment], settings: CameraSettings) -> None:
     """Make these segments from start to end, fetching their footage once."""
     windows = [open_segment(window, settings) for window in planned]
     with _prefetched(*((opened, opened.own) for opened in windows)):
-        for opened in windows:
+        for window, opened in zip(planned, windows, strict=True):
             fitted = _fit(opened)
-            _write(fitted, _label(fitted, opened.own))
+            _write(fitted, *_skim(fitted) if window.quick else [_label(fitted, opened.own)])
 
 
 def _fit_window(planned: PlannedSegment, settings: CameraSettings) -> Fitted:
@@ -99,7 +142,9 @@ async def _run(run: Run, tasks: TaskGroup) -> None:
     at_once = min(cores, max(1, tasks.cluster.memory // method_memory(run.unit)))
     last = run.waiting <= min(cores, LAST_WINDOWS)
     split = cores > 1 and len(run.to_do) == 1 and (last or run.share(cores) > 1 or at_once < cores)
-    edges = part_edges(segment, max(2, cores // min(at_once, run.waiting))) if split else []
+    edges = (
+        part_edges(segment, max(2, cores // min(at_once, run.waiting))) if split and not planned.quick else []
+    )
     if len(edges) < 3:
         key = inputs(segment, [window.segment.id for window in run.to_do])
         await tasks.wait(tasks.submit("analyse", analyse_windows, list(run.to_do), settings, inputs=key))

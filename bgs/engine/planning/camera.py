@@ -59,7 +59,8 @@ class CameraJob:
             about = self.about(day)
             if about.get("retry"):
                 self.stale.add(day)
-            if about.get("retry") or (job.request.redo and self._has_older_revision(day)):
+            fill = about.get("fillable") and not job.request.quick
+            if fill or about.get("retry") or (job.request.redo and self._has_older_revision(day)):
                 about["complete"] = False
         self.changed = self.record != job.stored.get(self.record["folder"])
 
@@ -173,6 +174,7 @@ class CameraJob:
             settings=settings,
             period=self.period if self.period and day not in self.drafts else Period(),
             redo=self.job.request.redo,
+            quick=self.job.request.quick and settings.kind == "window",
             draft=self.drafts.get(day, Draft()),
         )
 

@@ -34,6 +34,7 @@ class EarlierResults:
         self.plan = self._ledger.plan()
         self.shown = self._ledger.segments(plan=self.plan)
         self.beyond_repair: set[str] = set()
+        self.beyond_filling: set[str] = set()
         self._records = self._ledger.read_records(self._ledger.finished_ids())
         self._attempts = defaultdict(list)
         for name in self._records:
@@ -106,32 +107,47 @@ class EarlierResults:
                         self._donors.append(Donor(segment, interval, lag, salt))
 
     def sort_out(
-        self, unit: Unit, timeline: Timeline, redo: bool
+        self, unit: Unit, timeline: Timeline, redo: bool, quick: bool
     ) -> tuple[list[PlannedSegment], list[Segment]]:
         """The unit's segments, `wanted` unless results stand for them, and those for the plan to list."""
         planned, listed = [], []
         doubted = False  # and then so is the state on which the rest of a chain was built
         for new in unit.segments:
-            gone = any(is_lost(timeline, piece, new.context.tiles) for piece in _pieces(timeline, new))
+            gone = any(is_lost(timeline, piece, new.context.tiles) for piece in _pieces(timeline, *new.own))
             results = self._results_for(new, gone, redo)
             records = [self._records[segment.id] for segment in results]
-            if (
+            fillable = any(
+                not is_lost(timeline, piece, new.context.tiles)
+                for record in records
+                for run in record.get("skimmed", ())
+                for piece in _pieces(timeline, run["start"], run["stop"])
+            )
+            if fillable and not quick and new.inputs not in self._records:
+                results = []  # it gets the id that a full run gives
+            elif (
                 results
                 and not new.copied
-                and ((doubted and not gone) or self._repairable(new, records, gone))
-            ):
-                attempt = fingerprint([segment.id for segment in results])[:6]
-                new = replace(
-                    new,
-                    segment=self._ledger.segment(new.segment.describe() | {"id": f"{new.inputs}_{attempt}"}),
+                and (
+                    (fillable and not quick) or (doubted and not gone) or self._repairable(new, records, gone)
                 )
+            ):
+                new = self._attempt(new, fingerprint([segment.id for segment in results])[:6])
                 results, doubted = [new.segment] * (new.segment.id in self._records), True
+            elif quick and not results:
+                new = self._attempt(new, "quick")
             if doubted:
                 (self._ledger.checkpoints / new.inputs).remove()
-            planned.append(new if results else replace(new, wanted=True, donors=self._donors_of(new.segment)))
+            if not results:
+                new = replace(new, wanted=True, donors=self._donors_of(new.segment), quick=quick)
+            planned.append(new)
             listed += results or [new.segment]
             self.beyond_repair |= {segment.id for segment in results or [new.segment] if gone}
+            self.beyond_filling |= {segment.id for segment in results if not fillable}
         return planned, listed
+
+    def _attempt(self, new: PlannedSegment, suffix: str) -> PlannedSegment:
+        description = new.segment.describe() | {"id": f"{new.inputs}_{suffix}"}
+        return replace(new, segment=self._ledger.segment(description))
 
     def _results_for(self, new: PlannedSegment, gone: bool, redo: bool) -> list[Segment]:
         """The finished segments that stand for a planned one, if any do."""
@@ -174,8 +190,8 @@ class EarlierResults:
         return np.array(spans, np.int64).reshape(-1, 2).T
 
 
-def _pieces(timeline: Timeline, planned: PlannedSegment) -> Iterator[int]:
-    return (p for p in timeline.pieces_for(*planned.own) if timeline.pieces[p].end > planned.own.start)
+def _pieces(timeline: Timeline, start: int, stop: int) -> Iterator[int]:
+    return (piece for piece in timeline.pieces_for(start, stop) if timeline.pieces[piece].end > start)
 
 
 def _remaining(whole: Interval, vacated: Sequence[tuple[int, int]]) -> Iterator[Interval]:

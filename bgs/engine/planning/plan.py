@@ -57,6 +57,7 @@ class DayRequest:
     settings: CameraSettings
     period: Period
     redo: bool
+    quick: bool
     draft: Draft
 
 
@@ -72,6 +73,7 @@ class DayPlan:
     whole: bool = True  # the units complete the day
     checkpoints: set[str] = field(default_factory=set)  # that a later run may resume from
     beyond_repair: set[str] = field(default_factory=set)  # segments some of whose files are gone
+    beyond_filling: set[str] = field(default_factory=set)  # and those whose skimmed frames all are
 
 
 def reach(settings: CameraSettings) -> int:
@@ -133,7 +135,9 @@ class _LayerPlanner:
     def add_to(self, plan: DayPlan) -> None:
         units, shown = [], []
         for unit in self._units():
-            segments, results = self.earlier.sort_out(unit, self.timeline, self.request.redo)
+            segments, results = self.earlier.sort_out(
+                unit, self.timeline, self.request.redo, self.request.quick
+            )
             units.append(replace(unit, segments=segments))
             shown += results
         self._refuse_misfit_model(shown)
@@ -145,6 +149,7 @@ class _LayerPlanner:
             plan.units += [replace(unit, segments=segments)] * any(planned.wanted for planned in segments)
             plan.checkpoints |= {planned.inputs for planned in segments if unit.growing}
         plan.beyond_repair |= self.earlier.beyond_repair
+        plan.beyond_filling |= self.earlier.beyond_filling
         plan.frames += sum(segment.frames for segment in shown if segment.id in needed)
         plan.unreadable += sum(
             row.state == UNREADABLE for row in layer_coverage(self.ledger, self.earlier.records(shown))

@@ -202,6 +202,12 @@ def resolve_job(job: Job) -> ResolvedJob:
     dated = {name: camera.dated for name, camera in cameras.items()}
     chosen = Period.parse(job.start, job.end, zone).select(dated, job.camera)
     settings = {name: resolve_settings(job, name) for name in chosen}
+    for name, own in settings.items():
+        if job.quick and own.method and own.kind != "window":
+            raise UsageError(
+                f"--quick cannot skim camera {name!r}: {own.name} needs every frame. Leave --quick out, or"
+                f" use {registry.DEFAULT}"
+            )
     periods = {
         name: Period.parse(job.start, job.end, job.options_for(name).timezone or zone) for name in chosen
     }

@@ -96,6 +96,7 @@ class PlannedSegment:
     donors: Sequence[Donor] = ()
     wanted: bool = False  # by this run
     copied: bool = False  # its files are all gone, so only the donors have its frames
+    quick: bool = False  # it is skimmed where its keyframes show nothing
 
 
 @dataclass(frozen=True)
