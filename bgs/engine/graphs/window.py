@@ -5,24 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import cast
 
 import numpy as np
 
-from bgs.analysis.coverage import skim_cause
-from bgs.analysis.geometry import region_mask
 from bgs.engine.cluster.tasks import TaskGroup
-from bgs.engine.graphs.segments import (
-    Opened,
-    Part,
-    Sink,
-    encode_and_detect,
-    open_segment,
-    surveyed,
-    write_segment,
-)
-from bgs.engine.graphs.skimming import Skim
+from bgs.engine.graphs.segments import Opened, Part, encode_and_detect, open_segment, surveyed, write_segment
+from bgs.engine.graphs.skimming import KeepingClip, skim
 from bgs.engine.graphs.unit import Graph, Run, inputs, method_memory
 from bgs.engine.planning.work import PlannedSegment
 from bgs.engine.settings import CameraSettings
@@ -59,55 +50,35 @@ def _fit(opened: Opened) -> Fitted:
     return surveyed(opened), method.fit(replace(opened.clip, damage={}), opened.own)
 
 
-def _label(fitted: Fitted, frames: range) -> Part:
-    (sink, clip, own), model = fitted
+def _outputs(fitted: Fitted, frames: range) -> Iterator[Output | Damaged]:
+    (sink, clip, _), model = fitted
     method, clip = cast(WindowMethod, sink.settings.method), replace(clip, damage={})
-
-    def outputs() -> Iterator[Output | Damaged]:
-        labelled = method.label(model, clip, frames, sink.settings.save) if frames else ()
-        for frame, output in zip(frames, labelled, strict=True):
-            if frame in clip.damage:
-                yield clip.damage[frame]
-            elif output.blind:
-                yield Damaged(output.blind, blind=True)
-            elif output.mask[0, 0, 0] == NOT_ANALYSED and output.mask.min() == NOT_ANALYSED:
-                yield Damaged("too much damage nearby to learn the background")
-            else:
-                yield from finish(method, [output])
-
-    return encode_and_detect(sink, frames.start - own.start, outputs())
+    labelled = method.label(model, clip, frames, sink.settings.save) if frames else ()
+    for frame, output in zip(frames, labelled, strict=True):
+        if frame in clip.damage:
+            yield clip.damage[frame]
+        elif output.blind:
+            yield Damaged(output.blind, blind=True)
+        elif output.mask[0, 0, 0] == NOT_ANALYSED and output.mask.min() == NOT_ANALYSED:
+            yield Damaged("too much damage nearby to learn the background")
+        else:
+            yield from finish(method, [output])
 
 
-def _skim(fitted: Fitted) -> list[Part]:
-    """The window's parts: labelled around the keyframes that differ, as far as there is foreground."""
-    (sink, clip, own), model = fitted
-    method, segment = cast(WindowMethod, sink.settings.method), sink.segment
-    skim, parts = Skim(clip.times, clip.keyframes, own, _settled(sink)), {}
-    watched = ~region_mask(sink.settings.ignore, segment.source_shape, segment.shape)
-    probes = skim.probes()
-    masks = method.skim(model, replace(clip, damage={}), probes)
-    differing = [
-        frame for frame, mask in zip(probes, masks, strict=True) if mask.max() and mask[watched].any()
-    ]
-    skim.notice(clip.times[differing])
-    while frames := skim.next_run():
-        part = parts[frames.start] = _label(fitted, frames)
-        times, areas = part.detections.frames[:, :2].T
-        skim.notice(np.r_[times[areas > 0], sink.times[[*part.damage, *part.poses]]])
-    runs, longest = skim.skimmed()
-    why = Damaged(skim_cause(longest), skimmed=True)
-    parts |= {run.start: encode_and_detect(sink, run.start - own.start, [why] * len(run)) for run in runs}
-    return [parts[first] for first in sorted(parts)]
+def _label(fitted: Fitted, frames: range) -> Part:
+    sink, _, own = fitted[0]
+    return encode_and_detect(sink, frames.start - own.start, _outputs(fitted, frames))
 
 
-def _settled(sink: Sink) -> np.ndarray:
-    """True for each frame that earlier results have, and did not skim. Skimming it would take those away."""
-    settled = np.zeros(len(sink.times), bool)
-    for old, interval, lag, _ in sink.donors:
-        span = max(old.start, interval.start) + lag, min(old.stop, interval.stop) + lag
-        settled[slice(*np.searchsorted(sink.times, span))] = True
-    settled[[at for at, old in sink.inherited.items() if isinstance(old, Damaged) and old.skimmed]] = False
-    return settled
+def _analyse(opened: Opened) -> None:
+    fitted = _fit(opened)
+    _write(fitted, _label(fitted, opened.own))
+
+
+def _skim(opened: Opened) -> None:
+    keeping, model = _fit(opened._replace(clip=KeepingClip(**vars(opened.clip), own=opened.own)))
+    fitted = keeping._replace(clip=opened.clip), model
+    _write(fitted, *skim(keeping, model, partial(_outputs, fitted)))
 
 
 def analyse_windows(planned: Sequence[PlannedSegment], settings: CameraSettings) -> None:
@@ -115,8 +86,7 @@ def analyse_windows(planned: Sequence[PlannedSegment], settings: CameraSettings)
     windows = [open_segment(window, settings) for window in planned]
     with _prefetched(*((opened, opened.own) for opened in windows)):
         for window, opened in zip(planned, windows, strict=True):
-            fitted = _fit(opened)
-            _write(fitted, *_skim(fitted) if window.quick else [_label(fitted, opened.own)])
+            (_skim if window.quick else _analyse)(opened)
 
 
 def _fit_window(planned: PlannedSegment, settings: CameraSettings) -> Fitted:
