@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bgs.analysis.coverage import ANALYSED, BLIND, UNREADABLE
+from bgs.analysis.coverage import ANALYSED, BLIND, SKIMMED, UNREADABLE
 from bgs.engine.console import Console
 from bgs.engine.job import Job, Moment, make_job
 from bgs.engine.progress import Watcher, Watchers
@@ -16,7 +16,7 @@ from bgs.errors import BgsError, blaming
 from bgs.location import Location
 from bgs.results import results as stored
 from bgs.results.results import Place
-from bgs.results.unseen import blind_time
+from bgs.results.unseen import blind_time, skimmed_time
 from bgs.store.lease import HEARTBEAT_S, request_cancel
 from bgs.store.ledger import finish_commit
 from bgs.web.watcher import PageWatcher
@@ -75,7 +75,8 @@ def run(
     for remark in results.remarks(list(found.settings)):
         watcher.note(remark)
     for camera, period in results.select(list(found.settings), job.start, job.end).items():
-        for remark in blind_time(camera, period) if any(row["state"] == BLIND for row in coverage) else ():
+        blind = blind_time(camera, period) if any(row["state"] == BLIND for row in coverage) else []
+        for remark in blind + skimmed_time(camera, period):
             watcher.note(remark)
     for name, settings in found.settings.items():
         if max(results.revisions(name), default=settings.revision) < settings.revision:
@@ -197,7 +198,7 @@ def forget(
 ) -> dict[str, float]:
     """Remove the results of these cameras, or of all, from `start` to `end`. It cannot be undone.
 
-    Gives the analysed seconds of each camera that are removed. With `yes=False` it only counts them.
+    Gives each camera's analysed and skimmed seconds that are removed. With `yes=False` it only counts them.
     """
     from bgs.engine import forget as removal
 
@@ -206,7 +207,7 @@ def forget(
     periods = {own.camera: period for own, period in results.select(camera, start, end).items()}
     seconds = dict.fromkeys(periods, 0.0)
     for row in results.coverage_rows(camera, start=start, end=end):
-        seconds[row["camera"]] += row["duration_s"] * (row["state"] == ANALYSED)
+        seconds[row["camera"]] += row["duration_s"] * (row["state"] in (ANALYSED, SKIMMED))
     if yes:
         with blaming(results.root):
             removal.forget(results.root, periods)

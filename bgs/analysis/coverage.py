@@ -85,6 +85,12 @@ def worst(layers: Sequence[Sequence[Stretch]]) -> list[Stretch]:
     return with_gaps(sorted((row for rows in layers for row in rows), key=lambda r: order.index(r.state)), ())
 
 
+def watched_spans(rows: Iterable[Stretch]) -> np.ndarray:
+    """The start and stop of each stretch in which anything that lasts would have been found."""
+    seen = (Stretch(row.start, row.stop, ANALYSED) for row in rows if row.state in (ANALYSED, SKIMMED))
+    return np.array([row[:2] for row in merged(seen, ())], np.int64).reshape(-1, 2)
+
+
 def merged(rows: Iterable[Stretch], instants: Sequence[Stretch]) -> list[Stretch]:
     """The rows with like neighbours joined, and the instants among them."""
     joined: list[Stretch] = []

@@ -78,6 +78,11 @@ def _show_estimate(estimate: Any, style: str) -> None:
         f"estimated time {duration(estimate.seconds)} on {estimate.cores} cores and storage"
         f" {size(estimate.stored_bytes)}: rough, from file sizes"
     )
+    if estimate.quick_seconds is not None:
+        tell(
+            f"with --quick, estimated time {duration(estimate.quick_seconds)} if the footage is 95% quiet"
+            " and has a keyframe every 2 s; busy footage gains nothing"
+        )
 
 
 @click.command()

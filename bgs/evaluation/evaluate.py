@@ -26,7 +26,7 @@ from bgs.results.parallel import in_parallel
 from bgs.results.pictures import mask_at
 from bgs.results.results import Cameras, Place, Results
 from bgs.results.rows import Row
-from bgs.results.unseen import unseen
+from bgs.results.unseen import skimmed_time, unseen
 from bgs.text import say
 
 if TYPE_CHECKING:
@@ -132,7 +132,8 @@ def _report_gaps(results: Results, sequences: Mapping[str, Scored | mot.Scored])
     """Says which labelled frames were not scored, and tells whether footage is pending or unreadable."""
     partial_cameras = [results.camera(name) for name, scored in sequences.items() if scored.not_analysed]
     gaps = [line for chosen in partial_cameras for line in unseen(chosen)]
-    for line in unscored(sequences) + gaps:
+    skimmed = [line for chosen in partial_cameras for line in skimmed_time(chosen)]
+    for line in unscored(sequences) + gaps + skimmed:
         say(line)
     return bool(gaps)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from bgs.analysis.activity import spells_of
-from bgs.analysis.coverage import BLIND, PENDING, UNREADABLE
+from bgs.analysis.coverage import BLIND, PENDING, SKIMMED, UNREADABLE
 from bgs.analysis.events import SHAPES, EventQuery
 from bgs.analysis.geometry import corners, region_mask, rescaled, shape_mask
 from bgs.analysis.schemas import column
@@ -49,6 +49,19 @@ def blind_time(camera: CameraResults, period: Period = ALL_TIME) -> list[str]:
         f"{camera.name}: {total_duration(seconds)} is blind and left out ({cause}; see `bgs status`)"
         for cause, seconds in lengths.items()
     ]
+
+
+def skimmed_time(camera: CameraResults, period: Period = ALL_TIME) -> list[str]:
+    """One line for the camera's skimmed time, if it has any."""
+    days = (camera.record["days"][day] for day in camera.days(period))
+    if all(about["complete"] and not about.get("skimmed") for about in days):
+        return []
+    rows = [row for row in camera.coverage(period) if row.state == SKIMMED]
+    extent = total_duration([(row.stop - row.start) / SECOND for row in rows])
+    worst = max((row.cause or "" for row in rows), default=None)
+    return [f"{camera.name}: {extent} is skimmed, where {worst}; a run without --quick fills it in"] * bool(
+        rows
+    )
 
 
 def out_of_view(cameras: Mapping[CameraResults, Period], query: EventQuery) -> Iterator[str]:

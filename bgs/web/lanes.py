@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.activity import activity_level
-from bgs.analysis.coverage import ANALYSED, PENDING, Stretch
+from bgs.analysis.coverage import ANALYSED, BLIND, PENDING, UNREADABLE, Stretch
 from bgs.analysis.schemas import column
 from bgs.analysis.tables import OVERVIEW_STEP
 from bgs.engine.summary import stretches
@@ -22,6 +22,7 @@ from bgs.time import SECOND, Period
 from bgs.web.states import STATES, place
 
 COARSE_BIN = OVERVIEW_STEP // 4  # from here on, the overview in the camera's record is detail enough
+FAULTS = (UNREADABLE, BLIND)
 NO_ROWS = np.empty((0, 3), np.int64)
 
 
@@ -88,7 +89,7 @@ def faults(camera: CameraResults, period: Period = ALL_TIME) -> list[Stretch]:
         for day in camera.days(period)
         if not records[day]["complete"] or records[day]["unreadable"] or records[day].get("blind")
     ]
-    return [row for rows in fetch_all(camera.ledger.root, read, days) for row in rows if row.cause]
+    return [row for rows in fetch_all(camera.ledger.root, read, days) for row in rows if row.state in FAULTS]
 
 
 def causes(camera: CameraResults, edges: np.ndarray) -> list[tuple[int, int, int, str]]:
@@ -163,7 +164,7 @@ def _version(about: DayRecord) -> Hashable:
 
 @lru_cache(maxsize=2048)
 def _stored_faults(ledger: DayLedger, version: Hashable) -> list[Stretch]:
-    return [row for row in stretches(ledger.table("coverage")) if row.cause]
+    return [row for row in stretches(ledger.table("coverage")) if row.state in FAULTS]
 
 
 @lru_cache(maxsize=2048)

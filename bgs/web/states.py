@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from bgs.analysis.coverage import ANALYSED, BLIND, NOT_RECORDED, PENDING, UNREADABLE
+from bgs.analysis.coverage import ANALYSED, BLIND, NOT_RECORDED, PENDING, SKIMMED, UNREADABLE
 
 OTHER = "not searched"  # stands for any state that has no row here
 
@@ -21,6 +21,7 @@ class State(NamedTuple):
 TABLE = (  # eight at most, as a lane has a bit for each
     State(NOT_RECORDED, "not-recorded"),
     State(ANALYSED, "quiet", frames=True),
+    State(SKIMMED, "skimmed", frames=True),
     State(PENDING, "pending"),
     State(BLIND, "blind", fault=True, frames=True),
     State(UNREADABLE, "unreadable", fault=True),

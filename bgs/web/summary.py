@@ -21,6 +21,7 @@ from bgs.results import pictures
 from bgs.results.camera import CameraResults
 from bgs.results.results import Results
 from bgs.results.rows import event_rows
+from bgs.results.unseen import skimmed_time
 from bgs.text import duration, printable, total_duration
 from bgs.time import DAY, HOUR, SECOND, as_datetime, parse_zone
 from bgs.web import lanes
@@ -82,6 +83,7 @@ def render(
         timelines=[_timeline(group, zone) for group in groups if group],
         other_cameras=len(results.select()) - len(cameras),
         details=details,
+        skimmed=[line for camera in cameras for line in skimmed_time(camera)],
         faults={
             state: _listed([fault for fault in faults if fault[1].state == state], zone)
             for state in (UNREADABLE, BLIND)

@@ -300,10 +300,12 @@ def frames(
     layer_shape = pictures.fitted((shape[0] * LAYER_SIDE, shape[1] * LAYER_SIDE), LAYER_SIDE)
     shown = []
     names, offsets = chosen.files_at(times[run])
-    for frame, file, offset in zip(
-        pictures.frames(chosen, segment, run, shape), names, offsets.tolist(), strict=True
+    skimmed = {at: why["cause"] for at, why in segment.damage().items() if why.get("skimmed")}
+    for at, frame, file, offset in zip(
+        run, pictures.frames(chosen, segment, run, shape), names, offsets.tolist(), strict=True
     ):
-        layer = pictures.mask_layer(frame.mask, layer_shape) if frame.mask.any() and not frame.blind else None
+        marked = frame.mask.any() and not frame.blind and at not in skimmed
+        layer = pictures.mask_layer(frame.mask, layer_shape) if marked else None
         shown.append(
             {
                 "time": frame.time,
@@ -314,6 +316,7 @@ def frames(
                 "offset_s": offset / SECOND,
                 "lost": frame.lost,
                 "blind": frame.blind,
+                "skimmed": skimmed.get(at),
                 "analysed": bool(frame.mask.min() != NOT_ANALYSED),
             }
         )

@@ -20,6 +20,7 @@ from bgs.time import FOREVER, SECOND
 LONGEST = 5 * SECOND + 10_000  # before a keyframe, that may be skimmed; 150 frames at 29.97 a second fit
 FEWEST_FRAMES = 3  # from keyframe to keyframe; with fewer, looking first would only add work
 MARGIN = SECOND  # of quiet that is analysed on each side of a change
+HIDDEN = 3 * SECOND  # the same where it begins or ends inside the picture: the tracker bridges so much
 MOST_KEPT = 16
 
 
@@ -42,9 +43,9 @@ class Selection:
         following = self._next[~self._done & ~self.wanted]
         return self._keys[np.union1d(following[following > 0] - 1, following)].tolist()
 
-    def notice(self, frame: int) -> None:
+    def notice(self, frame: int, margin: int = MARGIN) -> None:
         """Want the frames around one that shows something, from where their decoding starts."""
-        first, stop = self._times.searchsorted(self._times[frame] + np.array([-MARGIN, MARGIN + 1]))
+        first, stop = self._times.searchsorted(self._times[frame] + np.array([-margin, margin + 1]))
         before = self._next[max(0, min(first, frame - 1))]
         self.wanted[self._keys[before - 1] if before else 0 : stop] = True
 
@@ -104,10 +105,21 @@ def skim(opened: Opened, model: State, label: Callable[[range], Iterator[Output 
     def shows(mask: np.ndarray) -> bool:
         return bool(mask.max() and (mask & watched).max())
 
+    def margin_for(output: Output | Damaged) -> int:
+        """What the frame needs if it is the first or the last to show something; 0 if it shows nothing."""
+        if isinstance(output, Damaged) or output.pose:
+            return MARGIN
+        if not shows(mask := output.mask[0]):
+            return 0
+        return MARGIN if mask[[0, -1]].any() or mask[:, [0, -1]].any() else HIDDEN
+
     def outputs(frames: range, wanted: Iterator[int]) -> Iterator[Output | Damaged]:
+        before = 0
         for frame, output in zip(wanted, label(frames), strict=False):
-            if isinstance(output, Damaged) or output.pose or shows(output.mask[0]):
-                selection.notice(frame)
+            margin = margin_for(output)
+            if margin or before:
+                selection.notice(frame, MARGIN if margin and before else margin or before)
+            before = margin
             yield output
 
     probes = selection.probes()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
@@ -21,6 +21,7 @@ PIXELS_PER_BYTE = {"video": 150, "images": 4}
 DECODED_PIXELS_PER_S = 700e6
 TILED_PIXELS_PER_S = 400e6
 STORED_BYTES_PER_PIXEL = {"mask": 0.002, "score": 3.0, "background": 0.8, "tiles": 0.4}
+QUICK_SHARE = 0.2  # of the time for video that is 95% quiet, with a keyframe every 2 s
 USUAL_HEIGHT, USUAL_FPS = 1080, 25
 ROUTES = {
     "window": " -> independent windows, each fitted and then labelled",
@@ -38,7 +39,8 @@ class Estimate:
     gaps: list[dict[str, Any]]
     plan: list[str]
     cores: int
-    seconds: float
+    seconds: float  # without `quick`, whether or not that was asked for
+    quick_seconds: float | None  # None unless every camera's method can skim
     stored_bytes: int
     notes: list[str]
 
@@ -49,9 +51,12 @@ def estimate(job: Job) -> Estimate:
     rows: list[dict[str, Any]] = []
     gaps = []
     for name, period in found.periods.items():
-        camera = CameraJob(found, name)
+        camera, quick = (
+            CameraJob(replace(found, request=found.request.model_copy(update={"quick": flag})), name)
+            for flag in (False, True)
+        )
         missing = [gap for gap in _gaps(camera.source) if period.overlaps(*gap)]
-        rows.append(_row(camera, period, len(missing)))
+        rows.append(_row(camera, quick, period, len(missing)))
         gaps += [
             {"camera": name, "start": iso(a), "end": iso(b), "duration_s": (b - a) / SECOND}
             for a, b in missing
@@ -61,17 +66,22 @@ def estimate(job: Job) -> Estimate:
     work, stored = (sum(row[name] for row in rows) for name in ("core_seconds", "stored_bytes"))
     reduced = any(settings.height or settings.fps for settings in found.settings.values())
     note = f"to allow for --height and --fps, footage is taken to have {USUAL_HEIGHT} rows at {USUAL_FPS} fps"
-    return Estimate(rows, gaps, plan, job.cores, work / job.cores, stored, found.notes + [note] * reduced)
-
-
-def _row(camera: CameraJob, period: Period, gaps: int) -> dict[str, Any]:
-    source = camera.source
-    listings = [listing for day, listing in source.days.items() if period.overlaps(*camera.owned(day))]
-    to_do = [camera.about(day)["listing"] for day in camera.days_to_do()]
-    images = isinstance(source, FootageSource) and source.files["images"][0].as_py()
-    seconds, stored = _cost(
-        camera.job.settings[camera.name], sum(listing["size"] for listing in to_do), images
+    skims = [row["quick_core_seconds"] for row in rows]
+    skim = None if None in skims else sum(skims) / job.cores
+    return Estimate(
+        rows, gaps, plan, job.cores, work / job.cores, skim, stored, found.notes + [note] * reduced
     )
+
+
+def _row(camera: CameraJob, quick: CameraJob, period: Period, gaps: int) -> dict[str, Any]:
+    source, settings = camera.source, camera.job.settings[camera.name]
+    listings = [listing for day, listing in source.days.items() if period.overlaps(*camera.owned(day))]
+    images = isinstance(source, FootageSource) and source.files["images"][0].as_py()
+    (seconds, stored), (skimming, _) = (
+        _cost(settings, sum(own.about(day)["listing"]["size"] for day in own.days_to_do()), images)
+        for own in (camera, quick)
+    )
+    skimming *= 1 if images else QUICK_SHARE
     spanned = source.dated and bool(listings)
     return {
         "camera": camera.name,
@@ -80,9 +90,10 @@ def _row(camera: CameraJob, period: Period, gaps: int) -> dict[str, Any]:
         "start": iso(listings[0].start) if spanned else None,
         "end": iso(listings[-1].stop) if spanned else None,
         "gaps": gaps,
-        "days_to_do": len(to_do),
+        "days_to_do": len(camera.days_to_do()),
         "core_seconds": round(seconds, 1),
         "stored_bytes": round(stored),
+        "quick_core_seconds": round(skimming, 1) if settings.kind == "window" else None,
     }
 
 

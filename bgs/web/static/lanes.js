@@ -6,6 +6,7 @@ const PADDING = 2;
 const REACH = 4; // bins; a brief fault is too thin to point at
 const TICK_WIDTH = 76;
 const STRIPE = Array.from({ length: 18 }, (_, spot) => [spot % 6, 3 + Math.floor(spot / 6)]);
+const COMB = Array.from({ length: 12 }, (_, spot) => [3 * (spot % 2), Math.floor(spot / 2)]);
 const DOT = [[2, 2], [2, 3], [3, 2], [3, 3]];
 const HATCH = [0, 1, 2, 3, 4, 5].map((x) => [x, 5 - x]);
 
@@ -45,6 +46,7 @@ function fillOf(context, colour, look) {
   if (look === "quiet" || look === "unreadable") return colour(look);
   if (look === "pending") return texture(context, colour(look), colour("card"), DOT);
   if (look === "blind") return texture(context, colour(look), `${colour("card")}73`, STRIPE);
+  if (look === "skimmed") return texture(context, colour("card"), colour(look), COMB);
   if (look === "not-recorded") return texture(context, colour("card"), colour(look), HATCH);
   return texture(context, colour(look) || colour("unsearched"), colour("card"), HATCH);
 }
@@ -120,5 +122,5 @@ export function describeBin(states, lane, bin) {
   return [word(lane.state[bin]), ...others.map((state) => `partly ${word(state)}`)].join(", ");
 }
 
-/** Whether there are pictures to show. Blind ones can be checked by eye. */
+/** Whether there are pictures to show. Blind and skimmed ones can be checked by eye. */
 export const hasFrames = (states, lane, bin) => states.some(({ frames }, state) => frames && lane.present[bin] & (1 << state));

@@ -179,7 +179,8 @@ export class Player {
     this.part(".clock").textContent = this.camera.clock.full(frame.time, 3);
     this.part(".file").textContent = `${frame.file}, at ${frame.offset_s.toFixed(2)} s`;
     const lost = frame.lost && `Only the mask is shown, as the footage cannot be read: ${frame.lost}.`;
-    const why = frame.blind ? `the camera was blind (${frame.blind})` : (frame.lost ?? "it was unreadable");
+    const unread = frame.skimmed ? `it was skimmed, and ${frame.skimmed}` : (frame.lost ?? "it was unreadable");
+    const why = frame.blind ? `the camera was blind (${frame.blind})` : unread;
     notify(this.part(".notice"), frame.analysed ? lost : `This frame was not analysed: ${why}.`);
     for (const control of this.section.querySelectorAll(".transport > *")) control.disabled = false;
     this.part(".clip").disabled = !this.row?.id;
