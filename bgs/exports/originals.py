@@ -16,7 +16,7 @@ import numpy as np
 from bgs.exports.destination import camera_paths
 from bgs.exports.excerpts import Excerpt
 from bgs.exports.request import Request
-from bgs.footage.faults import Unreadable, blaming_the_file
+from bgs.footage.faults import BlamingTheFile, Unreadable
 from bgs.footage.images import image_name
 from bgs.footage.listing import locate
 from bgs.footage.recording import Recording
@@ -83,12 +83,12 @@ def copy_originals(request: Request, originals: Iterable[Original]) -> list[Orig
 def _copy(request: Request, original: Original) -> Original:
     source, digest = original.source, hashlib.sha256()
     try:
-        with blaming_the_file(source):
+        with BlamingTheFile(source):
             stream = source.open()
         with stream, request.dest.draft(request.dest.root / original.path) as draft:
             with draft.open("wb") as copy:
                 while True:
-                    with blaming_the_file(source):
+                    with BlamingTheFile(source):
                         block = stream.read(_BLOCK)
                     if not block:
                         break

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from bgs.footage.index import DELETED, MOST_PIXELS
 from bgs.location import Location
@@ -48,19 +46,22 @@ def was_transient(cause: str) -> bool:
     return any(part in cause for part in (DELETED.cause, _DENIED, _ARCHIVED, _READ_FAILED))
 
 
-@contextmanager
-def blaming_the_file(location: Location) -> Iterator[None]:
-    """Turn errors that concern this file alone into Unreadable.
+class BlamingTheFile:
+    """A block that turns errors that concern this file alone into Unreadable.
 
     The same errors also stand for wrong keys, a missing bucket or a dead mount, so its folder must answer.
     """
-    try:
-        yield
-    except OSError as error:
-        if not (cause := _cause(error, location)):
-            raise
-        location.parent.ping()
-        raise Unreadable(cause, transient=True) from None
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OSError) and (cause := _cause(error, self._location)):
+            self._location.parent.ping()
+            raise Unreadable(cause, transient=True) from None
 
 
 def s3_error_code(error: OSError) -> str | None:

@@ -18,7 +18,7 @@ import av
 import numpy as np
 import simplejpeg
 
-from bgs.footage.faults import Unreadable, blaming_the_file, check_length, check_size
+from bgs.footage.faults import BlamingTheFile, Unreadable, check_length, check_size
 from bgs.footage.index import DEFAULT_FPS, MOST_PIXELS, Damaged, Format, FrameIndex, Loss
 from bgs.footage.levels import Levels
 from bgs.footage.sequences import name_pattern, sequence_members
@@ -52,7 +52,7 @@ def index_images(folder: Location, source_fps: float | None, known: FrameIndex |
     Bad content gives losses, never an error. A failure of the storage raises.
     """
     try:
-        with blaming_the_file(folder):
+        with BlamingTheFile(folder):
             seen = {
                 entry.name: zlib.crc32(f"{entry.size} {entry.version}".encode())
                 for entry in folder.walk()
@@ -195,7 +195,7 @@ class _ImageFormats:
 
 
 def _load(image: Location) -> bytes:
-    with blaming_the_file(image):
+    with BlamingTheFile(image):
         return image.read()
 
 

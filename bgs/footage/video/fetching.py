@@ -43,12 +43,11 @@ class Fetcher:
     def get(self, number: int) -> av.Packet | None:
         """None if the file ends before a packet that is not listed."""
         row = self.rows.get(number)
-        if self._skip is not None and row is not None and self._byte[row] >= 0:
-            byte = int(self._byte[row])
+        if self._skip is not None and row is not None and (byte := self._byte.item(row)) >= 0:
             if "dav" in self._index.details:
                 byte += dav.extension_length(self._source, byte)
-            data = self._source.read_at(byte + self._skip, int(self._size[row]))
-            if zlib.crc32(data) == self._crc[row]:
+            data = self._source.read_at(byte + self._skip, self._size.item(row))
+            if zlib.crc32(data) == self._crc.item(row):
                 return new_packet(data)
         if not self._source.demuxing:
             self._rewind()

@@ -15,6 +15,7 @@ from bgs.footage.levels import Levels, robust_levels, to_eight_bits
 from bgs.numerics.picture import Picture, Space, plane_shapes
 
 _PLANAR_YUV = re.compile(r"yuv[aj]?4[0-4]{2}p(?:([0-9]+)le)?")
+_BYTE, _WORD = np.dtype(np.uint8), np.dtype(np.uint16)
 _DEEPEST_DISPLAY_BITS = 10  # deeper grey or RGB is a sensor's raw counts, which use little of their range
 
 
@@ -48,7 +49,7 @@ def is_blank(frame: av.VideoFrame) -> bool:
 
 def planes_of(frame: av.VideoFrame) -> list[np.ndarray]:
     """Of a planar frame, at its own depth."""
-    dtype = np.uint16 if frame.format.components[0].bits > 8 else np.uint8
+    dtype = _WORD if frame.format.components[0].bits > 8 else _BYTE
     return [_view(plane, dtype) for plane in frame.planes]
 
 
@@ -85,7 +86,7 @@ class Converter:
             planes = self._yuv_planes(frame)
         if self._turns:
             planes = [np.ascontiguousarray(np.rot90(plane, self._turns)) for plane in planes]
-        return Picture(tuple(planes), wanted.space, frame.colorspace).resized((wanted.height, wanted.width))
+        return Picture(tuple(planes), wanted.space, frame.colorspace).resized(wanted[:2])
 
     def _yuv_planes(self, frame: av.VideoFrame) -> list[np.ndarray]:
         name = frame.format.name
@@ -120,10 +121,9 @@ def _counts(frame: av.VideoFrame, space: Space) -> list[np.ndarray]:
         return list(cv2.split(frame.reformat(format="rgb48le", threads=1).to_ndarray()))
     if not re.fullmatch(r"gray1[246]le", frame.format.name):
         frame = frame.reformat(format="gray16le", threads=1)
-    return [_view(frame.planes[0], np.uint16)]
+    return [_view(frame.planes[0], _WORD)]
 
 
-def _view(plane: VideoPlane, dtype: type = np.uint8) -> np.ndarray:
-    rows = np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
-    rows.flags.writeable = False  # the decoder still predicts from it
-    return rows
+def _view(plane: VideoPlane, dtype: np.dtype = _BYTE) -> np.ndarray:
+    data = memoryview(plane).toreadonly()  # type: ignore[arg-type]  # the decoder still predicts from it
+    return np.ndarray((plane.height, plane.width), dtype, data, 0, (abs(plane.line_size), dtype.itemsize))

@@ -23,6 +23,7 @@ from bgs.numerics.picture import Picture
 DAMAGED = Damaged("damaged video data")
 _MOST_OVERTAKING = 16  # a frame that so many later ones have passed in the decoder is not coming
 _NEVER = 1 << 62
+_DISPOSABLE, _KNOWN_DAMAGED = int(Role.DISPOSABLE), int(Role.DAMAGED)  # plain integers compare sooner
 
 
 def read_video(
@@ -37,7 +38,7 @@ def read_video(
     try:
         with closing(Source(location, (index, wanted))) as source:
             for row, frame in _Reader(source, index).frames(wanted):
-                yield DAMAGED if frame is None else convert(frame, index.formats[formats[row]])
+                yield DAMAGED if frame is None else convert(frame, index.formats[formats.item(row)])
     except Unreadable as error:
         yield from [Damaged(error.cause, error.transient)] * len(wanted)
 
@@ -65,7 +66,7 @@ class _Reader:
     def frames(self, wanted: deque[int]) -> Iterator[tuple[int, av.VideoFrame | None]]:
         """Takes rows off `wanted` as it gives them."""
         while wanted:
-            if self.role[wanted[0]] == Role.DAMAGED:
+            if self.role[wanted[0]] == _KNOWN_DAMAGED:
                 yield wanted.popleft(), None
             else:
                 yield from self.run(wanted)
@@ -89,7 +90,7 @@ class _Reader:
         """The rows that one run can give without decoding anything needless, and its last packet."""
         rows, last = [], first
         for row in wanted:
-            if self.role[row] != Role.DAMAGED:
+            if self.role[row] != _KNOWN_DAMAGED:
                 if not first <= self.start[row] <= last:
                     break
                 last = max(last, self.packet[row])
@@ -115,7 +116,7 @@ class _Run:
     def feed(self, number: int) -> None:
         reader = self.reader
         row = reader.fetcher.rows.get(number, -1)
-        if row >= 0 and reader.role[row] == Role.DISPOSABLE and row not in self.wanted:
+        if row >= 0 and reader.role[row] == _DISPOSABLE and row not in self.wanted:
             return
         packet = reader.fetcher.get(number)
         if packet is None:
@@ -142,15 +143,16 @@ class _Run:
             if row is None or row not in self.awaited:
                 continue
             self.arrived[row] = frame
-            for other in self.awaited.keys() - self.arrived.keys():
-                if other < row - _MOST_OVERTAKING:
-                    self.fail(other)
+            if min(self.awaited) < row - _MOST_OVERTAKING:
+                for other in self.awaited.keys() - self.arrived.keys():
+                    if other < row - _MOST_OVERTAKING:
+                        self.fail(other)
 
     def judge(self) -> None:
         """In decoding order, so that a verdict does not depend on which later frames are wanted."""
         while (row := next(iter(self.awaited), -1)) in self.arrived:
             frame, (number, packet) = self.arrived.pop(row), self.awaited[row]
-            check, reference = self.reader.garbling, self.reader.role[row] != Role.DISPOSABLE
+            check, reference = self.reader.garbling, self.reader.role[row] != _DISPOSABLE
             if (
                 frame.is_corrupt
                 or number >= self.spoilt_from
@@ -165,7 +167,7 @@ class _Run:
     def fail(self, row: int) -> None:
         number, _ = self.awaited.pop(row)
         self.ready[row] = None
-        if self.reader.role[row] != Role.DISPOSABLE:
+        if self.reader.role[row] != _DISPOSABLE:
             self.spoilt_from = min(self.spoilt_from, number)
 
     def settled(self, wanted: deque[int]) -> Iterator[tuple[int, av.VideoFrame | None]]:
@@ -173,7 +175,7 @@ class _Run:
         while self.left:
             row = wanted[0]
             number = reader.packet[row]
-            if reader.role[row] == Role.DAMAGED:
+            if reader.role[row] == _KNOWN_DAMAGED:
                 frame = None
             elif number >= self.spoilt_from:
                 if reader.start[row] != self.first:

@@ -14,7 +14,7 @@ from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
 
-from bgs.footage.faults import Unreadable, blaming_the_file
+from bgs.footage.faults import BlamingTheFile, Unreadable
 from bgs.footage.index import FrameIndex
 from bgs.footage.video.remote import RemoteFile
 from bgs.location import Location
@@ -62,7 +62,7 @@ class _Guarded:
 
     def read(self, size: int) -> bytes:
         try:
-            with blaming_the_file(self._location):
+            with BlamingTheFile(self._location):
                 return b"" if self.failure else self._file.read(size)
         except Exception as error:
             self.failure = error
@@ -96,20 +96,20 @@ class Source:
 
     def __init__(self, location: Location, reading: tuple[FrameIndex, Iterable[int]] | None = None) -> None:
         """`reading` is the file's index and the frames that are wanted, unless all of it will be read."""
-        with blaming_the_file(location):
+        self._blaming = BlamingTheFile(location)
+        with self._blaming:
             ranged = RemoteFile(location, *reading) if reading and location.remote else None
             self.file = cast(IO[bytes], ranged) or location.open()
         self.remote = location.remote
         self.demuxing = False
         self.other_bytes = 0  # of sound and data passed so far
         self.gave_up = False  # the demuxer stopped at an error, not at the end
-        self._location = location
         self._guarded = _Guarded(self.file, location)
 
     @cached_property
     def size(self) -> int:
         """The file's length. The first use moves the place in the file, and may cost a request."""
-        with blaming_the_file(self._location):
+        with self._blaming:
             return self.file.seek(0, os.SEEK_END)
 
     @property
@@ -125,10 +125,9 @@ class Source:
 
     def read_at(self, byte: int, size: int) -> bytes:
         """Some of the file's bytes. The demuxer keeps its place."""
-        place = self.file.tell()
+        place, data = self.demuxing and self.file.tell(), b""
         self.file.seek(byte)
-        data = b""
-        with blaming_the_file(self._location):
+        with self._blaming:
             while len(data) < size and (more := self.file.read(size - len(data))):
                 data += more
         if self.demuxing:
