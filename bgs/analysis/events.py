@@ -48,6 +48,7 @@ EVENTS = pa.schema(
     for name in (
         "start",
         "end",
+        "seen",
         "box",
         "peak_area",
         "peak_time",

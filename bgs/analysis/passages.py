@@ -11,12 +11,14 @@ from bgs.analysis import endings, geometry
 from bgs.analysis.geometry import Line, Polygon
 from bgs.analysis.halts import LASTING
 from bgs.analysis.paths import Paths
-from bgs.analysis.places import TRAVEL
+from bgs.analysis.places import STEADY, TRAVEL
 from bgs.analysis.schemas import column, offsets, ranges, take
 from bgs.time import SECOND
 
 BRIEF = SECOND  # to be back sooner than this is jitter, however far the box jumped
 STREAK, FLAT = 8, 2.5  # a streak is under so many pixels high, and over so many times as wide
+SPECK = 1e-3  # of the picture, in its usual box
+ON_EDGE = 1e-3  # pixels
 
 
 class Crossings(NamedTuple):
@@ -49,7 +51,6 @@ def crossings(paths: Paths, line: Line) -> Crossings:
     ends = paths.bounds[events[firsts]], paths.bounds[events[firsts] + 1] - 1
     unsure = ~_is_clear(feet[ends[0]], paths.corners[ends[0]], edges)
     net[unsure] *= _get_clear(paths, feet, edges, ends[0][unsure], ends[1][unsure] + 1)
-    net[_is_flutter(paths, feet)[events[firsts]]] = 0
     return Crossings(events[firsts[net != 0]], times[firsts[net != 0]], net[net != 0] > 0)
 
 
@@ -67,8 +68,12 @@ def visits(paths: Paths, ends: np.ndarray, region: Polygon) -> tuple[np.ndarray,
     entries, events = np.delete(entries, jitter + 1), np.delete(events, jitter + 1)
     exits = np.delete(exits, jitter)
     left = np.where(exits == lasts[events], ends[events], _times(paths, exits))
-    kept = ~_is_flutter(paths, feet)[events]
-    return events[kept], _times(paths, entries)[kept], left[kept]
+    # Feet that go back over the edge by which they came may only have grazed the region.
+    came, went = (feet[at.astype(int)] + _along(feet, at) for at in (entries, exits))
+    entered = _times(paths, entries)
+    grazed = (geometry.distances((came + went) / 2, edges) < ON_EDGE) & (left - entered < LASTING)
+    grazed[grazed] = _is_jitter(paths, feet, edges, entries[grazed], exits[grazed])
+    return events[~grazed], entered[~grazed], left[~grazed]
 
 
 def stays(events: pa.Table, owners: np.ndarray, entries: np.ndarray, exits: np.ndarray) -> Stays:
@@ -92,13 +97,17 @@ def stays(events: pa.Table, owners: np.ndarray, entries: np.ndarray, exits: np.n
     return Stays(owners[kept], entries[kept], ends[kept], last_events[kept])
 
 
-def _is_flutter(paths: Paths, feet: np.ndarray) -> np.ndarray:
-    """Which events are flat streaks that stay in their place, as a tape, a wire or a ripple does."""
+def flutters(events: pa.Table, paths: Paths) -> np.ndarray:
+    """Which `EVENTS` are streaks or specks that come and go in one place, as a tape or a ripple does."""
     firsts, sizes = paths.bounds[:-1], paths.corners[:, 2:] - paths.corners[:, :2]
     width, height = np.add.reduceat(sizes, firsts).T / np.diff(paths.bounds)
+    fitful = column(events, "seen") < STEADY * (column(events, "end") - column(events, "start"))
+    speck = width * height < SPECK * column(events, "source_size").prod(axis=1)
+    streak = (height < STREAK) & (width > FLAT * height)
+    feet = geometry.feet(paths.corners)
     travel = (np.maximum.reduceat(feet, firsts) - np.minimum.reduceat(feet, firsts)).max(axis=1)
-    stays_put = travel < TRAVEL * np.maximum.reduceat(sizes[:, 0], firsts)
-    return (height < STREAK) & (width > FLAT * height) & stays_put
+    stays_put = travel < TRAVEL * np.maximum.reduceat(sizes.max(axis=1), firsts)
+    return np.where(streak, fitful | stays_put, speck & fitful & stays_put)
 
 
 def _along(values: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -24,6 +24,8 @@ from bgs.results.stored import ALL_TIME, StoredCamera
 from bgs.results.viewpoint import Viewpoint, ground_speeds
 from bgs.time import HOUR, SECOND, Period, parse_zone
 
+_Work = Callable[[pa.Table, Paths], tuple[np.ndarray, ...]]
+
 
 class Matches(NamedTuple):
     """The events that match a query, and those that only its labels left out for want of one."""
@@ -115,7 +117,7 @@ class CameraResults(StoredCamera):
         """When these events cross the query's line, in its direction if it has one."""
         line = self.placed(query).line or ()
         found = passages.Crossings(
-            *self.over_paths(events, lambda _, paths: passages.crossings(paths, line), query)
+            *self._counted(events, lambda _, paths: passages.crossings(paths, line), query)
         )
         wanted = found.forward == (query.direction == "forward") if query.direction else slice(None)
         return passages.Crossings(*(values[wanted] for values in found))
@@ -123,19 +125,24 @@ class CameraResults(StoredCamera):
     def stays(self, events: pa.Table, query: EventQuery) -> passages.Stays:
         """When these events are in the query's region, for its `min_dwell` or longer."""
         region = self.placed(query).region or ()
-        visits = self.over_paths(
+        visits = self._counted(
             events, lambda own, paths: passages.visits(paths, column(own, "end"), region), query
         )
         found = passages.stays(events, *visits)
         wanted = found.ends - found.times >= (query.min_dwell or 0) * SECOND
         return passages.Stays(*(values[wanted] for values in found))
 
-    def over_paths(
-        self,
-        events: pa.Table,
-        work: Callable[[pa.Table, Paths], tuple[np.ndarray, ...]],
-        query: EventQuery | None = None,
-    ) -> list[np.ndarray]:
+    def _counted(self, events: pa.Table, work: _Work, query: EventQuery) -> list[np.ndarray]:
+        """`over_paths`, without the rows of events that only flutter."""
+
+        def steady(own: pa.Table, paths: Paths) -> tuple[np.ndarray, ...]:
+            found = work(own, paths)
+            kept = ~passages.flutters(own, paths)[found[0]]
+            return tuple(values[kept] for values in found)
+
+        return self.over_paths(events, steady, query)
+
+    def over_paths(self, events: pa.Table, work: _Work, query: EventQuery | None = None) -> list[np.ndarray]:
         """The columns that `work` makes of each day's events and their paths. The first is rows of events.
 
         With a query, the paths are as they lie in the frame that its region or line is drawn on.

@@ -97,15 +97,27 @@ def test_legs_that_are_lost_for_a_moment_cross_nothing():
     assert crossed("0,280 640,280", (times, boxes)) == []
 
 
-def test_a_streak_that_flutters_is_not_counted_unless_it_travels():
+def test_streaks_and_fitful_specks_flutter_unless_they_travel():
+    def fitful(track):
+        return tuple(values[::2] for values in track)
+
     tape = moving((0, 240, 300, 20, 4), (2, 270, 299, 70, 5), (4, 330, 300, 20, 4))
-    assert crossed(DOWN, tape) == stayed(SQUARE, tape) == []
-    far_boat, one_step = (
-        moving((0, 250, 300, 20, 4), (4, 330, 300, 20, 4)),
-        walker((0, 285, 300), (2, 315, 300)),
-    )
-    assert crossed(DOWN, far_boat, one_step) == [(2, False), (1, False)]
-    assert stayed(SQUARE, far_boat) == [[0, 4.1]]
+    far_boat = moving((0, 250, 300, 20, 4), (4, 330, 300, 20, 4))
+    loiterer, far_walker = (moving((0, 250, 300, 8, 20), (4, x, 300, 8, 20)) for x in (270, 400))
+    one_step = walker((0, 285, 300), (2, 315, 300))
+    for flutters, tracks in (
+        (True, [tape, fitful(far_boat), fitful(loiterer)]),
+        (False, [far_boat, loiterer, fitful(far_walker), fitful(one_step)]),
+    ):
+        events, paths_of = tracked(*tracks)
+        assert passages.flutters(events, paths_of(events)).tolist() == [flutters] * len(tracks)
+
+
+def test_feet_that_graze_a_region_do_not_stay_but_those_that_cross_a_narrow_one_do():
+    assert stayed(SQUARE, walker((0, 210, 150), (2, 300, 206), (4, 390, 150))) == []
+    assert len(stayed(SQUARE, walker((0, 210, 150), (2, 300, 230), (4, 390, 150)))) == 1
+    strip = [(298, 0), (302, 0), (302, 480), (298, 480)]
+    assert stayed(strip, walker((0, 280, 300), (4, 320, 300))) == [[1.8, 2.2]]
 
 
 def test_a_stay_lasts_from_entering_to_leaving_or_to_the_end_of_the_event():

@@ -35,6 +35,7 @@ def tracked(*tracks):
         {
             "start": times[0],
             "end": times[-1] + SECOND // FPS,
+            "seen": len(times) * SECOND // FPS,
             "last_time": times[-1],
             "box": boxes_from(enclosing(corners(boxes), [0]))[0],
             "first_box": boxes[0],
