@@ -17,9 +17,10 @@ from benchmarks.accuracy.scoring import OBJECT, SHADOW, UNKNOWN, Labelled
 from benchmarks.accuracy.sources import HELD_OUT
 from bgs.methods.base import Save
 from bgs.methods.hindsight import Hindsight, shake
-from bgs.methods.hindsight.grid import CELL, DIFFERENT, Grid, colour_distance, enlarged, to_cells
+from bgs.methods.hindsight.grid import CELL, DIFFERENT, Grid, colour_distance, to_cells
 from bgs.methods.hindsight.labelling import Labeller
 from bgs.methods.hindsight.model import Scene
+from bgs.numerics.picture import enlarged
 
 SCENES = 3000
 SMALL = 1500  # pixels: a smaller object counts for more than its area
@@ -72,7 +73,7 @@ def examples(footage: Labelled, count: int, random: Random, shadows: bool = True
     for at in np.sort(random.permutation(len(footage.frames))[:count]):
         frame = int(footage.frames[at])
         seen, looks = next(labeller.observe(clip, range(frame, frame + 1)))
-        inputs = seen.changes and seen.detector.inputs(seen.changes, np.stack(looks))
+        inputs = seen.changes and seen.detector.inputs(seen.changes, seen.second, looks)
         if not inputs:
             continue
         truth = _padded(

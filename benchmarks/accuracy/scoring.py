@@ -64,7 +64,7 @@ def outputs(method: WindowMethod, clip: StoredClip) -> Iterator[Output]:
     for window in windows(method, times, clip.keyframes, range(len(times))):
         context = clip.part(window.context)
         model = method.fit(context, window.inside)
-        yield from method.label(model, context, window.inside, Save())
+        yield from map(Output.at_full_size, method.label(model, context, window.inside, Save()))
 
 
 def events(found: Iterator[Output], clip: StoredClip) -> list[dict]:

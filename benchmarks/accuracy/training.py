@@ -29,7 +29,6 @@ from bgs.numerics.causes import INSECT
 BATCH_CELLS = 12_000
 STEPS, RATE = 22_000, 3.5e-3
 REAL_SHARE = 0.13  # of the frames; they are larger than the generated ones
-TAPS = {"same": 1, "around": 9, "children": 4, "parent": 1}
 Weights = dict[str, torch.Tensor]
 
 
@@ -63,21 +62,25 @@ def initial() -> Weights:
     for name, layer in network.LAYERS.items():
         weights[name] = torch.zeros(1, layer.channels)
         for source, table in layer.inputs.items():
-            inputs, gain = TAPS[table] * channels[source], 0.1 if name == "output" else 2 / len(layer.inputs)
+            inputs, gain = (
+                len(network.TABLES[table]) * channels[source],
+                0.1 if name == "output" else 2 / len(layer.inputs),
+            )
             weights[f"{name}.{source}"] = torch.randn(inputs, layer.channels) * (gain / inputs) ** 0.5
     return weights
 
 
-def forward(features: torch.Tensor, levels: list[network.Tables], weights: Weights) -> torch.Tensor:
+def forward(features: torch.Tensor, layout: network.Layout, weights: Weights) -> torch.Tensor:
     """`network.evaluate`, with gradients."""
     values = {"features": features}
     for name, layer in network.LAYERS.items():
-        tables = levels[layer.level]
-        out = torch.from_numpy((tables.same > 0).astype(np.float32)) @ weights[name]
+        out = torch.from_numpy((layout.table(layer.level, "same") > 0).astype(np.float32)) @ weights[name]
         for source, table in layer.inputs.items():
             rows = values[source]
             if table != "same":
-                rows = _Gather.apply(rows, getattr(tables, table).ravel().astype(np.intp)).view(len(out), -1)
+                rows = _Gather.apply(rows, layout.table(layer.level, table).ravel().astype(np.intp)).view(
+                    len(out), -1
+                )
             out = torch.addmm(out, rows, weights[f"{name}.{source}"])
         values[name] = out.relu_() if name != "output" else out
     return out
@@ -93,10 +96,10 @@ def _outputs(
     active = np.zeros((tops[-1], width), np.uint8)
     for example, top, left in zip(batch, tops, random.integers(side, size=len(batch)), strict=False):
         active[top:, left:][: len(example.active), : example.active.shape[1]] = example.active
-    levels = network.layout(active)
-    rows, padded = slice(1, 1 + len(features)), torch.zeros(len(levels[0].same), FEATURES)
+    layout = network.layout(np.flatnonzero(active), active.shape)
+    rows, padded = slice(1, 1 + len(features)), torch.zeros(layout.starts[1], FEATURES)
     padded[rows] = features
-    return forward(padded, levels, weights)[rows]
+    return forward(padded, layout, weights)[rows]
 
 
 def loss(batch: Sequence[Example], weights: Weights, random: np.random.Generator) -> torch.Tensor:

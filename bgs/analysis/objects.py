@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import log2
 from typing import NamedTuple
 
 import numpy as np
 
 from bgs.analysis.activity import HEAT_SHAPE
 from bgs.analysis.geometry import alike, corners
-from bgs.analysis.schemas import BANDS, group_starts
+from bgs.analysis.schemas import BANDS, group_starts, offsets
 from bgs.errors import UsageError
 from bgs.numerics import regions
 from bgs.numerics.causes import FAINT
 from bgs.numerics.jit import kernel
-from bgs.numerics.regions import AREA, BOTTOM, RUNS, TOP
+from bgs.numerics.regions import AREA, BOTTOM, REGION, ROW, RUNS, START, STOP, TOP
 
 MIN_PIXELS = 9  # speckle has the size of pixels, whatever the size of the picture
 MIN_FRACTION = 1e-5
@@ -52,8 +53,9 @@ class BlobExtractor:
         self._heat_rows = (np.arange(height) * HEAT_SHAPE[0] // height).astype(np.uint32)
         self._heat_steps = np.zeros((HEAT_SHAPE[0], width + 1), np.int32)
         self._frames: list[tuple[int, int, int, int]] = []
+        self._faint: list[tuple[int, ...]] = []  # the number of a frame, and a box
         self._found_regions = bytearray()
-        self._found_runs = bytearray()
+        self._found_runs: list[bytes] = []
         self._suppressed: list[tuple[int, str, Box | None]] = []
 
     def add(
@@ -63,51 +65,56 @@ class BlobExtractor:
         suppressed: Sequence[tuple[str, Box | None]] = (),
         appearance: np.ndarray | None = None,
         step: int = 1,
-    ) -> bool:
-        """Takes the next frame's mask, and tells whether it is all zeros.
+    ) -> None:
+        """Takes the next frame's mask, each pixel of which stands for `step` x `step` of the frame's.
 
-        `appearance` is the frame as Y, Cb and Cr planes, with a pixel for each `step` x `step` of the mask's.
+        `appearance` is the frame as Y, Cb and Cr planes, at the mask's size or halved any number of times.
         """
-        if mask.shape != self._shape or mask.itemsize != 1:
+        if (len(mask) * step, mask.shape[1] * step) != self._shape or mask.itemsize != 1:
             raise ValueError(f"expected a uint8 mask of shape {self._shape}, not {mask.dtype} {mask.shape}")
         self._suppressed += [(time, cause, box) for cause, box in suppressed if cause != FAINT]
-        found = regions.foreground(np.ascontiguousarray(mask).view(np.uint8))
-        if not len(found.table):
+        runs, table = regions.foreground(np.ascontiguousarray(mask).view(np.uint8))
+        if not len(table):
             self._frames.append((time, 0, 0, 0))
-            return found.blank
-        areas, run_counts = found.table[:, AREA], found.table[:, RUNS]
+            return
+        areas, run_counts = table[:, AREA] * step**2, table[:, RUNS] * step
         # Clusters of noise and shimmering edges are thin: under two pixels across, or one row high.
-        solid = (areas >= self._min_area) & (areas >= 2 * run_counts) & (run_counts > 1)
-        kept = np.flatnonzero(solid)
+        kept = np.flatnonzero((areas >= np.maximum(2 * run_counts, self._min_area)) & (run_counts > 1))
         area = int(areas[kept].sum())
         if len(kept) > MAX_REGIONS:
             kept = kept[np.argsort(-areas[kept], kind="stable")[:MAX_REGIONS]]
-        numbers = np.full(len(areas), -1, np.int32)
-        numbers[kept] = np.arange(len(kept))
-        runs = np.empty(len(found.runs), RUN)
-        runs = runs[: _collect(found.runs, numbers, self._heat_rows, self._heat_steps, runs)]
-        if len(runs) > MAX_RUNS:
-            runs = _bridged(runs, self._shape[1])
-        described = np.zeros((len(kept), COLOURS + BANDS), np.int32)
-        described[:, :IS_FAINT] = found.table[kept, :IS_FAINT]
-        if faint := [box for cause, box in suppressed if cause == FAINT and box]:
-            described[:, IS_FAINT] = alike(described[:, None, :AREA], corners(np.array(faint))).any(axis=1)
+        described, numbers = (
+            np.zeros((len(kept), COLOURS + BANDS), np.int32),
+            np.full(len(table), -1, np.int32),
+        )
+        listed = np.empty((len(runs) * step, 2), np.int32)
+        listed = listed[
+            : _collect(runs, table, kept, step, numbers, described, self._heat_rows, self._heat_steps, listed)
+        ]
+        if len(listed) > MAX_RUNS:
+            listed = _bridged(listed.view(RUN).ravel(), self._shape[1])
+        self._faint += [(len(self._frames), *box) for cause, box in suppressed if cause == FAINT and box]
         if appearance is not None:
-            _band_colours(runs, self._shape[1], appearance, step, described)
+            halvings = max(0, round(log2(mask.shape[1] / appearance.shape[2])))
+            sums = np.zeros((len(kept), BANDS, 4), np.int64)
+            _band_colours(runs, table, numbers, mask.shape[1], appearance, halvings, sums, described)
         self._found_regions += described.tobytes()
-        self._found_runs += runs.view(np.uint8).data
-        self._frames.append((time, area, len(kept), len(runs)))
-        return False
+        self._found_runs.append(listed.tobytes())
+        self._frames.append((time, area, len(kept), len(listed)))
 
     def detections(self) -> Detections:
         """What it has found in the frames so far."""
-        return Detections(
-            np.array(self._frames, np.int64).reshape(-1, 4),
-            np.frombuffer(bytes(self._found_regions), np.int32).reshape(-1, COLOURS + BANDS),
-            np.frombuffer(bytes(self._found_runs), RUN),
-            self._heat() if self._found_runs else None,
-            list(self._suppressed),
-        )
+        frames = np.array(self._frames, np.int64).reshape(-1, 4)
+        found = np.frombuffer(self._found_regions, np.int32).reshape(-1, COLOURS + BANDS).copy()
+        firsts, faint = offsets(frames[:, 2]), np.array(self._faint, np.int64).reshape(-1, 5)
+        rows, boxes = firsts[faint[:, 0]], corners(faint[:, 1:])
+        stops = firsts[faint[:, 0] + 1]
+        while (left := rows < stops).any():  # each box against the regions of its frame, in turn
+            rows, stops, boxes = rows[left], stops[left], boxes[left]
+            found[rows[alike(found[rows, :AREA], boxes)], IS_FAINT] = 1
+            rows += 1
+        runs = np.frombuffer(b"".join(self._found_runs), RUN)
+        return Detections(frames, found, runs, self._heat() if len(runs) else None, list(self._suppressed))
 
     def _heat(self) -> np.ndarray:
         width = self._shape[1]
@@ -133,41 +140,58 @@ def _bridged(runs: np.ndarray, width: int) -> np.ndarray:
 
 @kernel
 def _collect(
-    labelled: np.ndarray, numbers: np.ndarray, heat_rows: np.ndarray, heat_steps: np.ndarray, runs: np.ndarray
-) -> int:
-    """Lists the runs of the numbered regions, and adds them to the heat map as steps up and down."""
-    width = heat_steps.shape[1] - 1
-    count = 0
-    for index in range(len(labelled)):
-        run, copy = labelled[index], runs[np.uint32(count)]
-        number = numbers[run.region]
-        kept = number >= 0  # speckle and objects alternate too irregularly for a branch
-        heat_steps[heat_rows[run.row], np.uint32(run.start - run.row * width)] += kept
-        heat_steps[heat_rows[run.row], np.uint32(run.stop - run.row * width)] -= kept
-        copy.start, copy.length, copy.region = run.start, run.stop - run.start, number
-        count += kept
+    runs: np.ndarray, table: np.ndarray, kept: np.ndarray, step: int, numbers: np.ndarray,
+    described: np.ndarray, heat_rows: np.ndarray, heat_steps: np.ndarray, listed: np.ndarray,
+) -> int:  # fmt: skip
+    """Numbers and describes the kept regions, and lists their runs as RUN, all in the frame's pixels.
+
+    It adds the runs to the heat map as steps up and down.
+    """
+    u, width = np.uint32, heat_steps.shape[1] - 1
+    for number in range(len(kept)):
+        numbers[kept[number]] = number
+        for column in range(IS_FAINT):
+            described[number, column] = table[kept[number], column] * step * (step if column == AREA else 1)
+    count = first = 0
+    for last in range(len(runs)):
+        if last + 1 < len(runs) and runs[last + 1, ROW] == runs[last, ROW]:
+            continue
+        top, offset = runs[last, ROW] * step, runs[last, ROW] * width
+        for row in range(top, top + step):
+            for run in range(first, last + 1):
+                number = numbers[u(runs[u(run), REGION])]
+                left, right = runs[u(run), START] * step - offset, runs[u(run), STOP] * step - offset
+                wanted = number >= 0  # speckle and objects alternate too irregularly for a branch
+                heat_steps[heat_rows[row], u(left)] += wanted
+                heat_steps[heat_rows[row], u(right)] -= wanted
+                listed[u(count), 0], listed[u(count), 1] = row * width + left, number << 16 | right - left
+                count += wanted
+        first = last + 1
     return count
 
 
 @kernel
-def _band_colours(runs: np.ndarray, width: int, planes: np.ndarray, step: int, described: np.ndarray) -> None:
+def _band_colours(
+    runs: np.ndarray, table: np.ndarray, numbers: np.ndarray, width: int, planes: np.ndarray, halvings: int,
+    sums: np.ndarray, described: np.ndarray,
+) -> None:  # fmt: skip
     """Fills in the mean colour of each horizontal band of each region, from a grid of its pixels."""
-    sums = np.zeros((len(described), BANDS, 4), np.int64)
-    for index in range(len(runs)):
-        run = runs[index]
-        row, top = run.start // width, described[run.region, TOP]
-        height = described[run.region, BOTTOM] - top
-        stride = 1 + height // SAMPLES
-        if (row - top) % stride == 0:
-            band, y = (row - top) * BANDS // height, min(row // step, planes.shape[1] - 1)
-            left = run.start - row * width
-            for column in range(left, left + run.length, stride):
-                x = min(column // step, planes.shape[2] - 1)
-                for channel in range(3):
-                    sums[run.region, band, channel] += planes[channel, y, x]
-                sums[run.region, band, 3] += 1
-    for region in range(len(described)):
+    u = np.uint32
+    for run in range(len(runs)):
+        region, row = u(runs[run, REGION]), runs[run, ROW]
+        down, height = u(row - table[region, TOP]), u(table[region, BOTTOM] - table[region, TOP])
+        stride = u(1 + height // SAMPLES)
+        if numbers[region] >= 0 and down % stride == 0:
+            y, column = u(min(row >> halvings, planes.shape[1] - 1)), runs[run, START] - row * width
+            luma = cb = cr = count = 0
+            while column < runs[run, STOP] - row * width:
+                x = u(min(column >> halvings, planes.shape[2] - 1))
+                luma, cb, cr = luma + planes[0, y, x], cb + planes[1, y, x], cr + planes[2, y, x]
+                count, column = count + 1, column + stride
+            for channel, total in enumerate((luma, cb, cr, count)):
+                sums[u(numbers[region]), u(down * BANDS) // height, channel] += total
+    for number in range(len(described)):
         for band in range(BANDS):
             for channel in range(3):
-                mean = sums[region, band, channel] // max(1, sums[region, band, 3])
-                described[region, COLOURS + band] |= mean << 8 * channel
+                mean = sums[number, band, channel] // max(1, sums[number, band, 3])
+                described[number, COLOURS + band] |= mean << 8 * channel

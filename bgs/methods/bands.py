@@ -126,32 +126,37 @@ def without_halo(output: Output, rows: range, own: range) -> Output:
 
 def finish(method: Method, bands: Sequence[Output]) -> Iterator[Output]:
     """The bands joined and cleaned, as one output for each frame. The bands are left unchanged."""
-    steps = {
-        "median": method.clean_median,
-        "opening": method.clean_open,
-        "closing": method.clean_close,
-        "min_area": method.clean_min_area,
-    }
 
-    def join(name: str, frame: int) -> np.ndarray | None:
+    def join(name: str, frame: int) -> Any:
         if getattr(bands[0], name) is None:
             return None
         parts = [getattr(band, name)[frame : frame + 1] for band in bands]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-2)
 
     for frame in range(len(bands[0].mask)):
-        mask = join("mask", frame)
-        assert mask is not None
-        # Only a camera that moves has ground that is not analysed. Elsewhere 255 is OpenCV's foreground.
-        known = mask if bands[0].pose is None else mask * (mask != NOT_ANALYSED)
-        if known.max() > SHADOW:
-            raise BgsError(
-                f"the method {type(method).__name__} gave a mask with the value {known.max()}:"
-                " it must give 0 for background, 1 for foreground and 2 for shadow"
-            )
-        if any(steps.values()):
-            mask = mask.copy() if len(bands) == 1 else mask
-            clean(mask[0], **steps)
         notes = [(0, note) for band in bands for position, note in band.suppressed if position == frame]
-        score, background = join("score", frame), join("background", frame)
-        yield replace(bands[0], mask=mask, score=score, background=background, suppressed=notes)
+        mask, score, background = (join(name, frame) for name in ("mask", "score", "background"))
+        yield finished(
+            method, replace(bands[0], mask=mask, score=score, background=background, suppressed=notes)
+        )
+
+
+def finished(method: Method, output: Output) -> Output:
+    """A single frame's output, checked and cleaned. The given one is left unchanged."""
+    # Only a camera that moves has ground that is not analysed. Elsewhere 255 is OpenCV's foreground.
+    known = output.mask if output.pose is None else output.mask * (output.mask != NOT_ANALYSED)
+    if known.max() > SHADOW:
+        raise BgsError(
+            f"the method {type(method).__name__} gave a mask with the value {known.max()}:"
+            " it must give 0 for background, 1 for foreground and 2 for shadow"
+        )
+    if method.clean_median or method.clean_open or method.clean_close or method.clean_min_area:
+        output = replace(output, mask=output.mask.copy()).at_full_size()
+        clean(
+            output.mask[0],
+            median=method.clean_median,
+            opening=method.clean_open,
+            closing=method.clean_close,
+            min_area=method.clean_min_area,
+        )
+    return output

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from bgs.errors import UsageError
 from bgs.numerics.blocked import Block, Blocked
-from bgs.numerics.picture import Colour, Picture, Space
+from bgs.numerics.picture import Colour, Picture, Space, enlarged
 from bgs.numerics.poses import Pose
 
 State = dict[str, np.ndarray]
@@ -54,12 +54,16 @@ class Output:
     score: np.ndarray | None = None  # float32 (time, row, column), growing with "more foreground"
     background: np.ndarray | None = None  # uint8, shaped like the tile
     suppressed: Sequence[tuple[int, Suppressed]] = ()  # with the frame's position in `mask`
-    # Of a single frame, to tell its objects apart: uint8 (Y Cb Cr, row, column), with one pixel for each
-    # `step` x `step` of the mask's. It is read before the next output is asked for.
+    # Of a single frame, to tell its objects apart: uint8 (Y Cb Cr, row, column), at the mask's size or halved
+    # any number of times. It is read before the next output is asked for.
     appearance: np.ndarray | None = None
-    step: int = 1
+    step: int = 1  # 2, 4 or 8 if each pixel of a window method's mask stands for a square of the frame's
     pose: Pose | None = None  # of a single frame of a camera that moves
     blind: str | None = None  # why a single frame that is all NOT_ANALYSED shows nothing usable
+
+    def at_full_size(self) -> Output:
+        """The same with a `step` of 1."""
+        return replace(self, mask=enlarged(self.mask[0], self.step)[None], step=1) if self.step > 1 else self
 
 
 class Place(NamedTuple):
@@ -218,7 +222,8 @@ class WindowMethod(Method):
 
         They may lie a few seconds outside the window. Override it to be faster, or readier to doubt.
         """
-        return (next(self.label(model, clip, range(frame, frame + 1), Save())).mask[0] for frame in frames)
+        outputs = (next(self.label(model, clip, range(frame, frame + 1), Save())) for frame in frames)
+        return (output.at_full_size().mask[0] for output in outputs)
 
 
 class BatchMethod(Method):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bgs.methods.bands import Band, Stepped, band_rows, finish, label_block, step_through
+from bgs.methods.bands import Band, Stepped, band_rows, finish, finished, label_block, step_through
 from bgs.methods.base import BatchMethod, Method, OnlineMethod, Output, Save, State, WindowMethod
 from bgs.methods.windows import windows
 from bgs.numerics.blocked import LocalBlocked
@@ -125,7 +125,7 @@ def _finish_step(method: OnlineMethod, bands: list[Stepped]) -> Iterator[Output]
 
 def _fit_and_label(method: WindowMethod, clip: ArrayClip, own: range, save: Save) -> Iterator[Output]:
     for output in method.label(method.fit(clip, own), clip, own, save):
-        yield from [output] if output.mask.min() == NOT_ANALYSED else finish(method, [output])
+        yield output if output.mask.min() == NOT_ANALYSED else finished(method, output).at_full_size()
 
 
 def _solve_and_label(method: BatchMethod, clip: ArrayClip, own: range, save: Save) -> Iterator[Output]:

@@ -54,5 +54,5 @@ def _majority(found: np.ndarray, side: int) -> np.ndarray:
 
 def _without_specks(found: np.ndarray, min_area: int) -> np.ndarray:
     kept, shapes = found.copy(), regions.foreground(found)
-    regions.flip(shapes, (shapes.table[:, regions.AREA] < min_area).astype(np.int64), kept)
+    regions.fill(shapes, shapes.table[:, regions.AREA] < min_area, kept, 0)
     return kept

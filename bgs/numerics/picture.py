@@ -92,6 +92,16 @@ def halved(plane: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     return out
 
 
+def enlarged(plane: np.ndarray, factor: int) -> np.ndarray:
+    """Each value of a uint8 plane repeated over a square whose side is 1, 2, 4 or 8."""
+    height, width = plane.shape
+    out = np.empty((height * factor, width * factor), np.uint8)
+    # A wider integer with the value in each byte repeats it along the row at memory speed.
+    ones = np.ones(factor, np.uint8).view(f"u{factor}")[0]
+    out.view(ones.dtype).reshape(height, factor, width)[:] = (plane * ones)[:, None]
+    return out
+
+
 def _reduced(plane: np.ndarray, height: int, width: int) -> np.ndarray:
     """Halved while that fits, so that the last, bilinear step still uses every pixel."""
     while plane.shape[0] >= 2 * height and plane.shape[1] >= 2 * width:

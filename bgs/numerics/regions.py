@@ -6,77 +6,82 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.numerics.jit import inline, jitable, kernel
+from bgs.numerics.jit import kernel
 from bgs.numerics.labels import FOREGROUND
 from bgs.numerics.numba_internals import trailing_zeros
 
 LEFT, TOP, RIGHT, BOTTOM, AREA, RUNS = range(6)  # columns of a region; right and bottom lie outside it
-# `start` and `stop` count pixels along the rows, from the first of the mask.
-_RUN = np.dtype([("start", "i4"), ("stop", "i4"), ("row", "u4"), ("region", "u4")], align=True)
+START, STOP, ROW, REGION = range(4)  # columns of a run; its ends count pixels from the first of the mask
 _BLOCK = 64  # pixels skipped at once
 
 
 class Regions(NamedTuple):
     """A mask's connected regions: their runs, and a table with a row for each."""
 
-    runs: np.ndarray  # in the order of the pixels
+    runs: np.ndarray  # int32 (run, column), in the order of the pixels
     table: np.ndarray  # int32 (region, column), in the order of their first pixels
-    blank: bool  # whether the mask was all zeros
 
 
-@jitable
+_NONE = Regions(np.empty((0, 4), np.int32), np.empty((0, 6), np.int32))
+
+
 def foreground(mask: np.ndarray) -> Regions:
     """The 8-connected regions of FOREGROUND in a contiguous uint8 mask."""
-    edges, blank = _find_edges(mask.ravel())
-    runs, table = _join(edges[1:-1], mask.shape, np.bool_(1))
-    return Regions(runs, table, blank)
+    return _regions(mask, True)
 
 
-@jitable
-def background(mask: np.ndarray) -> Regions:
-    """The 4-connected regions of every other label."""
-    edges, blank = _find_edges(mask.ravel())
-    runs, table = _join(edges, mask.shape, np.bool_(0))
-    return Regions(runs, table, blank)
+def holes(mask: np.ndarray) -> Regions:
+    """The 4-connected regions of every other label that keep off the edge of the mask."""
+    return _regions(mask, False)
 
 
-@jitable
-def enclosed(region: np.ndarray, shape: tuple[int, ...]) -> bool:
-    """Whether a row of a table keeps off the edge of the mask."""
-    return (region[LEFT] > 0) & (region[TOP] > 0) & (region[RIGHT] < shape[1]) & (region[BOTTOM] < shape[0])
-
-
-@kernel
 def totals(regions: Regions, plane: np.ndarray) -> np.ndarray:
     """Each region's sum of a uint8 plane of the mask's shape."""
-    sums, pixels = np.zeros(len(regions.table), np.int64), plane.ravel()
-    for index in range(len(regions.runs)):
-        run, total = regions.runs[index], np.uint32(0)
-        for at in range(np.uint32(run.start), np.uint32(run.stop)):
-            total = np.uint32(total + pixels[at])
-        sums[run.region] += total
+    sums = np.zeros(len(regions.table), np.int64)
+    _add_up(regions.runs, plane.ravel(), sums)
     return sums
 
 
-@kernel
-def flip(regions: Regions, chosen: np.ndarray, plane: np.ndarray) -> None:
-    """Swap 0 and 1 in the regions whose entry in `chosen` is true."""
-    pixels = plane.ravel()
-    for index in range(len(regions.runs)):
-        run = regions.runs[index]
-        if chosen[run.region]:
-            for at in range(np.uint32(run.start), np.uint32(run.stop)):
-                pixels[at] ^= 1
+def fill(regions: Regions, chosen: np.ndarray, plane: np.ndarray, value: int) -> None:
+    """Give this value to the regions whose entry in `chosen` is true, in a contiguous plane."""
+    _fill(regions.runs, chosen, plane.ravel(), value)
 
 
-@kernel
-def _find_edges(pixels: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Lists where foreground starts and stops, after a 0 and before the end. Also tells if all was zero."""
+def _regions(mask: np.ndarray, inside: bool) -> Regions:
     # Sized for the worst mask. Only the pages that a real one touches take memory.
-    edges = np.empty(len(pixels) + 3, np.int32)
-    whole = len(pixels) // _BLOCK * _BLOCK
-    words, one = pixels[:whole].view(np.uint64), np.uint64(1)
-    everything = inside = np.uint64(0)
+    edges, pixels = np.empty(mask.size + 3, np.int32), mask.ravel()
+    count = _find_edges(pixels, pixels[: mask.size // _BLOCK * _BLOCK].view(np.uint64), edges)
+    if count == 2:
+        return _NONE
+    runs, table = (
+        np.empty((count // 2 + len(mask), 4), np.int32),
+        np.empty((count // 2 + len(mask), 6), np.int32),
+    )
+    run_count, region_count = _join(edges[inside : count - inside], *mask.shape, inside, runs, table)
+    return Regions(runs[:run_count], table[:region_count])
+
+
+@kernel
+def _add_up(runs: np.ndarray, pixels: np.ndarray, sums: np.ndarray) -> None:
+    for run in range(len(runs)):
+        total = np.uint32(0)
+        for at in range(np.uint32(runs[run, START]), np.uint32(runs[run, STOP])):
+            total = np.uint32(total + pixels[at])
+        sums[np.uint32(runs[run, REGION])] += total
+
+
+@kernel
+def _fill(runs: np.ndarray, chosen: np.ndarray, pixels: np.ndarray, value: int) -> None:
+    for run in range(len(runs)):
+        if chosen[np.uint32(runs[run, REGION])]:
+            for at in range(np.uint32(runs[run, START]), np.uint32(runs[run, STOP])):
+                pixels[at] = value
+
+
+@kernel
+def _find_edges(pixels: np.ndarray, words: np.ndarray, edges: np.ndarray) -> int:
+    """Lists where foreground starts and stops, after a 0 and before the end. `words` are the whole blocks."""
+    one, inside = np.uint64(1), np.uint64(0)
     edges[0], count = 0, 1
     for block in range(len(words) >> 3):
         first = np.uint64(block << 3)
@@ -84,7 +89,6 @@ def _find_edges(pixels: np.ndarray) -> tuple[np.ndarray, bool]:
         for word in range(8):
             anything |= words[first + np.uint64(word)]
         if anything:
-            everything |= anything
             bits = np.uint64(0)
             for word in range(8):
                 labels = words[first + np.uint64(word)]
@@ -97,18 +101,21 @@ def _find_edges(pixels: np.ndarray) -> tuple[np.ndarray, bool]:
                 edges[count] = (first << np.uint64(3)) + trailing_zeros(changes)  # type: ignore[call-arg]
                 count += 1
                 changes &= changes - one
-    for at in range(whole, len(pixels)):
-        everything |= pixels[at]
+    for at in range(8 * len(words), len(pixels)):
         edges[count] = at
         count += (pixels[at] == FOREGROUND) == (count & 1)
     edges[count] = edges[count + 1] = len(pixels)
-    return edges[: count + 2 - (count & 1)], not everything
+    return count + 2 - (count & 1)
 
 
-@inline
-def _connect(edges: np.ndarray, width: int, diagonal: bool, runs: np.ndarray) -> int:
-    """Cuts runs at the ends of rows, and points each to an earlier run of its region, or to itself."""
+@kernel
+def _join(
+    edges: np.ndarray, height: int, width: int, inside: bool, runs: np.ndarray, table: np.ndarray
+) -> tuple[int, int]:
+    """Fills in the runs and the table, and gives their lengths. Corners connect only `inside` foreground."""
+    u = np.uint32
     count = above = row = row_start = 0
+    # Runs are cut at the ends of rows, and each points to an earlier run of its region, or to itself.
     for pair in range(len(edges) >> 1):
         start, end = edges[2 * pair], edges[2 * pair + 1]
         while start < end:
@@ -116,53 +123,50 @@ def _connect(edges: np.ndarray, width: int, diagonal: bool, runs: np.ndarray) ->
                 row += 1
                 row_start += width
             stop = end if end < row_start + width else row_start + width
-            run = runs[np.uint32(count)]
-            run.start, run.stop, run.row = start, stop, row
-            run.region = root = np.uint32(count)
-            reach = start - width + 1 - (diagonal & (start > row_start))
-            while runs[np.uint32(above)].stop < reach:
+            runs[u(count), START], runs[u(count), STOP], runs[u(count), ROW] = start, stop, row
+            # Whatever reaches the edge is no hole. It points to -1, the outside.
+            open_ = (start == row_start) | (stop == row_start + width) | (row == 0) | (row == height - 1)
+            root = -1 if open_ & (not inside) else count
+            runs[u(count), REGION] = root
+            reach = start - width + 1 - (inside & (start > row_start))
+            while runs[u(above), STOP] < reach:
                 above += 1
             touching = above
-            reach = stop - width - 1 + (diagonal & (stop - width < row_start))
-            while runs[np.uint32(touching)].start <= reach:
-                other = runs[np.uint32(touching)].region
-                while runs[other].region != other:
-                    runs[other].region = runs[runs[other].region].region
-                    other = runs[other].region
+            reach = stop - width - 1 + (inside & (stop - width < row_start))
+            while runs[u(touching), START] <= reach:
+                other = runs[u(touching), REGION]
+                while other >= 0 and runs[u(other), REGION] != other:
+                    other = runs[u(other), REGION]
                 if other < root:
                     root, other = other, root
-                runs[other].region = root
+                if other >= 0:
+                    runs[u(other), REGION] = root
+                runs[u(touching), REGION] = runs[u(count), REGION] = root
                 touching += 1
             count += 1
             start = stop
-    return count
 
-
-@inline
-def _measure(runs: np.ndarray, width: int, table: np.ndarray) -> int:
-    """Numbers the regions, and gives how many there are."""
-    count = 0
-    for index in range(len(runs)):
-        run = runs[index]
-        if run.region == index:
-            run.region = region = np.uint32(count)
-            count += 1
-            table[region, TOP], table[region, LEFT] = run.row, width
-            table[region, RIGHT] = table[region, AREA] = table[region, RUNS] = 0
-        else:
-            run.region = region = runs[run.region].region
-        left, right = run.start - run.row * width, run.stop - run.row * width
-        table[region, LEFT] = left if left < table[region, LEFT] else table[region, LEFT]
-        table[region, RIGHT] = right if right > table[region, RIGHT] else table[region, RIGHT]
-        table[region, BOTTOM] = run.row + 1
-        table[region, AREA] += right - left
-        table[region, RUNS] += 1
-    return count
-
-
-@kernel
-def _join(edges: np.ndarray, shape: tuple[int, int], diagonal: bool) -> tuple[np.ndarray, np.ndarray]:
-    runs = np.empty(len(edges) // 2 + shape[0], _RUN)
-    runs = runs[: _connect(edges, shape[1], diagonal, runs)]
-    table = np.empty((len(runs), 6), np.int32)
-    return runs, table[: _measure(runs, shape[1], table)]
+    regions = 0
+    for run in range(count):
+        region = runs[run, REGION]
+        if region == run:
+            region, regions = regions, regions + 1
+            table[u(region), TOP], table[u(region), LEFT] = runs[run, ROW], width
+            table[u(region), RIGHT] = table[u(region), AREA] = table[u(region), RUNS] = 0
+        elif region >= 0:
+            region = runs[u(region), REGION]
+        runs[run, REGION] = region
+    kept = 0
+    for run in range(count):
+        if runs[run, REGION] >= 0:
+            at, row = u(runs[run, REGION]), runs[run, ROW]
+            left, right = runs[run, START] - row * width, runs[run, STOP] - row * width
+            table[at, LEFT] = left if left < table[at, LEFT] else table[at, LEFT]
+            table[at, RIGHT] = right if right > table[at, RIGHT] else table[at, RIGHT]
+            table[at, BOTTOM] = row + 1
+            table[at, AREA] += right - left
+            table[at, RUNS] += 1
+            for column in range(4):
+                runs[u(kept), column] = runs[run, column]
+            kept += 1
+    return kept, regions

@@ -11,15 +11,15 @@ import json
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
-import google_crc32c
 import numpy as np
 from numcodecs import Zstd
 
 from bgs.errors import BgsError
 from bgs.location import Location
+from bgs.store import masks
 
 README = (
     "For the masks of a camera as one lazy xarray dataset, use bgs.open(OUT).dataset(CAMERA), where OUT is"
@@ -27,6 +27,7 @@ README = (
 )
 METADATA = "zarr.json"
 _ZSTD = Zstd(level=1, checksum=True)
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
 _CODECS = [_BYTES, {"name": "zstd", "configuration": {"level": 1, "checksum": True}}]
 
@@ -52,17 +53,6 @@ def intact(location: Location) -> Iterator[None]:
         raise DamagedStore(
             location, "missing" if isinstance(error, FileNotFoundError) else "damaged"
         ) from error
-
-
-def encode(chunk: np.ndarray) -> bytes:
-    """A chunk, compressed as it is stored."""
-    return _ZSTD.encode(np.ascontiguousarray(chunk))
-
-
-@lru_cache(maxsize=16)
-def encode_uniform(shape: tuple[int, ...], value: int) -> bytes:
-    """A compressed uint8 chunk that has one value throughout."""
-    return encode(np.full(shape, value, np.uint8))
 
 
 def write_json(location: Location, value: Any, **how: bool) -> None:
@@ -111,7 +101,7 @@ class Array:
             values = np.pad(
                 values, [(0, full - size) for full, size in zip(self.chunk, values.shape, strict=True)]
             )
-        self.key(*index).write(encode(values.astype(self.dtype, copy=False)))
+        self.key(*index).write(_ZSTD.encode(np.ascontiguousarray(values, self.dtype)))
 
     def read(self, *index: int) -> np.ndarray:
         """The chunk at this index."""
@@ -119,13 +109,14 @@ class Array:
             return self._decode(self.key(*index).read())
 
     def write_shard(self, chunks: Sequence[bytes], **attributes: Any) -> None:
-        """The whole array as one object, from the encoded chunks along its first axis."""
-        sizes = np.array([len(chunk) for chunk in chunks], "<u8")
-        index = np.column_stack([np.cumsum(sizes) - sizes, sizes]).astype("<u8").tobytes()
-        self.key().write(b"".join([*chunks, index, _checksum(index)]))
+        """The whole array as one object, from `masks.encode`'s chunks. One that repeats is stored once."""
+        distinct, counts = zip(*((chunk, len(list(run))) for chunk, run in groupby(chunks)), strict=True)
+        sizes = np.array([len(chunk) for chunk in distinct])
+        index = np.column_stack([np.cumsum(sizes) - sizes, sizes]).repeat(counts, axis=0).astype("<u8")
+        self.key().write(b"".join([*distinct, masks.with_checksum(index.tobytes())]))
         sharding = {
             "chunk_shape": self.chunk,
-            "codecs": _CODECS,
+            "codecs": masks.CODECS,
             "index_codecs": [_BYTES, {"name": "crc32c"}],
         }
         self._write_metadata(
@@ -155,7 +146,7 @@ class Array:
 
     def _encoded(self, chunks: range) -> list[bytes]:
         footer = self.key().read(-16 * self.shape[0] - 4)
-        if len(footer) != 16 * self.shape[0] + 4 or _checksum(footer[:-4]) != footer[-4:]:
+        if len(footer) != 16 * self.shape[0] + 4 or masks.with_checksum(footer[:-4]) != footer:
             raise ValueError("bad index")
         extents = np.frombuffer(footer[:-4], "<u8").reshape(-1, 2)[chunks.start : chunks.stop].tolist()
         first = extents[0][0]
@@ -170,7 +161,9 @@ class Array:
 
     def _decode(self, data: bytes) -> np.ndarray:
         chunk = np.empty(self.chunk, self.dtype)
-        _ZSTD.decode(data, chunk.reshape(-1))  # into a buffer, so that a damaged header cannot ask for more
+        # Masks of versions before 0.3 are plain Zstandard too.
+        decode = _ZSTD.decode if data.startswith(_ZSTD_MAGIC) else masks.decode
+        decode(data, chunk.reshape(-1))  # into a buffer, so that a damaged header cannot ask for more
         return chunk
 
     def _write_metadata(self, grid: tuple[int, ...], codecs: Any, attributes: dict[str, Any]) -> None:
@@ -187,7 +180,3 @@ class Array:
             "attributes": attributes,
         }
         write_json(self.location / METADATA, metadata)
-
-
-def _checksum(data: bytes) -> bytes:
-    return google_crc32c.value(data).to_bytes(4, "little")

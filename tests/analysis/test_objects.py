@@ -9,7 +9,8 @@ from tests.analysis.scenes import draw
 
 def extract(mask):
     extractor = BlobExtractor(mask.shape)
-    return extractor.add(mask, 0), extractor.detections()
+    extractor.add(mask, 0)
+    return extractor.detections()
 
 
 def painted(seen, shape):
@@ -36,7 +37,7 @@ def test_regions_are_the_connected_components_that_are_not_speckle(shape, densit
     for stretch in (1, 2, 5):
         foreground = np.repeat(random.random(shape) < density, stretch, axis=1)[:, : shape[1]]
         mask = np.where(foreground, 1, random.choice([0, 2, 255], shape)).astype(np.uint8)
-        _, seen = extract(mask)
+        seen = extract(mask)
         expected = list(reference_regions(mask))
         found = painted(seen, shape)
         assert len(seen.regions) == len(expected)
@@ -49,27 +50,26 @@ def test_regions_are_the_connected_components_that_are_not_speckle(shape, densit
             assert seen.regions[region - 1, :5].tolist() == [*box, pixels.sum()]
 
 
-@pytest.mark.parametrize("value", [1, 2, 255])
-@pytest.mark.parametrize("shape", [(8, 16), (9, 15)])
-def test_only_a_mask_of_zeros_is_blank(shape, value):
-    mask = np.zeros(shape, np.uint8)
-    assert extract(mask)[0]
-    for pixel in range(mask.size):
-        mask = np.zeros(shape, np.uint8)
-        mask.flat[pixel] = value
-        assert not extract(mask)[0]
+@pytest.mark.parametrize("step", [2, 4])
+def test_a_coarse_mask_gives_what_its_enlargement_does(step):
+    mask = np.random.default_rng(step).choice(np.uint8([0, 0, 0, 1, 1, 2]), (19, 26))
+    expected = extract(mask.repeat(step, 0).repeat(step, 1))
+    extractor = BlobExtractor((19 * step, 26 * step))
+    extractor.add(mask, 0, step=step)
+    for found, wanted in zip(extractor.detections(), expected, strict=True):
+        np.testing.assert_array_equal(found, wanted)
 
 
 def test_masks_may_be_read_only_strided_or_unaligned():
     mask = draw((10, 20, 30, 40))
     unaligned = np.frombuffer(b"x" + mask.tobytes(), np.uint8, offset=1).reshape(mask.shape)
     for variant in (unaligned, np.asfortranarray(mask), np.repeat(mask, 2, axis=1)[:, ::2]):
-        assert extract(variant)[1].regions[:, :5].tolist() == [[10, 20, 40, 60, 1200]]
+        assert extract(variant).regions[:, :5].tolist() == [[10, 20, 40, 60, 1200]]
 
 
 def test_a_crowded_frame_keeps_its_largest_regions():
     small = [(x, y, 3, 3) for x in range(0, 320, 5) for y in range(0, 150, 5)]
-    _, seen = extract(draw(*small, (100, 180, 20, 30)))
+    seen = extract(draw(*small, (100, 180, 20, 30)))
     assert len(seen.regions) == MAX_REGIONS
     assert seen.regions[0, :5].tolist() == [100, 180, 120, 210, 600]
     assert np.bincount(painted(seen, (240, 320)).ravel())[1:].tolist() == seen.regions[:, 4].tolist()
@@ -77,7 +77,7 @@ def test_a_crowded_frame_keeps_its_largest_regions():
 
 def test_a_ragged_frame_is_covered_by_a_bounded_number_of_runs():
     mask = (np.random.default_rng(0).random((240, 320)) < 0.7).astype(np.uint8)
-    _, seen = extract(mask)
+    seen = extract(mask)
     assert len(seen.runs) <= MAX_RUNS
     for pixels in reference_regions(mask):
         assert painted(seen, mask.shape)[pixels].all()

@@ -130,7 +130,7 @@ def test_band_colours_are_the_means_of_a_region_s_pixels(step):
     random = np.random.default_rng(step)
     planes = random.integers(0, 256, (3, SHAPE[0] // step, SHAPE[1] // step), np.uint8)
     mask, extractor = draw((11, 20, 30, 30), (41, 31, 9, 12)), BlobExtractor(SHAPE)
-    extractor.add(mask, 0, (), planes, step)
+    extractor.add(mask, 0, (), planes)
     found = extractor.detections().regions[0, COLOURS:].copy().view(np.uint8).reshape(BANDS, 4)
     pixels = planes.repeat(step, axis=1).repeat(step, axis=2)
     for band, rows in enumerate(np.split(np.arange(20, 50), BANDS)):

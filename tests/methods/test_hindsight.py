@@ -411,7 +411,7 @@ class Video(ArrayClip):
 
 def label(clip, save=Save()):  # noqa: B008
     method, frames = Hindsight(), range(len(clip.frames))
-    return list(method.label(method.fit(clip, frames), clip, frames, save))
+    return [output.at_full_size() for output in method.label(method.fit(clip, frames), clip, frames, save)]
 
 
 @pytest.mark.parametrize("shape", [(1080, 1920), (721, 1003)])

@@ -22,6 +22,7 @@ from bgs.methods.hindsight.grid import Grid, colour_distance, to_cells
 from bgs.methods.windows import windows
 from bgs.numerics.picture import Picture, to_tile
 
+ROUNDING = 0.51 / network.UNIT
 seeds = pytest.mark.parametrize("seed", range(4))
 
 
@@ -42,10 +43,13 @@ def test_the_score_counts_deviations(seed):
     mean = levels(rng, 3, 12, 40, low=60, high=200)
     frame = (mean + rng.integers(-30, 30, mean.shape)).astype(np.uint8)
     variance = rng.uniform(4, 40, (2, 12, 40)).astype(np.float32)
-    found = evidence.deviations(frame, stats.BackgroundStats(mean, variance), exposure.unchanged())
-    squares = (frame - mean.astype(float)) ** 2
-    deviations = np.sqrt(squares[0] / variance[0] + squares[1:].sum(axis=0) / variance[1])
-    np.testing.assert_allclose(found, np.minimum(8 * deviations, 255) - 0.5, atol=0.51)
+    means = np.stack([mean, (mean + rng.integers(-20, 20, mean.shape)).astype(np.uint8)])
+    found, nearest, peak = evidence.deviations(frame, means, variance, exposure.unchanged())
+    squares = (frame - means.astype(float)) ** 2
+    deviations = np.sqrt(squares[:, 0] / variance[0] + squares[:, 1:].sum(axis=1) / variance[1])
+    np.testing.assert_allclose(found, np.minimum(8 * deviations.min(axis=0), 255) - 0.5, atol=0.51)
+    assert (nearest == deviations.argmin(axis=0))[8 * np.ptp(deviations, axis=0) > 1].all()
+    assert peak == found.max()
 
 
 @seeds
@@ -113,16 +117,14 @@ def described(rng, shape=(6, 9)):
         levels(rng, *shape, high=2),
     )
     reference = features.Reference.of(np.zeros_like(mean), mean)
-    inputs = features.describe(
-        active, frame, reference, np.ones_like(active), variance, exposure.unchanged(), 0, 1.0, 1.0
-    )
-    return inputs, frame, reference, variance
+    changes = features.Changes(frame, exposure.unchanged(), active, 1.0, reference, np.ones_like(active))
+    return features.describe(active, changes, variance, 0, 1.0), changes, variance
 
 
 @seeds
 def test_the_look_of_cells_is_what_whole_planes_give(seed):
-    inputs, frame, reference, variance = described(np.random.default_rng(seed))
-    seen, ground = frame.astype(float), reference.pixels[1, :3].astype(float)
+    inputs, changes, variance = described(np.random.default_rng(seed))
+    seen, ground = changes.pixels.astype(float), changes.reference.pixels[1, :3].astype(float)
     luma, fade = seen[0] - ground[0], np.clip((seen[0] + 8) / (ground[0] + 8), 0.4, 1)
     chroma = ((seen[1:] - 128 - fade * (ground[1:] - 128)) ** 2).sum(axis=0)
     foreign = abs(
@@ -135,7 +137,7 @@ def test_the_look_of_cells_is_what_whole_planes_give(seed):
     planes = squashed(score), ratio, ratio.clip(0), squashed(np.sqrt(chroma) * 2 / 3), squashed(foreign / 3)
     rows = slice(1, 1 + inputs.active.sum())
     np.testing.assert_allclose(
-        inputs.planes[rows], np.stack([blocks(p)[inputs.places] for p in planes], 1), atol=1e-4
+        inputs.planes[rows], np.stack([blocks(p)[inputs.places] for p in planes], 1), atol=ROUNDING
     )
     for column, values in {
         0: blocks(luma).mean(1),
@@ -143,34 +145,17 @@ def test_the_look_of_cells_is_what_whole_planes_give(seed):
         12: blocks(ground[0]).std(1),
     }.items():
         np.testing.assert_allclose(
-            inputs.features[rows, column], squashed(values / 3)[inputs.places], atol=1e-4
+            inputs.features[rows, column], squashed(values / 3)[inputs.places], atol=ROUNDING
         )
 
 
 @seeds
 def test_a_cell_recurs_as_often_as_other_moments_match_it(seed):
     rng = np.random.default_rng(seed)
-    inputs, _, reference, _ = described(rng)
+    inputs, changes, _ = described(rng)
     cells, looks = (levels(rng, count, 3, 6, 9, low=100, high=120) for count in (21, 3))
-    counted = (np.arange(32) < 19).astype(np.float32)
-    flat, zeros = (
-        (each.reshape(len(each), 3, -1) for each in (looks, reference.cells)),
-        np.zeros(54, np.uint8),
-    )
-    traits = np.zeros((54, features.TRAITS), np.float32)
-    features.behaviour(
-        inputs.places,
-        *flat,
-        zeros,
-        zeros,
-        features.history(cells),
-        counted,
-        traits,
-        1.0,
-        1.0,
-        1,
-        inputs.features,
-    )
+    counted, traits = (np.arange(32) < 19).astype(np.float32), np.zeros((6, 9, features.TRAITS), np.float32)
+    features.add_behaviour(inputs, changes, looks, features.history(cells), counted, traits, 1.0, 1)
 
     apart = colour_distance(cells[:19].swapaxes(0, 1), looks[0][:, None])
     expected = {
@@ -180,7 +165,7 @@ def test_a_cell_recurs_as_often_as_other_moments_match_it(seed):
     }
     for column, values in expected.items():
         found = inputs.features[1 : 1 + len(inputs.places), column]
-        np.testing.assert_allclose(found, squashed(values).ravel()[inputs.places], atol=1e-4)
+        np.testing.assert_allclose(found, squashed(values).ravel()[inputs.places], atol=ROUNDING)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 37), (24, 19)])
@@ -207,17 +192,24 @@ def test_the_sparse_network_equals_a_dense_one_that_is_masked(shape):
         out = weights[name] + sum(taps[t](dense[s]) @ weights[f"{name}.{s}"] for s, t in layer.inputs.items())
         dense[name] = out.clip(0) * masks[layer.level][..., None]
 
-    tables, rows = network.layout(active.view(np.uint8)), slice(1, 1 + active.sum())
-    sparse = np.zeros((len(tables[0].same), features.FEATURES), np.float32)
-    sparse[rows] = dense["features"][masks[0]]
-    np.testing.assert_allclose(network.evaluate(sparse, tables)[rows], out[masks[0]], atol=2e-3, rtol=1e-4)
+    layout, rows = network.layout(np.flatnonzero(active), shape), slice(1, 1 + active.sum())
+    values = layout.blank()
+    values[:] = 999  # what lies in unset rows must not matter
+    values[:4, rows] = np.rint(dense["features"][masks[0]] * network.UNIT).reshape(-1, 4, 16).swapaxes(0, 1)
+    found = np.hstack(list(network.evaluate(values, layout)))[rows] / network.UNIT
+    np.testing.assert_allclose(found, out[masks[0]], atol=0.06)
+
+
+def test_the_weights_fit_their_integers():
+    assert max(abs(each).max() for each in network.trained().values()) < network.LARGEST / network.WEIGHT_UNIT
 
 
 @seeds
 def test_shapes_are_the_pixels_with_good_odds_but_for_faint_specks(seed):
     rng = np.random.default_rng(seed)
     inputs = described(rng, (12, 15))[0]
-    output = rng.normal(0, 1, (len(inputs.features), 32)).astype(np.float32)
+    stored = rng.normal(0, network.UNIT, (2, len(inputs.features), 16)).astype(np.int16)
+    output = np.hstack(list(stored)) / network.UNIT
     rows, odds = slice(1, 1 + len(inputs.places)), np.full((12, 15, 4, 4), -9.0)
     weighed = np.einsum("rp,rpl->rl", output[rows, 16:21], inputs.planes[rows])
     odds[inputs.active > 0] = (output[rows, :16] + weighed - 0.5).reshape(-1, 4, 4)
@@ -231,7 +223,7 @@ def test_shapes_are_the_pixels_with_good_odds_but_for_faint_specks(seed):
     kept |= np.append(
         False, ndimage.mean(odds.clip(-128 / 24), holes, range(1, count + 1)) > silhouettes.HOLE
     )[holes]
-    traced = silhouettes.trace(inputs, output, -0.5, None)
+    traced = silhouettes.trace(inputs, stored, -0.5, None)
     assert ((traced.labels == 1) != kept).mean() < 0.01  # odds are rounded there
     assert len(traced.faint) == pytest.approx((faint & ~small).sum(), abs=3)
 

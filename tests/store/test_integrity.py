@@ -8,7 +8,8 @@ import pytest
 
 import bgs
 from bgs.location import Location
-from bgs.store.arrays import Array, DamagedStore, encode
+from bgs.store.arrays import Array, DamagedStore
+from bgs.store.masks import encode
 from bgs.store.root import folder_name
 from tests.archives import FPS, assert_same_results, masks, scene, shards
 from tests.clips import write_video
@@ -93,7 +94,7 @@ def test_a_missing_tile_is_an_error_until_ingested_again(video, intact, run, tmp
 def test_no_flipped_bit_in_a_shard_changes_what_is_read(tmp_path):
     frames = np.random.default_rng(0).integers(0, 2, (3, 1, 6, 6), np.uint8)
     array = Array(Location(str(tmp_path)), (3, 6, 6), (1, 6, 6), "uint8", ("time", "y", "x"))
-    array.write_shard([encode(frame) for frame in frames])
+    array.write_shard([encode(frame[0]) for frame in frames])
     data, caught = array.key().read(), 0
     for bit in range(8 * len(data)):
         array.key().write(data[: bit // 8] + bytes([data[bit // 8] ^ 1 << bit % 8]) + data[bit // 8 + 1 :])

@@ -27,9 +27,10 @@ from bgs.footage.index import DELETED, Damaged
 from bgs.methods.bands import finish
 from bgs.methods.base import Output, Suppressed
 from bgs.numerics.causes import FAINT
-from bgs.numerics.labels import BACKGROUND, NOT_ANALYSED
+from bgs.numerics.labels import NOT_ANALYSED
 from bgs.numerics.poses import MOVING, Landmark, Pose
-from bgs.store.arrays import DamagedStore, encode, encode_uniform
+from bgs.store.arrays import DamagedStore
+from bgs.store.masks import encode, encode_uniform
 from bgs.store.records import DamageRun, Idle
 from bgs.store.segment import Extra, Segment
 from bgs.time import SECOND
@@ -156,12 +157,12 @@ def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged
     """The part that these finished single frames make, from position `first` in the segment."""
     segment, revision = sink.segment, sink.segment.revision
     extractor, chunks, damage = BlobExtractor(segment.shape), [], {}
-    ignored, empty = None, encode_uniform(segment.shape, BACKGROUND)
+    ignored = None
     if sink.settings.ignore:
         ignored = region_mask(sink.settings.ignore, segment.source_shape, segment.shape) * np.uint8(
             NOT_ANALYSED
         )
-        watched, empty = ~ignored, encode(ignored)
+        watched = ~ignored
     stored, poses = _StoredOutputs(sink.extras), {}
     for frame, output in enumerate(outputs, first):
         earlier = sink.inherited.get(frame) if isinstance(output, Damaged) and not output.blind else None
@@ -179,12 +180,12 @@ def encode_and_detect(sink: Sink, first: int, outputs: Iterable[Output | Damaged
             continue
         if output.pose:
             poses[frame] = donor, output.pose
+        if ignored is not None:
+            output = output.at_full_size()
         mask = output.mask[0] if ignored is None else output.mask[0] & watched
         notes = [note for _, note in output.suppressed]
-        if extractor.add(mask, int(sink.times[frame]), notes, output.appearance, output.step):
-            chunks.append(empty)
-        else:
-            chunks.append(encode(mask if ignored is None else mask | ignored))
+        extractor.add(mask, int(sink.times[frame]), notes, output.appearance, output.step)
+        chunks.append(encode(mask if ignored is None else mask | ignored, output.step))
         for name in sink.extras:
             values = getattr(output, name)
             segment.extra(name).write(values if name == "score" else np.moveaxis(values, 1, -1), frame)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import cv2
@@ -39,7 +40,7 @@ def ticking(jumps: np.ndarray) -> np.ndarray:
     return dilate((jumps > 2 * TICKING).view(np.uint8), 1)
 
 
-def allowed(clocks: list[Box], looks: np.ndarray, ticks: np.ndarray, match: Match) -> np.ndarray:
+def allowed(clocks: list[Box], looks: Sequence[np.ndarray], ticks: np.ndarray, match: Match) -> np.ndarray:
     """1 at the cells that can show an object: all but a clock's, and those where something passes behind it.
 
     A digit changes once, but a passing object changes from each of the three `looks` to the next.
@@ -47,7 +48,9 @@ def allowed(clocks: list[Box], looks: np.ndarray, ticks: np.ndarray, match: Matc
     cells = np.ones(ticks.shape, np.uint8)
     for box in clocks:
         if len(looks) > 1 and not match.shifted:
-            changes = (colour_distance(*pair) > DIFFERENT for pair in pairwise(looks[:, :, *box.area]))
+            changes = (
+                colour_distance(*pair) > DIFFERENT for pair in pairwise(look[:, *box.area] for look in looks)
+            )
             first, second = (dilate((each > ticks[box.area]).view(np.uint8), 1) for each in changes)
             cells[box.area] = first & second
         else:

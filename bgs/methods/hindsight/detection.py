@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from math import log
 from typing import NamedTuple
 
@@ -12,17 +13,18 @@ import numpy as np
 from bgs.methods.hindsight import causes, clock, features, network, silhouettes
 from bgs.methods.hindsight.causes import Note
 from bgs.methods.hindsight.evidence import STEPS, deviations
-from bgs.methods.hindsight.features import Inputs, Reference
-from bgs.methods.hindsight.filters import dilate, erode
+from bgs.methods.hindsight.features import Changes, Inputs, Reference, distance
+from bgs.methods.hindsight.filters import close, dilate, erode
 from bgs.methods.hindsight.frame import Frame
-from bgs.methods.hindsight.grid import CELL, DIFFERENT, Box, colour_distance, enlarged, outlines
+from bgs.methods.hindsight.grid import CELL, DIFFERENT, Box, outlines
 from bgs.methods.hindsight.model import Scene
 from bgs.methods.hindsight.settings import Settings
-from bgs.methods.hindsight.stats import BackgroundStats
 from bgs.methods.hindsight.views import Match, View
 from bgs.numerics import regions
 from bgs.numerics.causes import CLOCK, LIGHTING, RESTLESS, SCREEN
+from bgs.numerics.jit import kernel
 from bgs.numerics.labels import FOREGROUND
+from bgs.numerics.picture import enlarged
 
 CHANGED_CELL = 0.85  # times the threshold
 SURE_CELL = 1.6
@@ -38,18 +40,6 @@ WIDEST_DEVIATION = 10  # levels: where a cell's deviation is more, an object nee
 LONE_CELLS, STARK_CELL, LONE_ODDS = 25, 4, 2
 MISS_COST = 2  # of a pixel of an object, against that of a false one
 BIAS = 4  # log-odds, for each factor of e on the threshold
-
-
-class Changes(NamedTuple):
-    """What the test of cells found in a frame that is not quiet."""
-
-    pixels: np.ndarray
-    match: Match
-    second: float
-    score: np.ndarray  # each cell's, in STEPS
-    noise: float  # how many times noisier than the samples the frame is, as a keyframe may be
-    reference: Reference
-    nearest: np.ndarray  # for each cell, the background of `reference` that it is nearer to
 
 
 class Found(NamedTuple):
@@ -83,74 +73,77 @@ class Detector:
         self.due_times = np.unique(scene.due).tolist()
         self.objects_due = 0
         self.reference = Reference.of(scene.mean)
-        self.first = np.zeros(scene.due.shape, np.uint8)
+        self.unit, self.seconds = float(scene.unit), scene.seconds.tolist()
+        self.sampled = (np.arange(scene.history.shape[-1]) < len(self.seconds)).astype(np.float32)
 
     def changes(self, frame: Frame, match: Match, second: float) -> Changes | None:
         """None if no cell is surely changed."""
         self._advance(second)
-        score, *others = (
-            deviations(frame.cells, BackgroundStats(mean, self.scene.cell_variance), match.light)
-            for mean in self.reference.cells
+        score, nearest, peak = deviations(
+            frame.cells, self.reference.cells, self.scene.cell_variance, match.light
         )
-        nearest = self.first
-        for other in others:
-            nearest, score = (other < score).view(np.uint8), np.minimum(score, other)
-        peak = score.max()
         if peak <= SURE_CELL * self.threshold:
             return None
         noise = _noise(score) if match.flat > UNCOVERED else 1.0
-        if peak <= min(254, SURE_CELL * self.threshold * noise):
+        if peak <= self._limit(SURE_CELL, noise):
             return None
-        return Changes(frame.pixels, match, second, score, noise, self.reference, nearest)
+        return Changes(frame.pixels, match.light, score, noise, self.reference, nearest)
 
-    def find(self, changes: Changes, looks: np.ndarray) -> Found:
+    def find(self, changes: Changes, match: Match, second: float, looks: Sequence[np.ndarray]) -> Found:
         """`looks` are the cells of the frame and of any ahead of it, in the scene's light."""
-        allowed = clock.allowed(self.clocks, looks, self.ticking, changes.match) if self.clocks else None
-        inputs = self.inputs(changes, looks, allowed)
+        allowed = clock.allowed(self.clocks, looks, self.ticking, match) if self.clocks else None
+        inputs = self.inputs(changes, second, looks, allowed)
         if not inputs:
             return Found(None, [], [])
-        output = network.evaluate(inputs.features, inputs.levels)
+        output = network.evaluate(inputs.values, inputs.layout)
         lone = len(inputs.places) <= LONE_CELLS and changes.score.max() > STARK_CELL * self.threshold
         labels, faint, dismissed = silhouettes.trace(inputs, output, self.bias + lone * LONE_ODDS, allowed)
-        dismissed *= _above(changes.score, CHANGED_CELL * self.threshold * changes.noise)
+        if not self.settings.shadows:
+            np.minimum(labels, FOREGROUND, out=labels)
+        if not cv2.hasNonZero(dismissed):
+            return Found(labels, faint, [])
+        dismissed *= changes.score > self._limit(CHANGED_CELL, changes.noise)
         if not self.settings.lamps:
             relit = dismissed == causes.CAUSES.index(LIGHTING)
             labels[enlarged(relit.view(np.uint8), CELL) > 0], dismissed[relit] = FOREGROUND, 0
-        if not self.settings.shadows:
-            np.minimum(labels, FOREGROUND, out=labels)
         return Found(labels, faint, causes.notes(dismissed))
 
-    def inputs(self, changes: Changes, looks: np.ndarray, allowed: np.ndarray | None = None) -> Inputs | None:
+    def inputs(
+        self, changes: Changes, second: float, looks: Sequence[np.ndarray], allowed: np.ndarray | None = None
+    ) -> Inputs | None:
         """What the network needs; None if no `allowed` cell is surely changed."""
-        scene, (pixels, match, second, score, noise, reference, nearest) = self.scene, changes
-        changed, sure = (_above(score, by * self.threshold * noise) for by in (CHANGED_CELL, SURE_CELL))
+        scene, noise = self.scene, changes.noise
+        changed, sure = (changes.score > self._limit(by, noise) for by in (CHANGED_CELL, SURE_CELL))
         if len(looks) > 1:
-            moving = (colour_distance(looks[0], looks[-1]) > DIFFERENT / 2 * scene.unit).view(np.uint8)
-            sure &= dilate(moving, 1) | _above(score, SURE_STILL_CELL * self.threshold * noise)
+            doubtful = np.flatnonzero(sure & (changes.score <= self._limit(SURE_STILL_CELL, noise)))
+            _dismiss_still(doubtful, looks[0].ravel(), looks[-1].ravel(), DIFFERENT / 2 * self.unit, sure)
+        active, sure = dilate(changed.view(np.uint8), 1), sure.view(np.uint8)
         if allowed is not None:
             sure &= allowed
         if not (specks := len(regions.foreground(sure).table)):
             return None
-        active, unit = features.active_cells(changed, sure), float(scene.unit)
-        inputs = features.describe(
-            active, pixels, reference, nearest, scene.variance, match.light, self.black, unit, noise
+        groups = regions.foreground(active)
+        regions.fill(groups, regions.totals(groups, sure) == 0, active, 0)
+        inputs = features.describe(close(active, 2), changes, scene.variance, self.black, self.unit)
+        counted = self.sampled.copy()
+        counted[
+            bisect_left(self.seconds, second - SAME_MOMENT_S) : bisect_right(
+                self.seconds, second + SAME_MOMENT_S
+            )
+        ] = 0
+        features.add_behaviour(
+            inputs, changes, looks, scene.history, counted, scene.traits, self.unit, specks
         )
-        counted = np.zeros(scene.history.shape[-1], np.float32)
-        counted[: len(scene.seconds)] = abs(scene.seconds - second) > SAME_MOMENT_S
-        flat = (array.reshape(len(array), 3, -1) for array in (looks, reference.cells))
-        features.behaviour(
-            inputs.places, *flat, nearest.ravel(), score.ravel(), scene.history, counted,
-            scene.traits.reshape(-1, features.TRAITS), unit, noise, specks, inputs.features,
-        )  # fmt: skip
         return inputs
 
     def score(self, frame: Frame, match: Match) -> np.ndarray:
         """Deviations from the background at each pixel, averaged over 3x3."""
-        scores = [
-            deviations(frame.pixels, BackgroundStats(mean[:3], self.scene.variance), match.light)
-            for mean in self.reference.pixels
-        ]
-        return cv2.boxFilter(np.minimum.reduce(scores), cv2.CV_32F, (3, 3)) / np.float32(STEPS)
+        score = deviations(frame.pixels, self.reference.pixels, self.scene.variance, match.light)[0]
+        return cv2.boxFilter(score, cv2.CV_32F, (3, 3)) / np.float32(STEPS)
+
+    def _limit(self, factor: float, noise: float) -> int:
+        """The score that a cell must exceed. Scores stop at 255, which is above any limit."""
+        return min(254, int(factor * self.threshold * noise))
 
     def _advance(self, second: float) -> None:
         """Add the objects that have stood long enough, as a second background."""
@@ -161,9 +154,18 @@ class Detector:
             self.reference = Reference.of(scene.mean, held)
 
 
-def _above(score: np.ndarray, limit: float) -> np.ndarray:
-    """1 above the limit. Scores stop at 255, which is above any limit."""
-    return (score > min(254, int(limit))).view(np.uint8)
+@kernel
+def _dismiss_still(
+    doubtful: np.ndarray, look: np.ndarray, later: np.ndarray, moved: float, sure: np.ndarray
+) -> None:
+    """Clear `sure` at those of these cells in and beside which nothing moves."""
+    height, width = sure.shape
+    for at in doubtful:
+        y, x, moving = at // width, at % width, False
+        for row in range(max(0, y - 1), min(height, y + 2)):
+            for beside in range(row * width + max(0, x - 1), row * width + min(width, x + 2)):
+                moving = moving or distance(look, beside, later, beside, sure.size) > moved
+        sure[y, x] = moving
 
 
 def _noise(score: np.ndarray) -> float:

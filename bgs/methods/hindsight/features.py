@@ -6,13 +6,14 @@ Changing a feature needs new weights.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bgs.methods.hindsight import network
 from bgs.methods.hindsight.evidence import CLIPPED, RELIT_ERROR
-from bgs.methods.hindsight.filters import close, dilate, erode
+from bgs.methods.hindsight.filters import dilate, erode
 from bgs.methods.hindsight.grid import CELL, DIFFERENT, NEUTRAL, colour_distance, to_cells
 from bgs.methods.hindsight.lanes import (
     LANES,
@@ -21,6 +22,7 @@ from bgs.methods.hindsight.lanes import (
     least,
     load,
     load_cell,
+    means,
     root,
     signed_like,
     size,
@@ -28,10 +30,10 @@ from bgs.methods.hindsight.lanes import (
     store,
     total,
 )
-from bgs.numerics import regions
+from bgs.methods.hindsight.network import UNIT
 from bgs.numerics.jit import inline, kernel
 
-# A cell's row has four groups of LANES: two of its own, and two with a value for each of its pixels.
+# A cell has four groups of LANES features: two of its own, and two with a value for each of its pixels.
 APPEARANCE, RECURRENCE, AHEAD, SCORE, RATIO, FEATURES = 0, 16, 26, 32, 48, 64
 TRAITS, JUMPS = 4, 0  # how many there are, and which is the share of samples that differ from the last
 PIXEL_PLANES = 5  # that a pixel's label is weighed from
@@ -60,9 +62,22 @@ class Inputs(NamedTuple):
 
     active: np.ndarray  # 1 at the cells that it looks at
     places: np.ndarray  # their flat indices
-    levels: list[network.Tables]
-    features: np.ndarray  # float32 (row, FEATURES)
-    planes: np.ndarray  # float32 (row, PIXEL_PLANES, LANES)
+    layout: network.Layout
+    values: np.ndarray  # from `Layout.blank`
+    details: (
+        np.ndarray
+    )  # two more such groups: each pixel's change of hue, and how foreign it is to its place
+
+    @property
+    def features(self) -> np.ndarray:
+        """float32 (row, FEATURES), to train on."""
+        return np.hstack(list(self.values[: network.FEATURE_GROUPS])) / np.float32(UNIT)
+
+    @property
+    def planes(self) -> np.ndarray:
+        """float32 (row, PIXEL_PLANES, LANES), to train on."""
+        score, ratio = self.values[SCORE // LANES], self.values[RATIO // LANES]
+        return np.stack([score, ratio, ratio.clip(0), *self.details], axis=1) / np.float32(UNIT)
 
 
 def history(cells: np.ndarray) -> np.ndarray:
@@ -83,39 +98,59 @@ def traits(past: np.ndarray, uncovered: np.ndarray, variance: np.ndarray, unit: 
     return np.stack(planes, axis=-1, dtype=np.float32)
 
 
-def active_cells(changed: np.ndarray, sure: np.ndarray) -> np.ndarray:
-    """1 in and around each group of changed cells that holds a sure one."""
-    active = dilate(changed, 1)
-    groups = regions.foreground(active)
-    regions.flip(groups, regions.totals(groups, sure) == 0, active)
-    return close(active, 2)
+class Changes(NamedTuple):
+    """A frame that is not quiet, and what it is compared with."""
+
+    pixels: np.ndarray
+    light: np.ndarray
+    score: np.ndarray  # each cell's, in STEPS
+    noise: float  # how many times noisier than the samples the frame is, as a keyframe may be
+    reference: Reference
+    nearest: np.ndarray  # for each cell, the background of `reference` that it is nearer to
 
 
-def describe(
-    active: np.ndarray, pixels: np.ndarray, reference: Reference, nearest: np.ndarray, variance: np.ndarray,
-    light: np.ndarray, black: int, unit: float, noise: float,
-) -> Inputs:  # fmt: skip
-    """How the active cells look against the `nearest` background. What `behaviour` adds is left at 0."""
-    places, levels = np.flatnonzero(active.view(bool)), network.layout(active)
-    rows = len(levels[0].same)
-    values, planes = np.empty((rows, FEATURES), np.float32), np.empty((rows, PIXEL_PLANES, LANES), np.float32)
-    values[0] = values[1 + len(places) :] = 0
+def describe(active: np.ndarray, changes: Changes, variance: np.ndarray, black: int, unit: float) -> Inputs:
+    """How the active cells look against the nearest background. `add_behaviour` completes it."""
+    places = np.flatnonzero(active.view(bool))
+    layout = network.layout(places, active.shape)
+    values = layout.blank()
+    details = np.empty((2, *values.shape[1:]), np.int16)
+    pixels, light, _, noise, reference, nearest = changes
     _appearance(
-        places, pixels, reference.pixels, nearest, variance, light, black, unit, noise, values, planes
+        places, pixels, reference.pixels, nearest, variance, light, black, unit, noise, values, details
     )
-    return Inputs(active, places, levels, values, planes)
+    return Inputs(active, places, layout, values, details)
+
+
+def add_behaviour(
+    inputs: Inputs, changes: Changes, looks: Sequence[np.ndarray], past: np.ndarray, counted: np.ndarray,
+    cell_traits: np.ndarray, unit: float, specks: int,
+) -> None:  # fmt: skip
+    """Fill in whether the cells look so at other times, and how they change next.
+
+    `looks` are the cells in the background's light: of this frame, and of either two later ones or none.
+    `counted` is 1 for each sample of `past` that is not from this moment, and else 0.
+    `specks` is the number of separate sure changes in the frame, which tells one bird from snow.
+    """
+    shown = (
+        looks[0],
+        looks[len(looks) // 2],
+        looks[-1],
+        changes.reference.cells,
+        changes.nearest,
+        changes.score,
+    )
+    share = 1 / (int(np.count_nonzero(counted)) or 1)
+    _behaviour(
+        inputs.places, *[each.ravel() for each in shown], len(looks) > 1, past, counted,
+        share, cell_traits.ravel(), unit, changes.noise, specks, inputs.values,
+    )  # fmt: skip
 
 
 @inline
 def _squashed(values: Any) -> Any:
-    """About the root of large values and a quarter of small ones, with their signs."""
-    return signed_like(root(smaller(size(values), STRONGEST) + 1) - 1, values) * 0.5
-
-
-@inline
-def _squash(out: np.ndarray, count: int, group: int) -> None:
-    for at in range(FEATURES + group, FEATURES * (count + 1), FEATURES):
-        store(out, at, _squashed(load(out, at)))
+    """About the root of large values and a quarter of small ones, with their signs, in the network's UNIT."""
+    return signed_like(root(smaller(size(values), STRONGEST) + 1) - 1, values) * (UNIT / 2)
 
 
 @inline
@@ -127,15 +162,15 @@ def _mean(values: Any) -> float:
 def _appearance(
     places: np.ndarray, pixels: np.ndarray, backgrounds: np.ndarray, nearest: np.ndarray,
     variance: np.ndarray, light: np.ndarray, black: int, unit: float, noise: float,
-    out: np.ndarray, planes: np.ndarray,
+    out: np.ndarray, details: np.ndarray,
 ) -> None:  # fmt: skip
     f = np.float32
-    _, height, width = pixels.shape
+    (_, height, width), rows = pixels.shape, out.shape[1]
     area, zero, scale, calm = height * width, f(black - FLARE), f(1 / (LEVELS * unit)), f(1 / noise**2)
     for number in range(len(places)):
         y = np.uint32(places[number]) // np.uint32(width // CELL)
         x = np.uint32(places[number] - y * (width // CELL))
-        at, row = CELL * (np.int64(y) * width + x), np.uint64(number + 1)
+        at, row = CELL * (np.int64(y) * width + x), (number + 1) * LANES
         ground = at + nearest[y, x] * backgrounds.shape[1] * area
         gain, lift = light[0, 0], light[0, 1] - zero
         seen, plain = larger(load_cell(pixels, at, width) - zero, 1), load_cell(backgrounds, ground, width)
@@ -175,59 +210,46 @@ def _appearance(
         own, old = seen - brightness, lit - was
         own_energy, old_energy = _mean(own * own), _mean(old * old)
 
-        out[row, 0], out[row, 1] = _mean(luma) * scale, 8 * _mean(ratio)
-        out[row, 2], out[row, 3] = 2 * scale * _mean(du), 2 * scale * _mean(dv)
-        out[row, 4], out[row, 5] = (
-            _mean(chroma),
-            2 * scale * _mean(size(seen_u - lit_u) + size(seen_v - lit_v)),
-        )
-        out[row, 6], out[row, 7] = _mean(foreign), _mean(size(lit - plain)) * scale
-        out[row, 8], out[row, 9] = (
-            _mean(size(own_x) + size(own_y)) * scale,
-            _mean(size(old_x) + size(old_y)) * scale,
-        )
-        out[row, 10] = _mean(size(own_x - old_x * factor) + size(own_y - old_y * factor)) * scale
-        out[row, 11], out[row, 12] = np.sqrt(own_energy) * scale, np.sqrt(old_energy) * scale
-        out[row, 13] = 6 * _mean(own * old) / (np.sqrt(own_energy * old_energy) + f(1))
-        out[row, 14], out[row, 15] = brightness / f(32), was / f(32)
-        store(out, FEATURES * (number + 1) + RECURRENCE, filled(0))
-        store(out, FEATURES * (number + 1) + SCORE, score)
-        store(out, FEATURES * (number + 1) + RATIO, ratio)
-        for plane, values in enumerate(
-            (score, ratio, larger(ratio, 0), _squashed(chroma), _squashed(foreign))
-        ):
-            store(planes, ((number + 1) * PIXEL_PLANES + plane) * LANES, values)
-    _squash(out, len(places), APPEARANCE)
+        look = (
+            luma * scale, ratio * 8, du * (2 * scale), dv * (2 * scale),
+            chroma, (size(seen_u - lit_u) + size(seen_v - lit_v)) * (2 * scale),
+            foreign, size(lit - plain) * scale,
+            (size(own_x) + size(own_y)) * scale, (size(old_x) + size(old_y)) * scale,
+            (size(own_x - old_x * factor) + size(own_y - old_y * factor)) * scale,
+            np.sqrt(own_energy) * scale, np.sqrt(old_energy) * scale,
+            own * old * (f(6) / (np.sqrt(own_energy * old_energy) + f(1))),
+            brightness / f(32), was / f(32),
+        )  # fmt: skip
+        store(out, row + APPEARANCE * rows, _squashed(means(look)))
+        store(out, row + SCORE * rows, score)
+        store(out, row + RATIO * rows, ratio * UNIT)
+        store(details, row, _squashed(chroma))
+        store(details, row + LANES * rows, _squashed(foreign))
 
 
 @inline
-def _colour(cells: np.ndarray, which: int, at: int) -> Any:
-    return np.float32(cells[which, 0, at]), np.float32(cells[which, 1, at]), np.float32(cells[which, 2, at])
-
-
-@inline
-def _distance(one: Any, other: Any) -> Any:
-    return max(abs(one[0] - other[0]), np.float32(2) * max(abs(one[1] - other[1]), abs(one[2] - other[2])))
+def distance(one: np.ndarray, at: int, other: np.ndarray, other_at: int, area: int) -> int:
+    """The `colour_distance` between two cells, in flat arrays whose planes have this area."""
+    u, furthest = np.uint64, np.int64(0)
+    for plane in range(3):
+        apart = abs(np.int64(one[u(at + plane * area)]) - np.int64(other[u(other_at + plane * area)]))
+        furthest = max(furthest, 2 * apart if plane else apart)
+    return int(furthest)
 
 
 @kernel
-def behaviour(
-    places: np.ndarray, looks: np.ndarray, backgrounds: np.ndarray, nearest: np.ndarray, score: np.ndarray,
-    past: np.ndarray, counted: np.ndarray, cell_traits: np.ndarray, unit: float, noise: float,
-    specks: int, out: np.ndarray,
+def _behaviour(
+    places: np.ndarray, look: np.ndarray, soon: np.ndarray, later: np.ndarray, backgrounds: np.ndarray,
+    nearest: np.ndarray, score: np.ndarray, ahead: bool, past: np.ndarray, counted: np.ndarray,
+    share: float, traits: np.ndarray, unit: float, noise: float, specks: int, out: np.ndarray,
 ) -> None:  # fmt: skip
-    """Fill in whether these cells look so at other times, and how they change next, from row 1 on.
-
-    Cells are flat. `looks` is (moment, channel, cell) in the background's light: this frame, and either two
-    later ones or none. `counted` is 1 for each sample of `past` that is not from this moment, and else 0.
-    `specks` is the number of separate sure changes in the frame, which tells one bird from snow.
-    """
-    f = np.float32
+    f, area = np.float32, len(score)
     samples, scale, same = past.shape[-1], f(1 / (LEVELS * unit)), f(1 / (DIFFERENT * unit))
-    share = f(1) / max(f(1), counted.sum())
+    onward = scale * ahead
     for number in range(len(places)):
-        at, row = np.uint32(places[number]), np.uint64(number + 1)
-        now = _colour(looks, 0, at)
+        at = np.uint32(places[number])
+        now = look[at], look[np.uint64(at + area)], look[np.uint64(at + 2 * area)]
+        ground = at + nearest[at] * len(look)
         alike, returns, closest = filled(0), filled(0), filled(255)
         for lane in range(0, samples, LANES):
             first, weight = 4 * samples * at + lane, load(counted, lane)
@@ -236,24 +258,17 @@ def behaviour(
             )
             apart = larger(size(load(past, first) - now[0]), chroma * 2)
             match = larger(1 - apart * same, 0) * weight
-            alike, returns = (
-                alike + match,
-                returns + match * smaller(load(past, first + 3 * samples) * same, 1),
-            )
+            alike = alike + match
+            returns = returns + match * smaller(load(past, first + 3 * samples) * same, 1)
             closest = smaller(closest, apart + (1 - weight) * 255)
-        for trait in range(TRAITS):
-            out[row, RECURRENCE + trait] = cell_traits[at, trait] * (8 if trait < 2 else 1)
-        out[row, 20], out[row, 21] = 24 * share * total(alike), 48 * share * total(returns)
-        out[row, 22], out[row, 23] = min(least(closest) * scale, f(20)), score[at] / f(8 * noise)
-        out[row, 24], out[row, 25] = 4 * (noise - 1), specks / 4
-        if len(looks) > 1:
-            soon, later, ground = (
-                _colour(looks, 1, at),
-                _colour(looks, 2, at),
-                _colour(backgrounds, nearest[at], at),
-            )
-            out[row, AHEAD] = 3
-            out[row, 27], out[row, 28] = _distance(soon, now) * scale, _distance(later, now) * scale
-            out[row, 29], out[row, 30] = _distance(soon, ground) * scale, _distance(later, ground) * scale
-            out[row, 31] = _distance(later, soon) * scale
-    _squash(out, len(places), RECURRENCE)
+        own = np.uint32(TRAITS * at)
+        behaviour = (
+            traits[own] * f(8), traits[own + 1] * f(8), traits[own + 2], traits[own + 3],
+            alike * (24 * LANES * share), returns * (48 * LANES * share), min(least(closest) * scale, f(20)),
+            score[at] * f(1 / (8 * noise)), 4 * (noise - 1), specks / 4, 3 * ahead,
+            f(distance(soon, at, look, at, area)) * onward, f(distance(later, at, look, at, area)) * onward,
+            f(distance(soon, at, backgrounds, ground, area)) * onward,
+            f(distance(later, at, backgrounds, ground, area)) * onward,
+            f(distance(later, at, soon, at, area)) * onward,
+        )  # fmt: skip
+        store(out, (number + 1) * LANES + RECURRENCE * out.shape[1], _squashed(means(behaviour)))

@@ -20,7 +20,7 @@ def erode(plane: np.ndarray, radius: int) -> np.ndarray:
 
 def close(mask: np.ndarray, radius: int) -> np.ndarray:
     """The mask with its narrow gaps filled."""
-    return erode(dilate(mask, radius), radius)
+    return cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _square(radius))
 
 
 def contrast(plane: np.ndarray) -> np.ndarray:

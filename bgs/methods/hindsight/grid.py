@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from bgs.numerics.jit import kernel
-from bgs.numerics.picture import Colour, Picture, Space, halved, read_only
+from bgs.numerics.picture import Colour, Picture, Space, enlarged, halved, read_only
 
 CELL = 4
 NEUTRAL = 128
@@ -114,11 +114,15 @@ class Grid:
         chroma = (self.full_size(plane)[::2, ::2] for plane in pixels[1:])
         return Picture((luma, *chroma), "yuvj420" if self.space == "rgb" else self.space)
 
+    @cached_property
+    def step(self) -> int:
+        """Source pixels along the side of a mask's pixel: `scale`, if whole ones fit the source."""
+        return 1 if self.source[0] % self.scale or self.source[1] % self.scale else self.scale
+
     def mask(self, labels: np.ndarray) -> np.ndarray:
-        """A mask of the source's size, from the labels of the working pixels."""
-        return (enlarged(labels, self.scale) if self.scale > 1 else labels)[
-            : self.source[0], : self.source[1]
-        ]
+        """A mask of the source with this `step`, from the labels of the working pixels."""
+        labels = labels if self.step == self.scale else enlarged(labels, self.scale)
+        return np.ascontiguousarray(labels[: self.source[0] // self.step, : self.source[1] // self.step])
 
     def in_source(self, cells: Box) -> Box:
         """A box of cells, in the source's pixels."""
@@ -134,16 +138,6 @@ def to_cells(pixels: np.ndarray) -> np.ndarray:
     """The mean of each cell, for uint8 (..., row, column)."""
     *others, height, width = pixels.shape
     return _cell_means(pixels.reshape(-1, width).view(np.uint32)).reshape(*others, height // CELL, -1)
-
-
-def enlarged(plane: np.ndarray, factor: int, out: np.ndarray | None = None) -> np.ndarray:
-    """Each value of a uint8 plane repeated over a square whose side is 1, 2, 4 or 8."""
-    height, width = plane.shape
-    out = np.empty((height * factor, width * factor), np.uint8) if out is None else out
-    # A wider integer with the value in each byte repeats it along the row at memory speed.
-    ones = np.ones(factor, np.uint8).view(f"u{factor}")[0]
-    out.view(ones.dtype).reshape(height, factor, width)[:] = (plane * ones)[:, None]
-    return out
 
 
 def colour_distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:

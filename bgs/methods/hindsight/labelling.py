@@ -11,7 +11,8 @@ import numpy as np
 
 from bgs.methods.base import Clip, Output, Save, State, Suppressed
 from bgs.methods.hindsight import exposure, model, shake
-from bgs.methods.hindsight.detection import Changes, Detector, Found
+from bgs.methods.hindsight.detection import Detector, Found
+from bgs.methods.hindsight.features import Changes
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import Box, Grid
 from bgs.methods.hindsight.settings import Settings
@@ -34,6 +35,7 @@ class Observed:
     comparer: Comparer
     detector: Detector
     match: Match
+    second: float
     cells: np.ndarray
     changes: Changes | None
     output: Output
@@ -47,8 +49,10 @@ class Observed:
     def finished(self, looks: list[np.ndarray]) -> Output:
         """The output with its objects."""
         if self.changes:
-            self.comparer.add(self.detector.find(self.changes, np.stack(looks)), self.match, self.output)
-            self.output.appearance, self.output.step = self.changes.pixels, self.comparer.grid.scale
+            self.comparer.add(
+                self.detector.find(self.changes, self.match, self.second, looks), self.match, self.output
+            )
+            self.output.appearance = self.changes.pixels
         return self.restore(self.output) if self.restore else self.output
 
 
@@ -61,8 +65,7 @@ class Comparer:
             n: Detector(scene, grid.black, settings) for n, scene in model.scenes(state).items()
         }
         self.changes = model.changes(state)
-        self.nothing = np.zeros((1, *grid.source), np.uint8)
-        self.nothing.flags.writeable = False
+        self.nothing = grid.mask(np.zeros(grid.shape, np.uint8))[None]
 
     def recognise(self, frame: Frame) -> tuple[int, Match]:
         """The number of the view that fits a frame best, and how it does."""
@@ -88,7 +91,7 @@ class Comparer:
         if match.shifted:
             notes.append(Suppressed(SHAKE))
 
-        output = Output(self.nothing, suppressed=[(0, note) for note in notes])
+        output = Output(self.nothing, suppressed=[(0, note) for note in notes], step=self.grid.step)
         if self.save.score:
             score = shake.shifted(detector.score(frame, match), match.down, match.right)
             output.score = self.grid.full_size(score)[None]
@@ -96,14 +99,13 @@ class Comparer:
             lit = exposure.apply(match.light, detector.reference.pixels[-1, :3])
             planes = np.stack([shake.shifted(plane, match.down, match.right) for plane in lit])
             output.background = to_tile([self.grid.picture(planes)], self.grid.colour)
-        return Observed(self, detector, match, frame.cells, changes, output)
+        return Observed(self, detector, match, second, frame.cells, changes, output)
 
     def add(self, found: Found, match: Match, output: Output) -> None:
         """Put what was found in a frame into its output."""
         if found.labels is not None:
-            mask, scale = self.grid.mask(found.labels), self.grid.scale
-            mask = shake.shifted(mask, match.down * scale, match.right * scale) if match.shifted else mask
-            output.mask = mask[None]
+            labels = shake.shifted(found.labels, match.down, match.right) if match.shifted else found.labels
+            output.mask = self.grid.mask(labels)[None]
         notes = [Suppressed(cause, self.grid.in_source(box)) for cause, box in found.dismissed]
         for left, top, width, height in found.faint:
             box = Box(left + match.right, top + match.down, width, height)
@@ -137,6 +139,7 @@ class Labeller:
         # Before a gap or the end, the last frame looks nowhere while earlier ones still look past it.
         stop = int(seconds.searchsorted(seconds[frames[-1]] + 2 * FURTHEST_S))
         observed = self._observe_all(clip, frames, range(frames.start, stop))
+        following = dict(enumerate(_following(seconds, range(frames.start, stop)), frames.start))
 
         def at(frame: int) -> Observed | Output:
             while frame not in waiting:
@@ -146,7 +149,7 @@ class Labeller:
         for frame in frames:
             seen, looks = at(frame), []
             if isinstance(seen, Observed) and seen.changes:
-                second = _following(seconds, first := _following(seconds, frame))
+                second = following[first := following[frame]]
                 ahead = [at(first), at(second)] if frame < first < second else []
                 looks = [a.look for a in ahead if isinstance(a, Observed) and a.detector is seen.detector]
                 looks = [seen.look, *looks] if len(looks) == 2 else [seen.look]
@@ -186,7 +189,9 @@ def not_analysed(grid: Grid, save: Save, blind: str | None = None) -> Output:
     )
 
 
-def _following(seconds: np.ndarray, frame: int) -> int:
-    """The first frame that is AHEAD_S later; this one itself if there is none so soon."""
-    later = int(seconds.searchsorted(seconds[frame] + AHEAD_S))
-    return later if later < len(seconds) and seconds[later] - seconds[frame] < FURTHEST_S else frame
+def _following(seconds: np.ndarray, frames: range) -> list[int]:
+    """For each, the first frame that is AHEAD_S later; itself if there is none so soon."""
+    now = seconds[frames.start : frames.stop]
+    later = seconds.searchsorted(now + AHEAD_S)
+    soon = (later < len(seconds)) & (seconds.take(later, mode="clip") - now < FURTHEST_S)
+    return np.where(soon, later, frames).tolist()

@@ -14,16 +14,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.methods.hindsight.lanes import LANES, filled, larger, load, multiply_add, store
+from bgs.methods.hindsight.lanes import (
+    LANES,
+    filled,
+    larger,
+    load,
+    multiply_add,
+    no_sums,
+    smaller,
+    store,
+    weigh,
+)
 from bgs.numerics.jit import kernel
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 LEVELS = 4
 BLOCK = 8  # rows that the kernel works on together; each level has a multiple of it
+FEATURE_GROUPS, OUTPUT_GROUPS = 4, 2  # of LANES channels
+# Values and weights are int16, in which these stand for 1. Trained values stay under 50, and weights under 3.
+UNIT, WEIGHT_UNIT, LARGEST = 256, 4096, 32767
 
 
 class Layer(NamedTuple):
-    """The rectified sum of its inputs: earlier layers, each read through one of its level's `Tables`."""
+    """The rectified sum of its inputs: earlier layers, each read through one of its level's TABLES."""
 
     level: int
     channels: int
@@ -50,37 +63,52 @@ LAYERS = {
 }
 
 
-class Tables(NamedTuple):
-    """For each row of a level, uint32 rows: itself, the 3x3 around it, the 2x2 below, and the one above."""
-
-    same: np.ndarray
-    around: np.ndarray
-    children: np.ndarray
-    parent: np.ndarray
+# For each row of a level, the columns that list: itself, the 3x3 around it, the 2x2 below, and the one above.
+TABLES = {"same": range(4, 5), "around": range(9), "children": range(9, 13), "parent": range(13, 14)}
+CHILDREN, PARENT = TABLES["children"].start, TABLES["parent"].start
 
 
-def layout(active: np.ndarray) -> list[Tables]:
-    """Each level's tables for a uint8 mask of cells. Rows follow the order of the mask's pixels."""
-    levels, below = [], np.zeros((0, 0), np.uint32)
-    parents = np.zeros((0, 1), np.uint32)
-    for _ in range(LEVELS):
-        below, active, around, children = _number(active, below, parents)
-        parents = np.zeros((len(around), 1), np.uint32)
-        levels.append(Tables(around[:, 4:5].copy(), around, children, parents))
-    return levels
+class Layout(NamedTuple):
+    """The rows of all levels."""
+
+    links: np.ndarray  # uint32 (row, column of TABLES): numbers of rows within their level
+    starts: np.ndarray  # of each level in `links`, and the end
+
+    def table(self, level: int, name: str) -> np.ndarray:
+        """One of a level's TABLES."""
+        return self.links[self.starts[level] : self.starts[level + 1], TABLES[name]]
+
+    def blank(self) -> np.ndarray:
+        """Unset int16 (group, row, LANES) for all layers' values. The features are the first groups."""
+        return np.empty((FEATURE_GROUPS + len(_program().groups), self.starts[1], LANES), np.int16)
 
 
-def evaluate(features: np.ndarray, levels: list[Tables]) -> np.ndarray:
-    """The last layer, from float32 (row, feature) at level 0."""
-    values, weights = {"features": features}, trained()
-    for name, layer in LAYERS.items():
-        tables = levels[layer.level]
-        out = values[name] = np.empty((len(tables.same), layer.channels), np.float32)
-        for number, (source, table) in enumerate(layer.inputs.items(), 1):
-            floor = 0.0 if number == len(layer.inputs) and name != "output" else -np.inf
-            start = weights[name] if number == 1 else out
-            _convolve(values[source], getattr(tables, table), weights[f"{name}.{source}"], start, floor, out)
-    return out
+class Program(NamedTuple):
+    """The layers as groups of LANES channels. Each is a sum of terms: a group's row times a matrix."""
+
+    groups: np.ndarray  # (group, 3): its level, and the range of its terms
+    terms: np.ndarray  # (term, 2): the group that it reads, and the column of the links that gives the row
+    matrices: np.ndarray  # int16, as `weigh` takes them
+    biases: np.ndarray  # float32 (group, LANES)
+
+
+def layout(places: np.ndarray, shape: tuple[int, ...]) -> Layout:
+    """For the cells at these flat indices, which become rows 1 and on of level 0."""
+    rows = len(places) + BLOCK
+    found = Layout(np.empty((LEVELS * rows, 16), np.uint32), np.zeros(LEVELS + 1, np.int64))
+    _link(
+        places,
+        np.zeros((LEVELS + 1, shape[0] + 3, shape[1] + 3), np.uint32),
+        np.empty(rows, np.uint32),
+        *found,
+    )
+    return found
+
+
+def evaluate(values: np.ndarray, rows: Layout) -> np.ndarray:
+    """The two groups of the last layer. `values` is from `Layout.blank`, with the features filled in."""
+    _evaluate(values, *rows, *_program())
+    return values[-OUTPUT_GROUPS:]
 
 
 @cache
@@ -90,84 +118,89 @@ def trained() -> dict[str, np.ndarray]:
         return {name: stored[name].astype(np.float32) for name in stored}
 
 
-@kernel
-def _number(
-    active: np.ndarray, below: np.ndarray, parents: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """A level's row numbers with a border, the next level's mask, and its tables. It fills `parents`."""
-    height, width = active.shape
-    numbers = np.zeros((height + 3, width + 3), np.uint32)
-    coarser = np.zeros(((height + 1) // 2, (width + 1) // 2), np.uint8)
-    places, count = np.empty(height * width + 2, np.uint32), 1
-    for y in range(height):
-        for x in range(width):
-            places[count] = y << 16 | x
-            count += active[y, x]
-    for row in range(1, count):
-        y, x = places[row] >> 16, places[row] & 0xFFFF
-        numbers[y + 1, x + 1], coarser[y >> 1, x >> 1] = row, 1
-    rows = (count + BLOCK - 1) // BLOCK * BLOCK
-    around, children = np.zeros((rows, 9), np.uint32), np.zeros((rows, 4), np.uint32)
-    for row in range(1, count):
-        y, x = places[row] >> 16, places[row] & 0xFFFF
-        for tap in range(9):
-            around[row, tap] = numbers[np.uint32(y + tap // 3), np.uint32(x + tap % 3)]
-        if len(below):
-            for tap in range(4):
-                children[row, tap] = child = below[
-                    np.uint32(2 * y + 1 + tap // 2), np.uint32(2 * x + 1 + tap % 2)
-                ]
-                parents[child, 0] = row * (child > 0)
-    return numbers, coarser, around, children
+@cache
+def _program() -> Program:
+    weights, numbers = trained(), {"features": range(FEATURE_GROUPS)}
+    groups, terms, matrices = list[tuple[int, int, int]](), list[tuple[int, int]](), []
+    for name, layer in LAYERS.items():
+        numbers[name] = range(
+            FEATURE_GROUPS + len(groups), FEATURE_GROUPS + len(groups) + layer.channels // LANES
+        )
+        read = [
+            (n, column)
+            for source, table in layer.inputs.items()
+            for column in TABLES[table]
+            for n in numbers[source]
+        ]
+        matrix = np.concatenate([weights[f"{name}.{source}"] for source in layer.inputs])
+        for part in np.split(matrix, len(numbers[name]), axis=1):
+            groups.append((layer.level, len(terms), len(terms) + len(read)))
+            terms += read
+            matrices.append(part.reshape(-1, 2, LANES).swapaxes(1, 2))
+    whole = np.ascontiguousarray(np.rint(np.concatenate(matrices) * WEIGHT_UNIT), np.int16)
+    biases = np.concatenate([weights[name].reshape(-1, LANES) for name in LAYERS]) * np.float32(UNIT)
+    return Program(np.array(groups), np.array(terms), whole, biases)
 
 
 @kernel
-def _convolve(
-    values: np.ndarray,
-    table: np.ndarray,
-    matrix: np.ndarray,
-    start: np.ndarray,
-    floor: float,
-    out: np.ndarray,
+def _link(
+    places: np.ndarray, numbers: np.ndarray, spots: np.ndarray, links: np.ndarray, starts: np.ndarray
 ) -> None:
-    """`out` = `start` + the rows of `values` that `table` lists, times `matrix`; and at least `floor`."""
-    inputs, width = values.shape[1], out.shape[1]
-    step, lowest = width * (len(start) > 1), filled(floor)
-    for row in range(0, len(out), BLOCK):
-        for lane in range(0, width, LANES):
+    """`numbers` gets each level's rows by place, in a border. `spots` holds places as y << 16 | x."""
+    u, count = np.uint64, len(places) + 1
+    for row in range(1, count):
+        y = np.uint32(places[row - 1]) // np.uint32(numbers.shape[2] - 3)
+        x = places[row - 1] - y * (numbers.shape[2] - 3)
+        numbers[0, u(y + 1), u(x + 1)], spots[row] = row, y << 16 | x
+    for level in range(LEVELS):
+        first, parents = starts[level], 1
+        starts[level + 1] = first + (count + BLOCK - 1) // BLOCK * BLOCK
+        for row in range(count - 1, starts[level + 1] - first):
+            for column in range(PARENT + 1):
+                links[u(first + row), column] = links[u(first), column] = 0
+        for row in range(1, count):
+            y, x, at = spots[row] >> 16, spots[row] & 0xFFFF, u(first + row)
+            for tap in range(9):
+                links[at, tap] = numbers[level, u(y + tap // 3), u(x + tap % 3)]
+            for tap in range(4 if level else 0):
+                links[at, CHILDREN + tap] = numbers[
+                    u(level - 1), u(2 * y + 1 + tap // 2), u(2 * x + 1 + tap % 2)
+                ]
+            parent = numbers[level + 1, u(y // 2 + 1), u(x // 2 + 1)]
+            spots[u(parents)] = y // 2 << 16 | x // 2  # never ahead of `row`, and kept only if it is new
+            links[at, PARENT] = numbers[level + 1, u(y // 2 + 1), u(x // 2 + 1)] = (
+                parent if parent else parents
+            )
+            parents += parent == 0
+        count = parents
+
+
+@kernel
+def _evaluate(
+    values: np.ndarray, links: np.ndarray, starts: np.ndarray,
+    groups: np.ndarray, terms: np.ndarray, matrices: np.ndarray, biases: np.ndarray,
+) -> None:  # fmt: skip
+    u, size = np.uint64, values.shape[1] * LANES
+    for group in range(FEATURE_GROUPS):
+        store(values, group * size, filled(0))
+    for group in range(len(groups)):
+        first, stop = starts[groups[group, 0]], starts[groups[group, 0] + 1]
+        out, bias = (FEATURE_GROUPS + group) * size, load(biases, group * LANES)
+        lowest = 0 if group < len(groups) - OUTPUT_GROUPS else -LARGEST
+        for row in range(first, stop, BLOCK):
             # Eight rows at once, so that each load of weights serves eight sums.
-            at = row * step + lane
-            a, b, c, d = (
-                load(start, at),
-                load(start, at + step),
-                load(start, at + 2 * step),
-                load(start, at + 3 * step),
-            )
-            at += 4 * step
-            e, f, g, h = (
-                load(start, at),
-                load(start, at + step),
-                load(start, at + 2 * step),
-                load(start, at + 3 * step),
-            )
-            for tap in range(table.shape[1]):
-                i, j, k, m = table[row, tap], table[row + 1, tap], table[row + 2, tap], table[row + 3, tap]
-                n, p, q, r = (
-                    table[row + 4, tap],
-                    table[row + 5, tap],
-                    table[row + 6, tap],
-                    table[row + 7, tap],
-                )
-                for index in range(inputs):
-                    weights, channel = load(matrix, (tap * inputs + index) * width + lane), np.uint64(index)
-                    a = multiply_add(weights, values[i, channel], a)
-                    b = multiply_add(weights, values[j, channel], b)
-                    c = multiply_add(weights, values[k, channel], c)
-                    d = multiply_add(weights, values[m, channel], d)
-                    e = multiply_add(weights, values[n, channel], e)
-                    f = multiply_add(weights, values[p, channel], f)
-                    g = multiply_add(weights, values[q, channel], g)
-                    h = multiply_add(weights, values[r, channel], h)
-            for offset, result in enumerate((a, b, c, d, e, f, g, h)):
-                store(out, (row + offset) * width + lane, larger(result, lowest))
-    out[0] = 0
+            a = b = c = d = e = f = g = h = no_sums()
+            for term in range(groups[group, 1], groups[group, 2]):
+                source, column, at = terms[u(term), 0] * size, u(terms[u(term), 1]), term * LANES * LANES
+                a = weigh(a, matrices, at, values, source + LANES * links[u(row), column])
+                b = weigh(b, matrices, at, values, source + LANES * links[u(row + 1), column])
+                c = weigh(c, matrices, at, values, source + LANES * links[u(row + 2), column])
+                d = weigh(d, matrices, at, values, source + LANES * links[u(row + 3), column])
+                e = weigh(e, matrices, at, values, source + LANES * links[u(row + 4), column])
+                f = weigh(f, matrices, at, values, source + LANES * links[u(row + 5), column])
+                g = weigh(g, matrices, at, values, source + LANES * links[u(row + 6), column])
+                h = weigh(h, matrices, at, values, source + LANES * links[u(row + 7), column])
+            for offset, sums in enumerate((a, b, c, d, e, f, g, h)):
+                value = smaller(larger(multiply_add(sums, 1 / WEIGHT_UNIT, bias), lowest), LARGEST)
+                store(values, out + (row - first + offset) * LANES, value)
+        store(values, out, filled(0))

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from bgs.methods.hindsight.causes import CAUSES
-from bgs.methods.hindsight.features import PIXEL_PLANES, Inputs
-from bgs.methods.hindsight.grid import CELL, Box, enlarged
-from bgs.methods.hindsight.lanes import LANES, larger, least, load, multiply_add, smaller, store_cell
+from bgs.methods.hindsight.features import PIXEL_PLANES, RATIO, SCORE, Inputs
+from bgs.methods.hindsight.grid import CELL, Box
+from bgs.methods.hindsight.lanes import LANES, above, larger, load, smaller, store_cell, total
+from bgs.methods.hindsight.network import UNIT
 from bgs.numerics import regions
 from bgs.numerics.jit import kernel
-from bgs.numerics.labels import SHADOW
+from bgs.numerics.labels import BACKGROUND, FOREGROUND, SHADOW
+from bgs.numerics.picture import enlarged
 from bgs.numerics.regions import AREA
 
 # A cell's output: a log-odds of an object for each pixel, a weight for each pixel plane, and log-odds of
@@ -38,49 +39,52 @@ class Traced(NamedTuple):
 
 def trace(inputs: Inputs, output: np.ndarray, bias: float, allowed: np.ndarray | None) -> Traced:
     """`bias` is added to each log-odds; a shape must touch an `allowed` cell."""
-    odds, shade = np.zeros((2, *np.multiply(inputs.active.shape, CELL)), np.uint8)
-    dismissed = np.zeros_like(inputs.active)
-    _paint(inputs.places, output, inputs.planes, bias, odds, shade, dismissed.ravel())
-    labels = (odds > EVEN).view(np.uint8)
-    found = regions.foreground(labels)
-    faint = regions.totals(found, odds) < (EVEN + SURE * STEPS) * found.table[:, AREA]
-    dropped = faint & (found.table[:, AREA] < SMALLEST)
-    if allowed is not None:
-        dropped |= regions.totals(found, enlarged(allowed, CELL)) == 0
-    regions.flip(found, dropped, labels)
-    boxes = [
-        Box(x, y, right - x, end - y) for x, y, right, end in found.table[faint > dropped, :AREA].tolist()
-    ]
-    holes = regions.background(labels)
-    if len(holes.table) > 1:
+    rows, columns = inputs.active.shape
+    odds, labels = np.zeros((2, rows * CELL, columns * CELL), np.uint8)
+    dismissed = np.zeros((rows, columns), np.uint8)
+    _paint(inputs.places, output, inputs.values, inputs.details, bias, odds, labels, dismissed)
+    found, boxes = regions.foreground(labels), []
+    areas = found.table[:, AREA]
+    faint = regions.totals(found, odds) < (EVEN + SURE * STEPS) * areas
+    if allowed is not None or faint.any():
+        dropped = faint & (areas < SMALLEST)
+        if allowed is not None:
+            dropped |= regions.totals(found, enlarged(allowed, CELL)) == 0
+        regions.fill(found, dropped, labels, BACKGROUND)
+        corners = found.table[faint > dropped, :AREA].tolist()
+        boxes = [Box(x, y, right - x, end - y) for x, y, right, end in corners]
+    holes = regions.holes(labels)
+    if len(holes.table):
         likely = regions.totals(holes, odds) > (EVEN + HOLE * STEPS) * holes.table[:, AREA]
-        regions.flip(holes, likely & regions.enclosed(holes.table.T, labels.shape), labels)
-    return Traced(cv2.copyTo(labels, labels, shade), boxes, dismissed)
+        regions.fill(holes, likely, labels, FOREGROUND)
+    return Traced(labels, boxes, dismissed)
 
 
 @kernel
 def _paint(
-    places: np.ndarray,
-    output: np.ndarray,
-    planes: np.ndarray,
-    bias: float,
-    odds: np.ndarray,
-    shade: np.ndarray,
-    dismissed: np.ndarray,
-) -> None:
-    width = odds.shape[1]
+    places: np.ndarray, output: np.ndarray, features: np.ndarray, details: np.ndarray, bias: float,
+    odds: np.ndarray, labels: np.ndarray, dismissed: np.ndarray,
+) -> None:  # fmt: skip
+    width, rows, dismissed = odds.shape[1], output.shape[1], dismissed.ravel()
     for number in range(len(places)):
-        row, y = number + 1, np.uint32(places[number]) // np.uint32(width // CELL)
-        at, own = CELL * places[number] + (CELL - 1) * width * np.int64(y), row * PIXEL_PLANES * LANES
-        value = load(output, row * output.shape[1]) + bias
-        for plane in range(PIXEL_PLANES):
-            value = multiply_add(load(planes, own + plane * LANES), output[row, PLANE_WEIGHTS + plane], value)
+        row, y = np.uint64(number + 1), np.uint32(places[number]) // np.uint32(width // CELL)
+        at, own = CELL * places[number] + (CELL - 1) * width * np.int64(y), (number + 1) * LANES
+        ratio = load(features, own + RATIO * rows)
+        weighed = (
+            load(features, own + SCORE * rows) * output[1, row, 0]
+            + ratio * output[1, row, 1]
+            + larger(ratio, 0) * output[1, row, 2]
+            + load(details, own) * output[1, row, 3]
+            + load(details, own + LANES * rows) * output[1, row, 4]
+        )
+        value = (weighed * (1 / UNIT) + load(output, own)) * (1 / UNIT) + bias
         store_cell(odds, at, width, smaller(larger(value * STEPS + (EVEN + 1), 0), 255))
-        if output[row, SHADE] > 0:
-            dark = smaller(larger((load(planes, own + LANES) + FAINTEST_SHADOW) * -1e6, 0), 1)
-            store_cell(shade, at, width, dark * SHADOW)
-        elif least(value * -1) > 0:
-            best = output[row, CAUSE] + np.float32(LIKELIER)
+        label = present = above(value, 0)
+        if output[1, row, SHADE - LANES] > 0:
+            label = present + (1 - present) * above(-FAINTEST_SHADOW * UNIT, ratio) * SHADOW
+        elif total(present) == 0:
+            best = output[1, row, CAUSE - LANES] + LIKELIER * UNIT
             for cause in range(1, CAUSE_COUNT):
-                if output[row, CAUSE + cause] > best:
-                    best, dismissed[places[number]] = output[row, CAUSE + cause], cause
+                if output[1, row, CAUSE - LANES + cause] > best:
+                    best, dismissed[places[number]] = output[1, row, CAUSE - LANES + cause], cause
+        store_cell(labels, at, width, label)

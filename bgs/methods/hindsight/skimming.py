@@ -27,4 +27,4 @@ def masks(
     labeller, pixels, seconds = Labeller(model, grid, settings, Save()), grid.blank(), clip.seconds
     for frame, picture in zip(frames, clip.read(frames), strict=True):
         seen = picture and labeller.see(clip, frame, grid.load(picture, pixels), float(seconds[frame]))
-        yield seen.finished([seen.look]).mask[0] if isinstance(seen, Observed) else unknown
+        yield seen.finished([seen.look]).at_full_size().mask[0] if isinstance(seen, Observed) else unknown

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bgs.methods.hindsight.grid import enlarged
 from bgs.numerics.jit import kernel
+from bgs.numerics.picture import enlarged
 
 # The least deviations of luma and of chroma, in a picture of full contrast.
 PIXEL_FLOOR, CELL_FLOOR = (3.0, 1.5), (2.0, 1.2)

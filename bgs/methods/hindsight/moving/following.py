@@ -118,9 +118,9 @@ class MovingLabeller(Labeller):
         grid, mosaic, back = self.grid, self.mosaics[place.mosaic], np.linalg.inv(place.matrix)
         labels = warp(on_mosaic.mask[0] | mosaic.unknown, back, grid.shape, NOT_ANALYSED, nearest=True)
         labels = overlay.without(self.lens.bent(labels), self.layout.on_screen)
-        output = Output(grid.mask(labels)[None], pose=self.pose(place))
+        output = Output(grid.mask(labels)[None], step=grid.step, pose=self.pose(place))
         if on_mosaic.appearance is not None:
-            output.appearance, output.step = pixels, grid.scale
+            output.appearance = pixels
         back = scaling(grid.scale) @ back
         if on_mosaic.score is not None:
             output.score = self.lens.bent(warp(on_mosaic.score[0], back, grid.source, 0))[None]

@@ -10,9 +10,10 @@ import numpy as np
 
 from bgs.methods.base import State
 from bgs.methods.hindsight import model
-from bgs.methods.hindsight.grid import CELL, enlarged
+from bgs.methods.hindsight.grid import CELL
 from bgs.methods.hindsight.moving.mosaics import Layout
 from bgs.numerics.homography import Shape, displacement, inside, lattice, magnification, project, unit
+from bgs.numerics.picture import enlarged
 from bgs.numerics.registration import SURE, Fit, Sketch, align, match, slide
 
 MOST_SEARCHED = 4  # mosaics, for a frame that no guess fits
