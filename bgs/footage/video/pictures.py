@@ -125,5 +125,5 @@ def _counts(frame: av.VideoFrame, space: Space) -> list[np.ndarray]:
 
 
 def _view(plane: VideoPlane, dtype: np.dtype = _BYTE) -> np.ndarray:
-    data = memoryview(plane).toreadonly()  # type: ignore[arg-type]  # the decoder still predicts from it
+    data = memoryview(plane).toreadonly()  # the decoder still predicts from it
     return np.ndarray((plane.height, plane.width), dtype, data, 0, (abs(plane.line_size), dtype.itemsize))
