@@ -6,6 +6,9 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import Any
 
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 # Joiners stay between letters of scripts that they shape, such as Persian, and within emoji.
@@ -50,10 +53,19 @@ def spreadsheet_cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_MARKS) else value
 
 
+def _spreadsheet_column(values: Sequence[Any]) -> Iterable[object]:
+    """Most columns need no change, which is quicker to find out for all their cells at once."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {str} and set(map(itemgetter(0), filter(None, values))).isdisjoint(FORMULA_MARKS):
+        return values
+    return values if kinds <= {int, float} else map(spreadsheet_cell, values)
+
+
 def csv_bytes(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
     """A table as CSV, with no cell that a spreadsheet would take for a formula."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([columns, *(map(spreadsheet_cell, row) for row in rows)])
+    cells = map(_spreadsheet_column, zip(*rows, strict=True))
+    csv.writer(text, lineterminator="\n").writerows(chain([columns], zip(*cells, strict=True)))
     return text.getvalue().encode(errors="backslashreplace")
 
 

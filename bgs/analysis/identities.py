@@ -22,11 +22,11 @@ def camera_salt(folder: str) -> int:
 
 def event_ids(identities: np.ndarray, salt: int) -> list[str]:
     """The ids that users see. They begin with a letter, so that no spreadsheet takes one for a number."""
-    digests = (
-        hashlib.blake2b(b"%d" % value, digest_size=10).digest() for value in (identities ^ salt).tolist()
-    )
-    bits = np.unpackbits(np.frombuffer(b"".join(digests), np.uint8)).reshape(-1, 16, 5)
-    letters = _BASE32[bits[:, :13] @ np.array([16, 8, 4, 2, 1], np.uint8)]  # b32encode takes far longer
+    # SplitMix64's last step scatters the bits, and gives no two numbers the same result.
+    bits = (identities ^ salt).astype(np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        bits = (bits ^ bits >> shift) * np.uint64(factor)
+    letters = _BASE32[bits[:, None] >> np.arange(0, 64, 5, dtype=np.uint64) & 31]
     return np.insert(letters, 0, ord("e"), axis=1).view("U14").ravel().tolist()
 
 

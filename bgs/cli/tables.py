@@ -38,7 +38,7 @@ def show_columns(columns: Mapping[str, list[Any]], style: str) -> None:
     """`show` a table that is given column by column."""
     rows = zip(*columns.values(), strict=True)
     if style == "json":
-        _show_json(dict(zip(columns, row, strict=True)) for row in rows)
+        _show_json(map(dict, map(zip, repeat(list(columns)), rows)))
     elif style == "csv":
         click.echo(csv_bytes(columns, rows), nl=False)
     elif any(columns.values()):  # laid out here, as tabulate takes seconds over a month of events
@@ -58,8 +58,7 @@ def _column(name: str, values: list[Any]) -> list[str]:
     numeric = all(issubclass(kind, Real) for kind in kinds)
     if numeric:
         write = _number_format(values)
-        texts = {value: "" if value is None else write(value) for value in set(values)}
-        cells = list(map(texts.__getitem__, values))
+        cells = ["" if value is None else write(value) for value in values]
     elif kinds == {str}:
         cells = [value or "" for value in values]
     else:
@@ -74,9 +73,10 @@ def _column(name: str, values: list[Any]) -> list[str]:
 
 def _number_format(values: list[Any]) -> Callable[[Any], str]:
     """As many decimals as the column needs, up to `DECIMALS`, and more if a value would then show as 0."""
-    numbers = set(filter(None, values))
-    needed = (n for n in range(DECIMALS) if all(round(number, n) == number for number in numbers))
-    decimals = next(needed, DECIMALS)
-    if not round(smallest := min(map(abs, numbers), default=1), decimals):
+    import numpy as np
+
+    numbers = np.fromiter(filter(None, values), float)
+    decimals = next((n for n in range(DECIMALS) if (numbers.round(n) == numbers).all()), DECIMALS)
+    if not round(smallest := float(abs(numbers).min(initial=1)), decimals):
         decimals = 1 - math.floor(math.log10(smallest))
-    return f"{{:.{decimals}f}}".format
+    return f"%.{decimals}f".__mod__
