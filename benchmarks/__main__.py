@@ -35,11 +35,13 @@ class Step(NamedTuple):
 STEPS = [
     Step("jobs headline", 700, alone=True),
     Step("jobs small s3 zivkovic first_run", 350, alone=True),
+    Step("quick speed", 110, alone=True),
     Step("questions", 60, alone=True),
     Step("verbs growth", 350),
     Step("methods", 300),
     Step("hindsight", 240),
     Step("moving", 240),
+    Step("quick events", 130),
     Step("tracks", 120),
     Step("classify", 120),
     Step("events", 100),
