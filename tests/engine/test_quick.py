@@ -197,10 +197,12 @@ def test_any_window_method_can_skim(made, job, tmp_path, monkeypatch):
 
 
 def test_only_the_five_seconds_before_a_keyframe_are_ever_skimmed(run, tmp_path):
-    video = write_video(tmp_path / "a.mp4", scene(24, [(2, 4)]), FPS, g=20 * FPS, sc_threshold=0)
+    video = write_video(tmp_path / "a.mp4", scene(14), FPS, g=12 * FPS, sc_threshold=0)
+    assert states(run(video, tmp_path / "twelve", method="hindsight", quick=True)) == [("analysed", 14)]
+    video = write_video(tmp_path / "b.mp4", scene(14, [(1, 3)]), FPS, g=10 * FPS, sc_threshold=0)
     results = run(video, tmp_path / "out", method="hindsight", quick=True)
-    assert states(results) == [("analysed", 15), ("skimmed", 5), ("analysed", 4)]
-    assert times(results) == [(2, 2)]
+    assert states(results) == [("analysed", 5), ("skimmed", 5), ("analysed", 4)]
+    assert times(results) == [(1, 2)]
 
 
 def test_blind_ignored_and_thinned_footage(run, tmp_path):

@@ -33,7 +33,9 @@ class Selection:
         self._next = np.searchsorted(self._keys, np.arange(len(times)), "right")  # each frame's next keyframe
         self._until = np.append(times[self._keys], FOREVER)[self._next]
         lengths = np.diff(self._keys, prepend=0, append=len(times))[self._next]
-        self.wanted = (self._until - times > LONGEST) | (lengths < FEWEST_FRAMES)
+        spans = self._until - np.append(times[0], times[self._keys])[self._next]
+        # Frames before those that may be skimmed must be decoded anyway. Past twice as long, little is saved.
+        self.wanted = (self._until - times > LONGEST) | (spans > 2 * LONGEST) | (lengths < FEWEST_FRAMES)
         self.wanted[own.start : own.stop] |= required
         self._done = np.ones(len(times), bool)
         self._done[own.start : own.stop] = False
