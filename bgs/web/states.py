@@ -16,16 +16,17 @@ class State(NamedTuple):
     look: str
     fault: bool = False  # it is drawn however brief it is, over the rows before it
     frames: bool = False  # it has pictures to look at
+    rare: bool = False  # it is listed only where it occurs
 
 
 TABLE = (  # eight at most, as a lane has a bit for each
     State(NOT_RECORDED, "not-recorded"),
     State(ANALYSED, "quiet", frames=True),
-    State(SKIMMED, "skimmed", frames=True),
+    State(SKIMMED, "skimmed", frames=True, rare=True),
     State(PENDING, "pending"),
     State(BLIND, "blind", fault=True, frames=True),
     State(UNREADABLE, "unreadable", fault=True),
-    State(OTHER, "unsearched"),
+    State(OTHER, "unsearched", rare=True),
 )
 STATES = tuple(state.name for state in TABLE)
 

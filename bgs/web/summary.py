@@ -13,7 +13,7 @@ import numpy as np
 
 import bgs
 from bgs.analysis.bins import bin_edges
-from bgs.analysis.coverage import BLIND, SKIMMED, UNREADABLE, Stretch
+from bgs.analysis.coverage import BLIND, UNREADABLE, Stretch
 from bgs.analysis.events import EventQuery
 from bgs.analysis.schemas import column, take
 from bgs.location import Location
@@ -25,10 +25,9 @@ from bgs.results.unseen import skimmed_time
 from bgs.text import duration, printable, total_duration
 from bgs.time import DAY, HOUR, SECOND, as_datetime, parse_zone
 from bgs.web import lanes
-from bgs.web.states import OTHER, TABLE, place
+from bgs.web.states import TABLE, place
 
 BINS = 480
-RARE = (SKIMMED, OTHER)  # states that get a column only where they occur
 MOST_FAULTS = 200  # of each state
 THUMBNAILS = 12  # for a camera, unless there are many cameras
 ALL_THUMBNAILS = 240
@@ -121,7 +120,7 @@ def _timeline(cameras: Sequence[CameraResults], zone: tzinfo) -> Values:
         "start": _when(cameras[0], start, zone),
         "stop": _when(cameras[0], stop, zone),
         "ticks": _ticks(start, stop, zone if cameras[0].dated else None),
-        "states": [s for s in TABLE if s.name not in RARE or any(lane["times"][s.name] for lane in drawn)],
+        "states": [s for s in TABLE if not s.rare or any(lane["times"][s.name] for lane in drawn)],
         "lanes": drawn,
     }
 

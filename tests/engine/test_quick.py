@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
@@ -212,6 +213,13 @@ def test_blind_ignored_and_thinned_footage(run, tmp_path):
     options = {"method": "hindsight", "ignore": ["0,0 80,0 80,44 0,44"], "fps": 2.5}
     found = states(run(video, tmp_path / "out", quick=True, **options))
     assert found[:3] == [("skimmed", 14), ("analysed", 2), ("blind", 6)]
+
+
+def test_pictures_that_are_labelled_at_half_size(run, tmp_path):
+    frames = [cv2.resize(frame, (1024, 576)) for frame in scene(12, [(3.4, 6)], fps=3)]
+    video = write_video(tmp_path / "a.mp4", frames, 3, g=3, sc_threshold=0, preset="ultrafast")
+    results = run(video, tmp_path / "out", method="hindsight", quick=True, ignore="0,500 200,500 200,576")
+    assert (states(results)[0], times(results)) == (("skimmed", 2), [(3.333, 2.667)])
 
 
 def test_images_are_all_analysed(run, tmp_path):

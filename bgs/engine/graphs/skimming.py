@@ -14,14 +14,14 @@ from bgs.engine.clip import Clip
 from bgs.engine.graphs.segments import Opened, Part, Sink, encode_and_detect
 from bgs.footage.index import Damaged
 from bgs.methods.base import Output, State, WindowMethod
-from bgs.numerics.picture import Picture
+from bgs.numerics.picture import Picture, enlarged
 from bgs.time import FOREVER, SECOND
 
 LONGEST = 5 * SECOND + 10_000  # before a keyframe, that may be skimmed; 150 frames at 29.97 a second fit
 FEWEST_FRAMES = 3  # from keyframe to keyframe; with fewer, looking first would only add work
 MARGIN = SECOND  # of quiet that is analysed on each side of a change
 HIDDEN = 3 * SECOND  # the same where it begins or ends inside the picture: the tracker bridges so much
-MOST_KEPT = 16
+MOST_KEPT = 16  # keyframes
 
 
 class Selection:
@@ -81,13 +81,11 @@ class KeepingClip(Clip):
     def pictures(
         self, frames: Sequence[int] | np.ndarray, rows: range | None = None
     ) -> Iterator[Picture | Damaged]:
-        """The frames at increasing positions."""
-        asked, known, keys = list(map(int, frames)), dict(self.kept), np.flatnonzero(self.keyframes)
-        passed = (set(keys[keys.searchsorted(asked, "right") - 1].tolist()) if len(keys) else set()) - {
-            *known
-        }
-        passed = set(sorted(passed.intersection(self.own))[: MOST_KEPT - len(known)])
-        decoded = sorted(passed.union(asked).difference(known))
+        """The frames at increasing positions. The keyframe before each costs no further decoding."""
+        asked, known = list(map(int, frames)), dict(self.kept)
+        starts = np.maximum.accumulate(np.where(self.keyframes, np.arange(len(self)), -1))[asked].tolist()
+        passed = sorted({at for at in starts if at in self.own} - known.keys())[: MOST_KEPT - len(known)]
+        decoded = sorted({*asked, *passed} - known.keys())
         items = zip(decoded, super().pictures(decoded), strict=True)
         for frame in asked:
             while frame not in known:
@@ -105,7 +103,9 @@ def skim(opened: Opened, model: State, label: Callable[[range], Iterator[Output 
     selection, parts = Selection(clip.times, clip.keyframes, own, _settled(sink)), {}
 
     def shows(mask: np.ndarray) -> bool:
-        return bool(mask.max() and (mask & watched).max())
+        if sink.settings.ignore and mask.max():
+            mask = enlarged(mask, len(watched) // len(mask)) & watched
+        return bool(mask.max())
 
     def margin_for(output: Output | Damaged) -> int:
         """What the frame needs if it is the first or the last to show something; 0 if it shows nothing."""

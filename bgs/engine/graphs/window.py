@@ -111,10 +111,9 @@ async def _run(run: Run, tasks: TaskGroup) -> None:
     segment = planned.segment
     at_once = min(cores, max(1, tasks.cluster.memory // method_memory(run.unit)))
     last = run.waiting <= min(cores, LAST_WINDOWS)
-    split = cores > 1 and len(run.to_do) == 1 and (last or run.share(cores) > 1 or at_once < cores)
-    edges = (
-        part_edges(segment, max(2, cores // min(at_once, run.waiting))) if split and not planned.quick else []
-    )
+    whole = cores == 1 or len(run.to_do) > 1 or planned.quick
+    split = not whole and (last or run.share(cores) > 1 or at_once < cores)
+    edges = part_edges(segment, max(2, cores // min(at_once, run.waiting))) if split else []
     if len(edges) < 3:
         key = inputs(segment, [window.segment.id for window in run.to_do])
         await tasks.wait(tasks.submit("analyse", analyse_windows, list(run.to_do), settings, inputs=key))

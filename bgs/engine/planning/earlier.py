@@ -116,20 +116,14 @@ class EarlierResults:
             gone = any(is_lost(timeline, piece, new.context.tiles) for piece in _pieces(timeline, *new.own))
             results = self._results_for(new, gone, redo)
             records = [self._records[segment.id] for segment in results]
-            fillable = any(
-                not is_lost(timeline, piece, new.context.tiles)
-                for record in records
-                for run in record.get("skimmed", ())
-                for piece in _pieces(timeline, run["start"], run["stop"])
-            )
-            if fillable and not quick and new.inputs not in self._records:
+            fillable = _fillable(new, records, timeline)
+            fill = fillable and not quick
+            if fill and new.inputs not in self._records:
                 results = []  # it gets the id that a full run gives
             elif (
                 results
                 and not new.copied
-                and (
-                    (fillable and not quick) or (doubted and not gone) or self._repairable(new, records, gone)
-                )
+                and (fill or (doubted and not gone) or self._repairable(new, records, gone))
             ):
                 new = self._attempt(new, fingerprint([segment.id for segment in results])[:6])
                 results, doubted = [new.segment] * (new.segment.id in self._records), True
@@ -188,6 +182,16 @@ class EarlierResults:
     def _donated(self) -> np.ndarray:
         spans = [(max(s.start, i.start) + lag, min(s.stop, i.stop) + lag) for s, i, lag, _ in self._donors]
         return np.array(spans, np.int64).reshape(-1, 2).T
+
+
+def _fillable(new: PlannedSegment, records: Sequence[dict[str, Any]], timeline: Timeline) -> bool:
+    """Whether any frames that these results skimmed still have their footage."""
+    return any(
+        not is_lost(timeline, piece, new.context.tiles)
+        for record in records
+        for run in record.get("skimmed", ())
+        for piece in _pieces(timeline, run["start"], run["stop"])
+    )
 
 
 def _pieces(timeline: Timeline, start: int, stop: int) -> Iterator[int]:

@@ -51,11 +51,10 @@ function fillOf(context, colour, look) {
   return texture(context, colour(look) || colour("unsearched"), colour("card"), HATCH);
 }
 
-/** The last state, which stands for unknown ones, is listed only where it occurs. */
 export function fillLegend(node, states, lanes) {
-  const occurs = lanes.some((lane) => lane?.present.some((bits) => bits >> (states.length - 1)));
+  const occurs = (state) => lanes.some((lane) => lane?.present.some((bits) => bits & (1 << state)));
   const key = (look, text) => element("span", {}, element("i", { className: `look ${look}` }), text);
-  const listed = states.slice(0, occurs ? undefined : -1).filter(({ look }) => look !== "quiet");
+  const listed = states.filter(({ look, rare }, state) => look !== "quiet" && (!rare || occurs(state)));
   patch(node, [key("activity", "activity"), key("quiet", "quiet"), ...listed.map(({ look, name }) => key(look, name))]);
 }
 
