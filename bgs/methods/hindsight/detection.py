@@ -36,8 +36,6 @@ UNCOVERED = 0.8  # the share of the picture that must agree for its median cell 
 SAME_MOMENT_S = 1.0  # a sample this near to a frame says nothing about other times
 BROAD = 2  # the least radius, in cells, of a restless area
 WIDEST_DEVIATION = 10  # levels: where a cell's deviation is more, an object needs great contrast to be seen
-# A stark speck looks like a snowflake, but alone in a frame it is more likely a light or a bird.
-LONE_CELLS, STARK_CELL, LONE_ODDS = 25, 4, 2
 MISS_COST = 2  # of a pixel of an object, against that of a false one
 BIAS = 4  # log-odds, for each factor of e on the threshold
 
@@ -96,8 +94,7 @@ class Detector:
         if not inputs:
             return Found(None, [], [])
         output = network.evaluate(inputs.values, inputs.layout)
-        lone = len(inputs.places) <= LONE_CELLS and changes.score.max() > STARK_CELL * self.threshold
-        labels, faint, dismissed = silhouettes.trace(inputs, output, self.bias + lone * LONE_ODDS, allowed)
+        labels, faint, dismissed = silhouettes.trace(inputs, output, self.bias, allowed)
         if not self.settings.shadows:
             np.minimum(labels, FOREGROUND, out=labels)
         if not cv2.hasNonZero(dismissed):

@@ -19,20 +19,19 @@ def deviations(
     It gives the uint8 scores in STEPS, the number of that background at each, and the highest score.
     """
     found = np.empty((2, *frame.shape[1:]), np.uint8)
-    return found[0], found[1], _compare(frame, means, variance, light, found)
+    return found[0], found[1], _compare(frame.ravel(), means.ravel(), len(means), variance.ravel(), light, found.ravel())
 
 
 @kernel
 def _compare(
-    frame: np.ndarray, means: np.ndarray, variance: np.ndarray, light: np.ndarray, found: np.ndarray
+    frame: np.ndarray, mean: np.ndarray, count: int, variance: np.ndarray, light: np.ndarray, found: np.ndarray
 ) -> int:
-    f, u, area, planes = np.float32, np.uint64, found.size // 2, means.shape[1]
-    frame, variance, mean, found = frame.ravel(), variance.ravel(), means.ravel(), found.ravel()
+    f, u, area = np.float32, np.uint64, len(found) // 2
     gain_y, gain_u, gain_v = light[0, 0], light[1, 0], light[2, 0]
     lift_y, lift_u, lift_v = light[0, 1], light[1, 1], light[2, 1]
     peak = np.uint8(0)
-    for number in range(len(means)):
-        first, peak = number * planes * area, np.uint8(0)
+    for number in range(count):
+        first, peak = number * (len(mean) // count), np.uint8(0)
         for at in range(area):
             seen, plain = f(frame[at]), f(mean[u(first + at)])
             lit = gain_y * plain + lift_y
@@ -41,7 +40,7 @@ def _compare(
             )
             du = f(frame[u(area + at)]) - gain_u * f(mean[u(first + area + at)]) - lift_u
             dv = f(frame[u(2 * area + at)]) - gain_v * f(mean[u(first + 2 * area + at)]) - lift_v
-            doubt = f(RELIT_ERROR**2) * (lit - plain) * (lit - plain)
+            doubt = f(RELIT_ERROR * RELIT_ERROR) * (lit - plain) * (lit - plain)
             luma, chroma = (seen - expected) * (seen - expected), du * du + dv * dv
             squared = luma / (variance[at] + doubt) + chroma / (variance[u(area + at)] + f(0.25) * doubt)
             score = np.uint8(np.int32(min(f(STEPS) * np.sqrt(squared), f(255))))

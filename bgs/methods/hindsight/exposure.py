@@ -36,7 +36,9 @@ def measure(before: np.ndarray, after: np.ndarray, black: int) -> tuple[np.ndarr
 
 def apply(light: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """uint8 (channel, row, column) pixels in this light."""
-    return _apply(light, pixels.reshape(3, -1)).reshape(pixels.shape)
+    out = np.empty(pixels.shape, np.uint8)
+    _apply(light, pixels.reshape(3, -1), out.reshape(3, -1))
+    return out
 
 
 def inverse(light: np.ndarray) -> np.ndarray:
@@ -56,13 +58,12 @@ def size(light: np.ndarray, levels: np.ndarray) -> float:
 
 
 @kernel
-def _apply(light: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    f, out = np.float32, np.empty(pixels.shape, np.uint8)
+def _apply(light: np.ndarray, pixels: np.ndarray, out: np.ndarray) -> None:
+    f = np.float32
     for channel in range(3):
         gain, offset = light[channel, 0], light[channel, 1] + f(0.5)
         for at in range(pixels.shape[1]):
             out[channel, at] = np.int32(min(max(gain * f(pixels[channel, at]) + offset, f(0)), f(255)))
-    return out
 
 
 @kernel
@@ -115,6 +116,6 @@ def _fit_line(
             elif last and abs(after[at] - min(expected, 255)) > TOLERANCE + slack:
                 agree[at] = False
         if n > count / 8:
-            tilt = (xy - x * y / n) / (xx - x * x / n + LEAST_RANGE**2 * n)
+            tilt = (xy - x * y / n) / (xx - x * x / n + LEAST_RANGE * LEAST_RANGE * n)
             gain, offset = gain + tilt, offset + (y - tilt * x) / n
     return gain, offset

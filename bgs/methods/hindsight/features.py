@@ -31,7 +31,7 @@ from bgs.methods.hindsight.lanes import (
     total,
 )
 from bgs.methods.hindsight.network import UNIT
-from bgs.numerics.jit import inline, kernel
+from bgs.numerics.jit import kernel, shared
 
 # A cell has four groups of LANES features: two of its own, and two with a value for each of its pixels.
 APPEARANCE, RECURRENCE, AHEAD, SCORE, RATIO, FEATURES = 0, 16, 26, 32, 48, 64
@@ -147,13 +147,13 @@ def add_behaviour(
     )  # fmt: skip
 
 
-@inline
+@shared
 def _squashed(values: Any) -> Any:
     """About the root of large values and a quarter of small ones, with their signs, in the network's UNIT."""
     return signed_like(root(smaller(size(values), STRONGEST) + 1) - 1, values) * (UNIT / 2)
 
 
-@inline
+@shared
 def _mean(values: Any) -> float:
     return total(values) * np.float32(1 / LANES)
 
@@ -166,7 +166,7 @@ def _appearance(
 ) -> None:  # fmt: skip
     f = np.float32
     (_, height, width), rows = pixels.shape, out.shape[1]
-    area, zero, scale, calm = height * width, f(black - FLARE), f(1 / (LEVELS * unit)), f(1 / noise**2)
+    area, zero, scale, calm = height * width, f(black - FLARE), f(1 / (LEVELS * unit)), f(1 / (noise * noise))
     for number in range(len(places)):
         y = np.uint32(places[number]) // np.uint32(width // CELL)
         x = np.uint32(places[number] - y * (width // CELL))
@@ -227,7 +227,7 @@ def _appearance(
         store(details, row + LANES * rows, _squashed(foreign))
 
 
-@inline
+@shared
 def distance(one: np.ndarray, at: int, other: np.ndarray, other_at: int, area: int) -> int:
     """The `colour_distance` between two cells, in flat arrays whose planes have this area."""
     u, furthest = np.uint64, np.int64(0)

@@ -137,7 +137,9 @@ class Grid:
 def to_cells(pixels: np.ndarray) -> np.ndarray:
     """The mean of each cell, for uint8 (..., row, column)."""
     *others, height, width = pixels.shape
-    return _cell_means(pixels.reshape(-1, width).view(np.uint32)).reshape(*others, height // CELL, -1)
+    cells = np.empty((*others, height // CELL, width // CELL), np.uint8)
+    _cell_means(pixels.reshape(-1, width).view(np.uint32), cells.reshape(-1, width // CELL))
+    return cells
 
 
 def colour_distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -174,9 +176,8 @@ def _fitted(
 
 
 @kernel
-def _cell_means(fours: np.ndarray) -> np.ndarray:
+def _cell_means(fours: np.ndarray, means: np.ndarray) -> None:
     """`fours` holds four pixels of a row in each number. It rounds as halving twice does."""
-    means = np.empty((len(fours) // CELL, fours.shape[1]), np.uint8)
     lanes, halves = np.uint32(0x00FF00FF), np.uint32(0x00020002)
     for y in range(len(means)):
         for x in range(fours.shape[1]):
@@ -186,7 +187,6 @@ def _cell_means(fours: np.ndarray) -> np.ndarray:
                 squares = np.uint32((a & lanes) + (a >> 8 & lanes) + (b & lanes) + (b >> 8 & lanes) + halves)
                 total = np.uint32(total + (squares >> 2 & lanes))
             means[y, x] = np.uint32((total & 0xFFFF) + (total >> 16) + 2) >> 2
-    return means
 
 
 @kernel

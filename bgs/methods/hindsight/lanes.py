@@ -13,7 +13,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from bgs.numerics.jit import kernel  # noqa: F401  (it makes this file part of its users' checksums)
 
@@ -58,27 +58,28 @@ def _call(builder: Any, name: str, *values: Any, result: Any = _VECTOR) -> Any:
     return builder.call(function, values, fastmath=("reassoc",) if result is _FLOAT else ())
 
 
-def _on_vectors(result: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+def _lowering(emit: Callable[..., Any]) -> Any:
+    """What gives `emit` its arguments as vectors."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(_spread(context, builder, value, kind) for value, kind in pairs))
 
-    return result(*kinds), generate
+    return generate
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, one, other: _on_vectors(VECTOR, (one, other), emit))
+    return intrinsic(lambda typing, one, other: (VECTOR(one, other), _lowering(emit)))
 
 
 def _unary(emit: Callable[..., Any], result: Any = VECTOR) -> Any:
-    return intrinsic(lambda typing, value: _on_vectors(result, (value,), emit))
+    return intrinsic(lambda typing, value: (result(value), _lowering(emit)))
 
 
 def _operator(symbol: Callable[..., Any], emit: Callable[..., Any]) -> None:
-    operation = _binary(emit)
-    overload(symbol, inline="always")(
-        lambda a, b: (lambda a, b: operation(a, b)) if VECTOR in (a, b) else None
-    )
+    type_callable(symbol)(lambda typing: lambda a, b: VECTOR if VECTOR in (a, b) else None)
+    for kinds in ((_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)):
+        lower_builtin(symbol, *kinds)(_lowering(emit))
 
 
 _operator(operator.add, ir.IRBuilder.fadd)
@@ -101,9 +102,7 @@ least = _unary(lambda builder, a: _call(builder, "vector.reduce.fmin", a, result
 @intrinsic
 def _multiply_add(typing: Any, one: Any, other: Any, addend: Any) -> Any:
     """`one * other + addend`, as one instruction where there is one."""
-    return _on_vectors(
-        VECTOR, (one, other, addend), lambda builder, *values: _call(builder, "fmuladd", *values)
-    )
+    return VECTOR(one, other, addend), _lowering(lambda builder, *values: _call(builder, "fmuladd", *values))
 
 
 @intrinsic

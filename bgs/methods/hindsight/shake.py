@@ -74,10 +74,6 @@ def _search(luma: np.ndarray, marks: np.ndarray, light: np.ndarray, reach: int) 
     """Try every shift, nearest first, and drop each once its first landmarks fit worse than the best."""
     height, width = luma.shape
     gain, offset = light[0, 0], light[0, 1]
-    expected, weight = np.empty(len(marks)), np.empty(len(marks))
-    for mark in range(len(marks)):
-        expected[mark] = min(gain * marks[mark, 2] + offset, 255.0)
-        weight[mark] = 1 / (gain * marks[mark, 3] + 2)
     best, best_down, best_right = 1.0, 0, 0
     bar = np.inf
     for step_down in range(2 * reach + 1):
@@ -88,7 +84,8 @@ def _search(luma: np.ndarray, marks: np.ndarray, light: np.ndarray, reach: int) 
             for mark in range(len(marks)):
                 y = np.uint64(min(max(marks[mark, 0] + down, 0), height - 1))
                 x = np.uint64(min(max(marks[mark, 1] + right, 0), width - 1))
-                misfit += min(1.0, ((luma[y, x] - expected[mark]) * weight[mark]) ** 2)
+                miss = (luma[y, x] - min(gain * marks[mark, 2] + offset, 255.0)) / (gain * marks[mark, 3] + 2)
+                misfit += min(1.0, miss * miss)
                 if misfit > 2.5 + 1.1 * bar * mark:
                     misfit = np.inf
                     break

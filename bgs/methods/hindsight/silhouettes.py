@@ -42,7 +42,7 @@ def trace(inputs: Inputs, output: np.ndarray, bias: float, allowed: np.ndarray |
     rows, columns = inputs.active.shape
     odds, labels = np.zeros((2, rows * CELL, columns * CELL), np.uint8)
     dismissed = np.zeros((rows, columns), np.uint8)
-    _paint(inputs.places, output, inputs.values, inputs.details, bias, odds, labels, dismissed)
+    _paint(inputs.places, output, inputs.values, inputs.details, bias, odds, labels, dismissed.ravel())
     found, boxes = regions.foreground(labels), []
     areas = found.table[:, AREA]
     faint = regions.totals(found, odds) < (EVEN + SURE * STEPS) * areas
@@ -65,7 +65,7 @@ def _paint(
     places: np.ndarray, output: np.ndarray, features: np.ndarray, details: np.ndarray, bias: float,
     odds: np.ndarray, labels: np.ndarray, dismissed: np.ndarray,
 ) -> None:  # fmt: skip
-    width, rows, dismissed = odds.shape[1], output.shape[1], dismissed.ravel()
+    width, rows = odds.shape[1], output.shape[1]
     for number in range(len(places)):
         row, y = np.uint64(number + 1), np.uint32(places[number]) // np.uint32(width // CELL)
         at, own = CELL * places[number] + (CELL - 1) * width * np.int64(y), (number + 1) * LANES
