@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from bgs.methods.hindsight.grid import NEUTRAL
-from bgs.numerics.jit import inline, kernel
+from bgs.numerics.jit import inline, kernel, reordering
 
 PROBES = 600
 GUESSES = 24
@@ -66,7 +66,7 @@ def _apply(light: np.ndarray, pixels: np.ndarray, out: np.ndarray) -> None:
             out[channel, at] = np.int32(min(max(gain * f(pixels[channel, at]) + offset, f(0)), f(255)))
 
 
-@kernel
+@reordering
 def _fit_lines(
     before: np.ndarray, after: np.ndarray, black: int, agree: np.ndarray, light: np.ndarray
 ) -> None:
@@ -93,11 +93,11 @@ def _fit_line(
         elif guess and luma:
             slope = (abs(after[one] - origin) + 1) / (abs(before[one] - origin) + 1)
         a, b = f(slope), f(after[one] - slope * before[one] if guess else 0)
-        votes = near = 0
+        votes = near = np.int32(0)
         for at in range(count):
             miss = abs(after[at] - min(a * before[at] + b, f(255)))
-            votes += np.int32(max(f(VOTE) - f(VOTE / TOLERANCE) * miss, f(0))) * agree[at]
-            near += agree[at] & (miss < f(2 * TOLERANCE))
+            votes = np.int32(votes + np.int32(max(f(VOTE) - f(VOTE / TOLERANCE) * miss, f(0))) * agree[at])
+            near = np.int32(near + (agree[at] & (miss < f(2 * TOLERANCE))))
         # An object can fill most of the picture, so a change needs a majority and a clear lead.
         merit = votes * (1.0 if guess else 1.25)
         if merit > best and (guess == 0 or (2 * near > count and votes > close * VOTE * count)):
@@ -111,10 +111,11 @@ def _fit_line(
             level = before[at]
             expected = gain * level + offset
             miss, slack = after[at] - expected, TOLERANCE + 0.1 * abs(expected - level)
-            if agree[at] and abs(miss) < slack:
-                n, x, y, xx, xy = n + 1, x + level, y + miss, xx + level * level, xy + level * miss
-            elif last and abs(after[at] - min(expected, 255)) > TOLERANCE + slack:
-                agree[at] = False
+            weight = np.float64(agree[at] & (abs(miss) < slack))
+            n, x, y = n + weight, x + weight * level, y + weight * miss
+            xx, xy = xx + weight * level * level, xy + weight * level * miss
+            off = (weight == 0) & (abs(after[at] - min(expected, 255.0)) > TOLERANCE + slack)
+            agree[at] &= not (off & (last > 0))
         if n > count / 8:
             tilt = (xy - x * y / n) / (xx - x * x / n + LEAST_RANGE * LEAST_RANGE * n)
             gain, offset = gain + tilt, offset + (y - tilt * x) / n
