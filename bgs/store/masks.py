@@ -10,12 +10,13 @@ from __future__ import annotations
 import struct
 from functools import lru_cache
 
+import cv2
 import google_crc32c
 import numpy as np
 from numcodecs import Blosc, Zstd
 
 from bgs.numerics.jit import kernel
-from bgs.numerics.labels import SHADOW
+from bgs.numerics.labels import BACKGROUND, SHADOW
 from bgs.numerics.picture import enlarged
 
 CODECS = [
@@ -42,13 +43,13 @@ _ZSTD = Zstd(level=1)
 def encode(mask: np.ndarray, step: int = 1) -> bytes:
     """A frame's chunk, from labels that each stand for `step` x `step` of its pixels."""
     height, width = len(mask) * step, mask.shape[1] * step
+    if not cv2.hasNonZero(mask):
+        return encode_uniform((height, width), BACKGROUND)
     if width % 8 or height * width < _LEAST_PIXELS:
-        return with_checksum(Blosc("zstd", 1, Blosc.BITSHUFFLE).encode(enlarged(mask, step)))
+        return _by_library(enlarged(mask, step))
     planes = np.empty((3, len(mask), step, width // 8), np.uint8)
     words = np.ascontiguousarray(mask).view(f"<u{8 // step}")
     bits = _pack(words, *_gathering(step), planes)
-    if not bits:
-        return _blank(height * width)
     used = 1 if bits < SHADOW else 2
     # Zstandard's frames may follow one another. Only NOT_ANALYSED has the higher bits, and it has them all.
     rest = _ZSTD.encode(planes[2]) * 6 if bits > 3 else _zeros((8 - used) * planes[0].size)
@@ -58,7 +59,7 @@ def encode(mask: np.ndarray, step: int = 1) -> bytes:
 @lru_cache(maxsize=16)
 def encode_uniform(shape: tuple[int, int], value: int) -> bytes:
     """The chunk of a mask that has one label throughout."""
-    return encode(np.full(shape, value, np.uint8))
+    return _by_library(np.full(shape, value, np.uint8))
 
 
 def decode(data: bytes, out: np.ndarray) -> None:
@@ -80,9 +81,8 @@ def _chunk(pixels: int, block: bytes) -> bytes:
     )
 
 
-@lru_cache(maxsize=16)
-def _blank(pixels: int) -> bytes:
-    return _chunk(pixels, _zeros(pixels))
+def _by_library(mask: np.ndarray) -> bytes:
+    return with_checksum(Blosc("zstd", 1, Blosc.BITSHUFFLE, blocksize=mask.size // 8 * 8).encode(mask))
 
 
 @lru_cache(maxsize=16)

@@ -19,12 +19,21 @@ def deviations(
     It gives the uint8 scores in STEPS, the number of that background at each, and the highest score.
     """
     found = np.empty((2, *frame.shape[1:]), np.uint8)
-    return found[0], found[1], _compare(frame.ravel(), means.ravel(), len(means), variance.ravel(), light, found.ravel())
+    return (
+        found[0],
+        found[1],
+        _compare(frame.ravel(), means.ravel(), len(means), variance.ravel(), light, found.ravel()),
+    )
 
 
 @kernel
 def _compare(
-    frame: np.ndarray, mean: np.ndarray, count: int, variance: np.ndarray, light: np.ndarray, found: np.ndarray
+    frame: np.ndarray,
+    mean: np.ndarray,
+    count: int,
+    variance: np.ndarray,
+    light: np.ndarray,
+    found: np.ndarray,
 ) -> int:
     f, u, area = np.float32, np.uint64, len(found) // 2
     gain_y, gain_u, gain_v = light[0, 0], light[1, 0], light[2, 0]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
+from math import gcd
 
 import numpy as np
 
@@ -24,8 +25,9 @@ from bgs.numerics.picture import to_tile
 NOTABLE_LIGHT = 12  # levels
 AHEAD_S = 0.15  # from a frame to each of the two later ones that it is compared with, or the next after that
 FURTHEST_S = 1.1  # a frame that is further ahead shows another moment
-BURST_PIXELS = 1 << 24
+BURST_PIXELS = 3_000_000  # more would leave the caches before they are compared
 LONGEST_BURST = 32
+COARSEST = 8  # the step of a large empty mask, which is then cheap to check and to store
 
 
 @dataclass
@@ -65,7 +67,8 @@ class Comparer:
             n: Detector(scene, grid.black, settings) for n, scene in model.scenes(state).items()
         }
         self.changes = model.changes(state)
-        self.nothing = grid.mask(np.zeros(grid.shape, np.uint8))[None]
+        self.blank_step = gcd(*grid.source, COARSEST) if grid.scale > 1 else 1
+        self.blank = np.zeros((1, *(side // self.blank_step for side in grid.source)), np.uint8)
 
     def recognise(self, frame: Frame) -> tuple[int, Match]:
         """The number of the view that fits a frame best, and how it does."""
@@ -91,7 +94,7 @@ class Comparer:
         if match.shifted:
             notes.append(Suppressed(SHAKE))
 
-        output = Output(self.nothing, suppressed=[(0, note) for note in notes], step=self.grid.step)
+        output = Output(self.blank, suppressed=[(0, note) for note in notes], step=self.blank_step)
         if self.save.score:
             score = shake.shifted(detector.score(frame, match), match.down, match.right)
             output.score = self.grid.full_size(score)[None]
@@ -105,7 +108,7 @@ class Comparer:
         """Put what was found in a frame into its output."""
         if found.labels is not None:
             labels = shake.shifted(found.labels, match.down, match.right) if match.shifted else found.labels
-            output.mask = self.grid.mask(labels)[None]
+            output.mask, output.step = self.grid.mask(labels)[None], self.grid.step
         notes = [Suppressed(cause, self.grid.in_source(box)) for cause, box in found.dismissed]
         for left, top, width, height in found.faint:
             box = Box(left + match.right, top + match.down, width, height)
@@ -165,7 +168,7 @@ class Labeller:
         """Those of `frames` that are beyond `own` are decoded only if they are asked for."""
         pictures, seconds = zip(frames, clip.read(frames), strict=True), clip.seconds
         # Decoding several frames in a row keeps the decoder's code and references in the caches.
-        length = min(LONGEST_BURST, -(-BURST_PIXELS // (clip.shape[0] * clip.shape[1])))
+        length = min(LONGEST_BURST, max(1, BURST_PIXELS // (clip.shape[0] * clip.shape[1])))
         bursts = (list(islice(pictures, len(own[at : at + length]))) for at in range(0, len(own), length))
         for frame, picture in chain(chain.from_iterable(bursts), pictures):
             if not picture:
