@@ -22,7 +22,9 @@ S3 = "s3://"
 S3_OPTIONS: dict[str, Any] = {
     "use_listings_cache": False,  # the cache hides other writers' objects
     "default_block_size": 8 << 20,
-    "config_kwargs": {"retries": {"mode": "standard", "max_attempts": 3}},
+    "max_concurrency": 1,  # or each read first asks for the object's size
+    # Botocore would rewrite `max_attempts` in place, and options that change make a second client.
+    "config_kwargs": {"retries": {"mode": "standard", "total_max_attempts": 4}},
 }
 # Options of s3fs, and the environment variables that list the buckets to which each applies.
 BUCKET_OPTIONS = {"anon": "BGS_S3_ANONYMOUS", "requester_pays": "BGS_S3_REQUESTER_PAYS"}
@@ -89,7 +91,7 @@ class Location:
         """Its file system. Like keys, the way into a bucket comes from this process's environment."""
         if not self.remote:
             return fsspec.filesystem("file")
-        bucket, _ = _bucket_and_prefix(self.path)
+        bucket = self.path.partition("/")[0]
         access = {
             option: True
             for option, variable in BUCKET_OPTIONS.items()
@@ -108,7 +110,7 @@ class Location:
     def ping(self) -> None:
         """Raise what the storage raises, unless it can say what is in this folder, or that it will not."""
         if self.remote:
-            bucket, prefix = _bucket_and_prefix(self.path)
+            bucket, _, prefix = f"{self.path}/".partition("/")
             internals.list_s3_objects(self.fs, Bucket=bucket, Prefix=prefix, MaxKeys=1)
             return
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(self.path) as items:
@@ -153,10 +155,12 @@ class Location:
     def children(self) -> list[str]:
         """Names directly inside this folder, sorted; none if it is missing."""
         try:
-            paths = self.fs.ls(self.path, detail=False) if self.remote else os.listdir(self.path)
+            if not self.remote:
+                return sorted(os.listdir(self.path))
+            inside = _list_s3(self.fs, f"{self.path}/", Delimiter="/")
+            return sorted({entry.name.removesuffix("/") for entry in inside} - {""})
         except (FileNotFoundError, NotADirectoryError):
             return []
-        return sorted(path.rpartition("/")[2] for path in paths if path.rstrip("/") != self.path)
 
     def entry(self) -> Entry:
         """This file's own name, size and version."""
@@ -173,15 +177,14 @@ class Location:
         come from it. A sub-folder that cannot be listed is named to `unlistable`; without one, it raises.
         """
         if self.remote:
-            return _walk_s3(self.fs, self.path)
+            return (entry for entry in _list_s3(self.fs, f"{self.path}/") if entry.name[-1:] not in "/")
         return _walk_disk(self.path, "", frozenset(), marker, unlistable)
 
     def remove(self) -> None:
         """Delete this file, or this folder with all that is in it."""
         with suppress(FileNotFoundError):
             if self.remote:
-                for path in self.fs.find(self.path):
-                    self.fs.rm_file(path)
+                _remove_s3(self.fs, self.path)
             elif os.path.isdir(self.path):
                 shutil.rmtree(self.path)
             else:
@@ -253,21 +256,29 @@ def _disk_entry(name: str, status: os.stat_result) -> Entry:
     return Entry(name, status.st_size, str(max(status.st_mtime_ns, status.st_ctime_ns)))
 
 
-def _bucket_and_prefix(path: str) -> tuple[str, str]:
-    bucket, _, folder = path.partition("/")
-    return bucket, f"{folder}/" if folder else ""
+def _list_s3(fs: Any, start: str, **query: str) -> Iterator[Entry]:
+    """The objects whose paths begin with `start`, named by the rest. With a Delimiter, folders too.
 
-
-def _walk_s3(fs: Any, path: str) -> Iterator[Entry]:
-    """Page by page, since `fs.find` holds a dictionary for every object at once."""
-    bucket, prefix = _bucket_and_prefix(path)
-    resume: dict[str, str] | None = {}
-    while resume is not None:
-        page = internals.list_s3_objects(fs, Bucket=bucket, Prefix=prefix, **resume)
+    Page by page: s3fs's own listings hold every object at once, and ask again about what is missing.
+    """
+    bucket, _, prefix = start.partition("/")
+    while True:
+        page = internals.list_s3_objects(fs, Bucket=bucket, Prefix=prefix, **query)
         for item in page.get("Contents", ()):
-            if not item["Key"].endswith("/"):
-                yield Entry(item["Key"][len(prefix) :], item["Size"], item.get("ETag", ""))
-        resume = {"ContinuationToken": page["NextContinuationToken"]} if page.get("IsTruncated") else None
+            yield Entry(item["Key"][len(prefix) :], item["Size"], item.get("ETag", ""))
+        for item in page.get("CommonPrefixes", ()):
+            yield Entry(item["Prefix"][len(prefix) :], 0, "")
+        if not page.get("IsTruncated"):
+            return
+        query["ContinuationToken"] = page["NextContinuationToken"]
+
+
+def _remove_s3(fs: Any, path: str) -> None:
+    endings = {entry.name for entry in _list_s3(fs, path, Delimiter="/")} if "/" in path else {"/"}
+    for entry in list(_list_s3(fs, f"{path}/")) if "/" in endings else ():
+        fs.rm_file(f"{path}/{entry.name}")
+    if "" in endings:
+        fs.rm_file(path)
 
 
 def _walk_disk(

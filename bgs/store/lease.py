@@ -83,9 +83,10 @@ class Lease:
 
     def renew(self, progress: dict[str, Any]) -> None:
         """Publish progress. Raises Cancelled if the job is cancelled or replaced, or its store deleted."""
-        if _latest(self.root) > self.number:
+        names = _folder(self.root).children()
+        if _highest(names) > self.number:
             raise Cancelled(f"another job has taken over {self.root}")
-        if _file(self.root, self.number, "cancel").is_file():
+        if _file(self.root, self.number, "cancel").name in names:
             raise Cancelled("cancelled: the same command resumes the job")
         self._rewrite(progress)
 
@@ -146,8 +147,11 @@ def _file(root: Location, number: int, suffix: str = "json") -> Location:
 
 
 def _latest(root: Location) -> int:
-    names = [name.removesuffix(".json") for name in _folder(root).children()]
-    return max((int(name) for name in names if name.isdigit()), default=0)
+    return _highest(_folder(root).children())
+
+
+def _highest(names: list[str]) -> int:
+    return max((int(stem) for name in names if (stem := name.removesuffix(".json")).isdigit()), default=0)
 
 
 def _read(root: Location, number: int) -> dict[str, Any] | None:

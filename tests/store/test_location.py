@@ -132,3 +132,24 @@ def test_a_failure_to_sync_is_an_error_that_names_the_file(tmp_path, monkeypatch
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(OSError, match="/file"):
         file.sync()
+
+
+@pytest.mark.parametrize("storage", ["disk", "s3"])
+def test_listing_and_removing_leave_names_that_only_begin_alike(storage, request, tmp_path):
+    top = Location.parse(request.getfixturevalue("s3") if storage == "s3" else tmp_path) / "top"
+    for name in ("cam/a/b", "cam/c", "cam.json", "cam.json5", "cam2/a"):
+        (top / name).write(b"")
+    assert top.children() == ["cam", "cam.json", "cam.json5", "cam2"]
+    assert (top / "cam.json").children() == (top / "ca").children() == []
+    for name in ("ca", "cam", "cam.json"):
+        (top / name).remove()
+    assert sorted(entry.name for entry in top.walk()) == ["cam.json5", "cam2/a"]
+
+
+def test_one_client_reads_with_one_request(s3, gateway):
+    file, requests = Location.parse(s3) / "file", []
+    first = file.fs
+    file.write(b"data")
+    gateway.refusal = lambda request: requests.append(request.command)
+    assert (file.read(), requests) == (b"data", ["GET"])
+    assert file.fs is first

@@ -18,7 +18,6 @@ from distributed import Security, Worker
 from distributed.deploy.spec import ProcessInterface
 
 from bgs import internals
-from bgs.analysis.warm_up import warm_up_analysis
 from bgs.engine.cluster.logs import is_verbose
 
 
@@ -91,6 +90,8 @@ def dask_setup(worker: Worker) -> None:
     gc.set_threshold(*dask.config.get("bgs.gc"))
     for name in dask.config.get("bgs.modules"):
         import_module(name)
+    from bgs.analysis.warm_up import warm_up_analysis
+
     warm_up_analysis()
 
 
