@@ -1,4 +1,4 @@
-"""Tracks against MOTChallenge's truth, scored by py-motmetrics."""
+"""Tracks against MOTChallenge's truth, scored by py-motmetrics' rules."""
 
 from __future__ import annotations
 
@@ -26,16 +26,16 @@ OVERLAP = 0.5  # intersection over union, from which a box shows an object
 DISTRACTORS = (2, 7, 8, 12)  # MOT16's riders, static people, distractors and reflections
 _METRICS = {
     "objects": "num_unique_objects",
-    "idf1": "idf1",
-    "idp": "idp",
-    "idr": "idr",
+    "true_boxes": "num_objects",
+    "boxes": "num_predictions",
     "mota": "mota",
     "motp": "motp",
     "recall": "recall",
     "precision": "precision",
     "switches": "num_switches",
 }
-COLUMNS = ("camera", "level", "frames", "not_analysed", "tracks", *_METRICS)
+_SHOWN = ("objects", "idf1", "idp", "idr", "mota", "motp", "recall", "precision", "switches")
+COLUMNS = ("camera", "level", "frames", "not_analysed", "tracks", *_SHOWN)
 
 
 class Truth(NamedTuple):
@@ -52,6 +52,7 @@ class Scored(NamedTuple):
     not_analysed: int
     tracks: int
     matches: MOTAccumulator
+    identified: int  # boxes that are right when each object may have only one track
 
 
 def find_files(place: Location, cameras: Collection[str]) -> dict[str, Location]:
@@ -121,6 +122,7 @@ def score(truth: Truth, frames: np.ndarray, boxes: np.ndarray) -> Scored:
     frames, matches, tracks = frames[(frames >= first) & (frames <= last)], MOTAccumulator(), set()
     tables = [rows[np.argsort(rows[:, 0], kind="stable")] for rows in (*truth, boxes)]
     bounds = [rows[:, 0].searchsorted([frames, frames + 1]).T for rows in tables]
+    pairs = [np.zeros((0, 2))]
     for frame, *cuts in zip(frames.tolist(), *bounds, strict=True):
         true, distracting, found = (
             rows[start:stop] for rows, (start, stop) in zip(tables, cuts, strict=True)
@@ -130,7 +132,27 @@ def score(truth: Truth, frames: np.ndarray, boxes: np.ndarray) -> Scored:
         distances = np.where(overlaps >= OVERLAP, 1 - overlaps, np.nan)[:, kept]
         matches.update(true[:, 1], found[kept, 1], distances, frame)
         tracks.update(found[kept, 1].tolist())
-    return Scored(len(frames), last + 1 - first - len(frames), len(tracks), matches)
+        which, shown = np.nonzero(np.isfinite(distances))
+        pairs.append(np.column_stack([true[which, 1], found[kept, 1][shown]]))
+    missing = last + 1 - first - len(frames)
+    return Scored(len(frames), missing, len(tracks), matches, _identified(np.vstack(pairs)))
+
+
+def _identified(pairs: np.ndarray) -> int:
+    """The most rows of (object, track) that a one-to-one matching of objects and tracks agrees with.
+
+    py-motmetrics solves this with dense matrices, which takes gigabytes for a few thousand tracks.
+    """
+    from scipy import sparse
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    if not len(pairs):
+        return 0
+    objects, tracks = (np.unique(ids, return_inverse=True)[1] for ids in pairs.T)
+    gains = sparse.csr_matrix((np.ones(len(pairs)), (objects, tracks)))
+    gains.data += 1  # each object may stay alone instead, and no edge may weigh nothing
+    gains = sparse.hstack([gains, sparse.identity(gains.shape[0])], "csr")
+    return round(gains[min_weight_full_bipartite_matching(gains, maximize=True)].sum()) - gains.shape[0]
 
 
 def table(sequences: Mapping[str, Scored]) -> list[Row]:
@@ -141,7 +163,7 @@ def table(sequences: Mapping[str, Scored]) -> list[Row]:
     values = []
     if scored:
         found = metrics.create().compute_many(
-            list(scored.values()), list(_METRICS.values()), generate_overall=True
+            list(scored.values()), metrics=list(_METRICS.values()), generate_overall=True
         )
         values = found.assign(motp=1 - found["motp"]).to_dict("records")
 
@@ -150,7 +172,10 @@ def table(sequences: Mapping[str, Scored]) -> list[Row]:
             key: sum(getattr(each, key) for each in members) for key in ("frames", "not_analysed", "tracks")
         }
         cells = {key: measured.get(metric, math.nan) for key, metric in _METRICS.items()}
-        defined = {key: value if math.isfinite(value) else None for key, value in cells.items()}
+        true, found, right = cells["true_boxes"], cells["boxes"], sum(each.identified for each in members)
+        for key, whole in (("idf1", (true + found) / 2), ("idp", found), ("idr", true)):
+            cells[key] = right / whole if whole else math.nan
+        defined = {key: cells[key] if math.isfinite(cells[key]) else None for key in _SHOWN}
         return {"camera": name, "level": level, **counts, **defined}
 
     by_name = dict(zip(scored, values, strict=False))

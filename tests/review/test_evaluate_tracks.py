@@ -1,5 +1,6 @@
 import json
 
+import motmetrics
 import numpy as np
 import pytest
 
@@ -86,3 +87,20 @@ def test_flagged_boxes_are_not_missed_and_distractors_excuse_a_box(tmp_path):
         (None, None),
         (0.5, 0.5),
     ]
+
+
+@pytest.mark.parametrize(("seed", "sequences"), [(0, 1), (1, 2), (2, 2), (3, 11)])
+def test_identities_are_matched_as_py_motmetrics_matches_them(seed, sequences):
+    random = np.random.default_rng(seed)
+
+    def crowd(ids):
+        rows = [(frame, name) for frame in range(1, 30) for name in random.choice(ids, 4, replace=False)]
+        return np.column_stack([rows, random.uniform(0, 14, (len(rows), 2)), np.full((len(rows), 2), 20)])
+
+    truths = {str(name): mot.Truth(crowd(9), np.zeros((0, 6))) for name in range(sequences)}
+    scored = {name: mot.score(truth, np.arange(1, 30), crowd(5 + 3 * seed)) for name, truth in truths.items()}
+    names, matches = ["idf1", "idp", "idr", "mota"], [each.matches for each in scored.values()]
+    expected = motmetrics.metrics.create().compute_many(
+        matches, metrics=names, generate_overall=sequences > 1
+    )
+    np.testing.assert_allclose([[row[name] for name in names] for row in mot.table(scored)], expected)
