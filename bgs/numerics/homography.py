@@ -19,7 +19,12 @@ LATTICE = 12  # points along each side, from which an overlap is estimated
 
 def unit(matrix: np.ndarray) -> np.ndarray:
     """The same map, with a determinant of 1."""
-    return matrix / np.cbrt(np.linalg.det(matrix))[..., None, None]
+    return matrix / np.cbrt(cv2.determinant(matrix))
+
+
+def inverse(matrix: np.ndarray) -> np.ndarray:
+    """The map back. For one matrix this is many times quicker than NumPy."""
+    return cv2.invert(matrix)[1]
 
 
 def scaling(x: float, y: float | None = None) -> np.ndarray:
@@ -31,6 +36,14 @@ def scaling(x: float, y: float | None = None) -> np.ndarray:
 def translation(x: float, y: float) -> np.ndarray:
     """The map that adds this to each point."""
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
+
+
+_TO_CENTRES, _FROM_CENTRES = translation(-0.5, -0.5), translation(0.5, 0.5)  # OpenCV counts from a pixel's
+
+
+def partway(matrix: np.ndarray, share: float) -> np.ndarray:
+    """The map after this share of an even movement."""
+    return unit(np.eye(3) + share * (matrix - np.eye(3)))
 
 
 def project(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -72,6 +85,11 @@ def overlap(matrix: np.ndarray, shape: Shape, target: Shape) -> np.ndarray:
     return inside(project(matrix, lattice(shape)), target).mean(axis=-1)
 
 
+def mutual_overlap(matrix: np.ndarray, shape: Shape) -> float:
+    """The share of each of two pictures that the other shows, whichever is less."""
+    return float(overlap(np.stack([matrix, np.linalg.inv(matrix)]), shape, shape).min())
+
+
 def warp(
     plane: np.ndarray,
     matrix: np.ndarray,
@@ -83,7 +101,7 @@ def warp(
     """A plane as a picture of this shape shows it. Beyond its edges is `fill`, or else the edge repeated."""
     return cv2.warpPerspective(
         plane,
-        translation(-0.5, -0.5) @ matrix @ translation(0.5, 0.5),
+        _TO_CENTRES @ matrix @ _FROM_CENTRES,
         shape[::-1],
         out,
         flags=cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR,

@@ -11,7 +11,7 @@ from bgs.numerics.homography import inside
 from bgs.numerics.registration import Sketch
 
 MOVING = "moving"  # why a frame that has no pose is blind
-EDGE = 13  # pixels, twice what a sketch leaves out beside unknown ground
+EDGE = 9  # pixels, twice what a sketch leaves out beside unknown ground
 DARKEST = 32  # the level of black in a landmark's picture, in which 0 is ground that was not seen
 
 
@@ -26,8 +26,7 @@ class Landmark(NamedTuple):
     def encoded(sketch: Sketch) -> bytes:
         """The picture of a sketch."""
         levels = cv2.convertScaleAbs(sketch.luma, None, 1 - DARKEST / 255, DARKEST)
-        known = levels if sketch.usable is None else levels * (sketch.usable > 0)
-        return cv2.imencode(".jpg", known, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+        return cv2.imencode(".jpg", levels * (sketch.usable > 0), [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
     def sketch(self) -> Sketch:
         """Its picture, ready for registration."""

@@ -1,47 +1,55 @@
 """Finding the homography between two pictures of one scene, parts of which may be covered.
 
-`match` needs no guess, and uses SIFT (Lowe 2004). `align` improves a guess at a tenth of the cost, by
-following corners (Lucas and Kanade 1981). Both work on reduced copies, and answer in the pictures' pixels.
+`align` improves a close guess. `locate` also tries the shifts at which the pictures correlate, and then
+SIFT (Lowe 2004), which needs no guess. All work on reduced copies, and answer in the pictures' pixels.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from bgs.numerics.homography import Shape, inside, magnification, project, scaling, translation, unit, warp
-from bgs.numerics.jit import kernel
+from bgs.numerics import alignment
+from bgs.numerics.homography import (
+    Shape,
+    displacement,
+    inverse,
+    magnification,
+    scaling,
+    translation,
+    unit,
+    warp,
+)
 
-LONGEST_SIDE = 400  # of a reduced copy; distances here are in its pixels
-SURROUND = 15  # the side of the square that a pixel's relief is measured against
-NOISE = 1.5  # levels of relief
-FEATURES, CORNERS = 400, 200
+LONGEST_SIDE, ALIGNED_SIDE, COARSEST_SIDE = 400, 256, 28  # of a reduced copy, and of those that are aligned
+SURROUND = 15  # the side of the square that a pixel's contrast is measured in
+NOISE = 1.5  # levels
+FEATURES = 400
 DISTINCT = 0.8  # a match is at most this far, against the next best
-WINDOW, LEVELS = 15, 3  # of Lucas and Kanade's method
-UNLIKE = 24  # the mean difference in relief at which a corner has not been found
-CLOSE = 1.0  # a point that lands this near to its partner agrees
-TILES = 8  # along each side
-FEWEST, FEWEST_TILES = 10, 5  # agreeing points, and the tiles that they lie in
-STIFFNESS = 1  # the weight, in points, of the belief that the map has no shear or perspective
+FEWEST, FEWEST_TILES = 8, 5  # matched features, and tiles that are in place
 MOST_ZOOM = 6
-COARSE_SIDE, REACH, CORRELATED = 128, 0.15, 0.3  # of `slide`: pixels, a share of them, and a correlation
-PASSES, SETTLED = 4, 0.7  # of `align`, and the spread at which it needs no more
-SURE = 0.4  # the spread beyond which no better fit is sought
+SLID_SIDE, REACH, PEAKS = 80, 0.3, 2  # of the search for shifts: pixels, a share of them, and shifts
+AGAIN = 0.02  # of the longer side: after a larger correction, the pictures are compared anew
+FAR = 0.2  # the least spread of a fit that is not near the guess
+SURE = 0.5  # the spread beyond which no better fit is sought
 
 
 class Fit(NamedTuple):
     """A homography, and how well it is supported."""
 
     matrix: np.ndarray
-    spread: float  # the share of the tiles with points to compare in which some agree
-    as_guessed: float = 0  # and in which some agree with the guess instead
+    tiles: np.ndarray  # which of the first picture's are in place
+    spread: float  # their share of those with detail
+    merit: float  # a finer measure of the same
 
 
 class Sketch:
-    """A reduced copy of a picture's brightness. Only pixels that are 1 in `usable` count."""
+    """A reduced copy of a picture's brightness. Only pixels that are not 0 in `usable` count."""
 
     def __init__(self, luma: np.ndarray, usable: np.ndarray | None = None, factor: int | None = None) -> None:
         self.factor = factor or self.factor_for(luma.shape)
@@ -49,11 +57,10 @@ class Sketch:
         kept = np.s_[: height * self.factor, : width * self.factor]
         self.luma = cv2.resize(luma[kept], (width, height), interpolation=cv2.INTER_AREA)
         self.shape: Shape = height, width
-        self._corners: dict[bool, np.ndarray] = {}
-        self.usable = None
+        self.usable = np.full(self.shape, 255, np.uint8)
         if usable is not None:
             small = cv2.resize(usable[kept], (width, height), interpolation=cv2.INTER_NEAREST)
-            self.usable = cv2.erode(small, np.ones((9, 9), np.uint8))
+            self.usable = cv2.erode(small, np.ones((5, 5), np.uint8))
 
     @staticmethod
     def factor_for(shape: tuple[int, ...]) -> int:
@@ -61,200 +68,145 @@ class Sketch:
         return -(-max(shape) // LONGEST_SIDE)
 
     @cached_property
-    def relief(self) -> np.ndarray:
-        """Brightness against the local mean and contrast, which changes of light leave alone."""
-        return _relief(self.luma)
+    def pyramid(self) -> list[np.ndarray]:
+        """The copy, and then each half of the last."""
+        return _pyramid(self.luma)
 
-    def corners(self, dense: bool = False) -> np.ndarray:
-        """Points that can be followed, all over the picture. `dense` ones serve for a small part of it."""
-        if dense not in self._corners:
-            most = CORNERS * (6 if dense else 1)
-            apart, faintest = (self.luma.size / most) ** 0.5 / 2, 4 / most
-            found = cv2.goodFeaturesToTrack(self.relief, most, faintest, apart, mask=self.usable, blockSize=7)
-            self._corners[dense] = np.empty((0, 2), np.float32) if found is None else found[:, 0] + 0.5
-        return self._corners[dense]
+    @cached_property
+    def reliefs(self) -> list[np.ndarray]:
+        """Those of the copies that are aligned."""
+        return [alignment.relief(each) for each in self.pyramid[max(self.shape) > ALIGNED_SIDE :]]
 
     @cached_property
     def features(self) -> tuple[np.ndarray, np.ndarray]:
         """Keypoints, and their descriptors as unit vectors (RootSIFT: Arandjelovic and Zisserman 2012)."""
+        around, smooth = (SURROUND, SURROUND), cv2.GaussianBlur(self.luma.astype(np.float32), (3, 3), 0.7)
+        detail = smooth - cv2.blur(smooth, around)
+        even = cv2.convertScaleAbs(detail / (cv2.blur(abs(detail), around) + NOISE), None, 40, 128)
         sift = cv2.SIFT.create(FEATURES, contrastThreshold=0.02, enable_precise_upscale=True)
-        points, descriptors = sift.detectAndCompute(self.relief, self.usable)
+        points, descriptors = sift.detectAndCompute(even, self.usable)
         if descriptors is None:
             return np.empty((0, 2), np.float32), np.empty((0, 128), np.float32)
         places = np.array([point.pt for point in points], np.float32) + 0.5
         return places, np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6))
 
+    def seen_by(self, matrix: np.ndarray, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+        """Its brightness and what is `usable`, in a picture of this shape that the matrix maps onto it."""
+        back = inverse(matrix)
+        halvings = np.log2(magnification(matrix, shape) / self.factor) + 0.5
+        source = self.pyramid[int(np.clip(halvings, 0, len(self.pyramid) - 1))]
+        return (
+            warp(source, back @ self.outward(source.shape), shape),
+            warp(self.usable, back @ scaling(self.factor), shape, 0, nearest=True),
+        )
+
+    def outward(self, shape: tuple[int, ...]) -> np.ndarray:
+        """The map to the picture from a copy of this shape."""
+        return scaling(self.factor * self.shape[1] / shape[1], self.factor * self.shape[0] / shape[0])
+
 
 def locate(one: Sketch, other: Sketch, guess: np.ndarray | None = None, search: bool = True) -> Fit | None:
-    """The map from one picture to the other: near a guess, or failing that with `search` anywhere."""
-    near = None if guess is None else align(one, other, guess)
-    if not search or (near and near.spread >= SURE) or not (rough := match(one, other)):
-        return near
-    far = align(one, other, rough.matrix) or rough
-    return near if near and 2 * near.spread >= far.spread else far
+    """The map from one picture to the other: around a guess, or failing that with `search` anywhere."""
+    found = near = None if guess is None else align(one, other, guess)
+    roughs = chain(() if guess is None else shifts(one, other, guess), _matches(one, other) if search else ())
+    while not (found and found.spread >= SURE) and (rough := next(roughs, None)) is not None:
+        fit = align(one, other, rough)
+        # What fits far from the guess may be a vehicle, so it must fit much better.
+        if (
+            fit
+            and fit.spread >= max(FAR, 2 * near.spread if near else 0)
+            and not (found and found.merit > fit.merit)
+        ):
+            found = fit
+    return found
+
+
+def align(
+    one: Sketch, other: Sketch, guess: np.ndarray, sizes: slice = slice(None), steps: int = alignment.STEPS
+) -> Fit | None:
+    """The map from one picture to the other, from a guess that is right within a few percent.
+
+    Without the coarsest of the `sizes` it must be closer, and without the finest it may be blurred.
+    With no `steps` it is only judged.
+    """
+    seen = one.reliefs[sizes] or one.reliefs
+    shape, least = (seen[0].shape[0], seen[0].shape[1]), 0.0
+    outward, own = one.outward(shape), cv2.resize(one.usable, shape[::-1], interpolation=cv2.INTER_NEAREST)
+    for _ in range(2):
+        luma, usable = other.seen_by(guess @ outward, shape)
+        expected = [alignment.relief(each) for each in _pyramid(luma)[: len(seen)]]
+        change, (tiles, spread, merit) = alignment.refine(seen, expected, usable & own, steps)
+        moved = displacement(unit(change), shape) / max(shape)
+        if tiles.sum() < FEWEST_TILES or cv2.determinant(change) <= 0:
+            return None
+        guess, seen = unit(guess @ outward @ inverse(outward @ change)), seen[:2]
+        if spread < least:
+            return None
+        if moved < AGAIN:
+            break
+        least = FAR
+    return Fit(guess, tiles, spread, merit)
+
+
+def shifts(one: Sketch, other: Sketch, guess: np.ndarray) -> Iterator[np.ndarray]:
+    """A guess corrected by each of the shifts at which two pictures' edges agree best."""
+    seen = min(one.reliefs, key=lambda each: abs(max(each.shape) - SLID_SIDE))
+    reach, outward = round(REACH * max(seen.shape)), one.outward(seen.shape)
+    wide = seen.shape[0] + 2 * reach, seen.shape[1] + 2 * reach
+    luma, usable = other.seen_by(guess @ outward @ translation(-reach, -reach), wide)
+    own = cv2.resize(one.usable, seen.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+    scores = cv2.matchTemplate(_edges(alignment.relief(luma), usable), _edges(seen, own), cv2.TM_CCORR)
+    for _ in range(PEAKS):
+        x, y = cv2.minMaxLoc(scores)[3]
+        yield guess @ outward @ translation(x - reach, y - reach) @ inverse(outward)
+        cv2.circle(scores, (x, y), 4, (0,), cv2.FILLED)
 
 
 def correspondences(one: Sketch, other: Sketch) -> tuple[np.ndarray, np.ndarray]:
-    """The places, in each reduced copy, of the features that are each other's clear favourites."""
+    """The places, in each picture, of the features that are each other's clear favourites."""
     (points, descriptors), (places, known) = one.features, other.features
     if min(len(points), len(places)) < FEWEST:
         return points[:0], places[:0]
     distances, rows = 1 - descriptors @ known.T, np.arange(len(points))
     nearest = distances.argmin(axis=1)
-    best = distances[rows, nearest]
+    least = distances[rows, nearest]
     mutual = distances.argmin(axis=0)[nearest] == rows
     distances[rows, nearest] = np.inf
-    good = mutual & (best < DISTINCT**2 * distances.min(axis=1))
-    return points[good], places[nearest[good]]
+    good = mutual & (least < DISTINCT**2 * distances.min(axis=1))
+    return points[good] * one.factor, places[nearest[good]] * other.factor
 
 
-def match(one: Sketch, other: Sketch) -> Fit | None:
-    """The map from one picture to the other, if they share enough features."""
+def _matches(one: Sketch, other: Sketch) -> Iterator[np.ndarray]:
+    """The maps that most features agree on. An object may have more of them than the ground has."""
     points, places = correspondences(one, other)
-    found = _fit(points, places, one.shape, loose=8)
-    if found is None:
-        return None
-    matrix, agree = found
-    # Of the two, the picture that is zoomed in has what they share spread over it.
-    tiles = max(_tiles(points[agree], one.shape), _tiles(places[agree], other.shape))
-    return _answer(matrix, one, other, tiles / TILES**2) if tiles >= FEWEST_TILES else None
+    for _ in range(2):
+        if len(points) < FEWEST:
+            return
+        rigid, near = cv2.estimateAffinePartial2D(points, places, None, cv2.RANSAC, 8 * other.factor)
+        if (
+            rigid is None
+            or near.sum() < FEWEST / 2
+            or not 1 / MOST_ZOOM < np.hypot(*rigid[0, :2]) < MOST_ZOOM
+        ):
+            return
+        full, close = cv2.findHomography(points, places, cv2.RANSAC, 2 * other.factor, maxIters=300)
+        if full is not None and close.sum() >= 2 * FEWEST and cv2.determinant(full) > 0:
+            yield unit(full)
+        yield unit(np.vstack([rigid, [0, 0, 1]]))
+        points, places = points[near.ravel() == 0], places[near.ravel() == 0]
 
 
-def align(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:
-    """The map from one picture to the other, from a guess that is within about a tenth of the picture."""
-    fit = _follow(one, other, guess)
-    for _ in range(PASSES - 1):  # a poor guess is first put right in only a part of the picture
-        if not fit or fit.spread > SETTLED or fit.as_guessed > 0.8 * fit.spread:
-            break
-        again = _follow(one, other, fit.matrix)
-        if not again or again.spread <= fit.spread:
-            break
-        fit = again._replace(as_guessed=fit.as_guessed)
-    return fit
+def _pyramid(luma: np.ndarray) -> list[np.ndarray]:
+    levels = [luma]
+    while max(levels[-1].shape) >= 2 * COARSEST_SIDE and min(levels[-1].shape) >= 16:
+        height, width = levels[-1].shape
+        levels.append(cv2.resize(levels[-1], (width // 2, height // 2), interpolation=cv2.INTER_LINEAR))
+    return levels
 
 
-def slide(one: Sketch, other: Sketch, guess: np.ndarray) -> np.ndarray | None:
-    """A guess corrected by the shift at which two pictures correlate, as even blurred ones do."""
-    scale = COARSE_SIDE / max(one.shape)
-    shape, reach = (round(one.shape[0] * scale), round(one.shape[1] * scale)), round(REACH * COARSE_SIDE)
-    coarse = scaling(scale / one.factor)
-    to_wide = translation(reach, reach) @ coarse @ np.linalg.inv(guess) @ scaling(other.factor)
-    seen, scene = (cv2.blur(each.luma, (3, 3)) for each in (one, other))
-    seen, scene = (
-        warp(seen, scaling(scale), shape),
-        warp(scene, to_wide, (shape[0] + 2 * reach, shape[1] + 2 * reach)),
-    )
-    _, best, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(_relief(scene), _relief(seen), cv2.TM_CCOEFF_NORMED))
+def _edges(relief: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Slopes of about one length, so that a stark object counts for no more than faint ground."""
+    slopes = relief[..., 1:]
     return (
-        guess @ np.linalg.solve(coarse, translation(x - reach, y - reach) @ coarse)
-        if best > CORRELATED
-        else None
+        slopes * ((usable > 0) / (np.hypot(slopes[..., 0], slopes[..., 1]) + 2 * alignment.NOISE))[..., None]
     )
-
-
-def _follow(one: Sketch, other: Sketch, guess: np.ndarray) -> Fit | None:
-    guess = scaling(1 / other.factor) @ guess @ scaling(one.factor)
-    back = np.linalg.inv(guess)
-    closer = bool(magnification(guess, one.shape) < 0.7)
-    seen = project(back, corners := other.corners(closer))
-    shared = np.flatnonzero(inside(seen, one.shape, WINDOW / 4))[:CORNERS]
-    corners = corners[shared]
-    if len(corners) < FEWEST:
-        return None
-    starts, warped = corners - np.float32(0.5), _relief(warp(one.luma, guess, other.shape))
-    ends, followed, errors = cv2.calcOpticalFlowPyrLK(
-        other.relief, warped, starts, starts.copy(), winSize=(WINDOW, WINDOW), maxLevel=LEVELS,
-        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02),
-    )  # fmt: skip
-    good = (followed.ravel() > 0) & (errors.ravel() < UNLIKE)
-    found = _fit(ends[good] + 0.5, corners[good], other.shape, loose=2)
-    if found is None:
-        return None
-    stayed = good & (np.hypot(*(ends - starts).T) < CLOSE / 2)
-    places, shape = (seen[shared], one.shape) if closer else (corners, other.shape)
-    every, tiles, unmoved = (_tiles(at, shape) for at in (places, places[good][found[1]], places[stayed]))
-    fit = _answer(found[0] @ guess, one, other, tiles / every)
-    return fit._replace(as_guessed=unmoved / every) if tiles >= FEWEST_TILES else None
-
-
-def _relief(luma: np.ndarray) -> np.ndarray:
-    around, smooth = (SURROUND, SURROUND), cv2.GaussianBlur(luma.astype(np.float32), (3, 3), 0.7)
-    detail = smooth - cv2.blur(smooth, around)
-    return cv2.convertScaleAbs(detail / (cv2.blur(abs(detail), around) + NOISE), None, 40, 128)
-
-
-def _answer(matrix: np.ndarray, one: Sketch, other: Sketch, spread: float) -> Fit:
-    return Fit(unit(scaling(other.factor) @ matrix @ scaling(1 / one.factor)), spread)
-
-
-def _tiles(points: np.ndarray, shape: Shape) -> int:
-    """The number of tiles that hold any of these points."""
-    return len(set(((points * TILES // shape[::-1]) @ [1, TILES + 1]).tolist()))
-
-
-def _fit(
-    points: np.ndarray, places: np.ndarray, shape: Shape, loose: float
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """The homography that takes points from most of the picture to their places, and which those are."""
-    first = _consensus(points, places, shape, loose)
-    if first is None or first[1].mean() > 2 / 3:
-        return first
-    # An object may have more points than the ground has, but they lie close together.
-    rest = np.flatnonzero(~first[1])
-    second = _consensus(points[rest], places[rest], shape, loose)
-    if second is None or _tiles(places[rest[second[1]]], shape) <= _tiles(places[first[1]], shape):
-        return first
-    return second[0], np.isin(np.arange(len(points)), rest[second[1]])
-
-
-def _consensus(
-    points: np.ndarray, places: np.ndarray, shape: Shape, loose: float
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """The homography that takes most points to their places, and which those are.
-
-    A similarity that is right within `loose` is bent by reweighted least squares. It bends only as far as
-    the points demand, so that a few in one corner do not throw the far corner about.
-    """
-    if len(points) < FEWEST:
-        return None
-    rigid, _ = cv2.estimateAffinePartial2D(points, places, None, cv2.RANSAC, loose, 500, 0.995, 0)
-    if rigid is None or not 1 / MOST_ZOOM < np.hypot(*rigid[0, :2]) < MOST_ZOOM:
-        return None
-    size, rigid = max(shape) / 2, np.vstack([rigid, [0, 0, 1]])
-    centring = np.diag([1 / size, 1 / size, 1]) @ translation(*-places.mean(axis=0))
-    starts, ends = project(centring @ rigid, points), project(centring, places)
-    bend = np.zeros(8)
-    for step in range(steps := 2 + int(loose) // 2):
-        limit = 1.5 * loose * (CLOSE / loose) ** (step / (steps - 1)) / size
-        normal, _ = _normal_equations(starts, ends, bend, limit)
-        bend = np.linalg.solve(normal[:, :8] + STIFFNESS / loose**2 * np.eye(8), normal[:, 8])
-    agree = _normal_equations(starts, ends, bend, 1.0)[1] < (CLOSE / size) ** 2
-    matrix = np.linalg.solve(centring, (np.eye(3) + np.append(bend, 0).reshape(3, 3)) @ centring @ rigid)
-    distinct = len(set((points[agree] // 2 @ [1, 1 << 16]).tolist()))  # SIFT may give a point twice
-    return (unit(matrix), agree) if distinct >= FEWEST and np.linalg.det(matrix) > 0 else None
-
-
-@kernel
-def _normal_equations(
-    starts: np.ndarray, ends: np.ndarray, bend: np.ndarray, limit: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Those for the eight entries of a homography less the identity, and each point's squared miss.
-
-    Points have Tukey's weights under `bend`. The last column is the right-hand side.
-    """
-    normal, misses, rows = np.zeros((8, 9)), np.zeros(len(starts)), np.zeros((2, 9))
-    for at in range(len(starts)):
-        x, y = starts[at, 0], starts[at, 1]
-        for axis in range(2):
-            row, end = rows[axis], ends[at, axis]
-            row[3 * axis], row[3 * axis + 1], row[3 * axis + 2] = x, y, 1
-            row[6], row[7], row[8] = -end * x, -end * y, end - starts[at, axis]
-            miss = row[8]
-            for term in range(8):
-                miss -= row[term] * bend[term]
-            misses[at] += miss * miss
-        weight = max(1 - misses[at] / limit**2, 0) ** 2
-        for one in range(8):
-            for other in range(9):
-                normal[one, other] += weight * (rows[0, one] * rows[0, other] + rows[1, one] * rows[1, other])
-    return normal, misses

@@ -142,4 +142,5 @@ def test_what_the_camera_follows_has_not_come_to_rest(client, tmp_path):
     write_video(tmp_path / "in" / "yard-2026-06-01_12-00-00.mp4", film(maps, places)[0], FPS, g=5, crf=15)
     results = bgs.run(tmp_path / "in", tmp_path / "out", client=client, parameters={"samples": 12})
     assert [row["ended"] for row in results.event_rows()] == ["lost", "footage ended"]
-    assert [(row["change"], round(row["offset_s"])) for row in results.ask().changes()] == [("appeared", 21)]
+    (row,) = results.ask().changes()
+    assert (row["change"], row["offset_s"]) == ("appeared", pytest.approx(21.4, abs=0.5))

@@ -10,10 +10,18 @@ from bgs.methods.base import Save
 from bgs.methods.hindsight import Hindsight
 from bgs.methods.hindsight.moving import blur, lens, mosaics, overlay
 from bgs.methods.in_process import ArrayClip
-from bgs.numerics import registration
-from bgs.numerics.homography import displacement, lattice, magnification, project, translation, warp
+from bgs.numerics.homography import (
+    displacement,
+    lattice,
+    magnification,
+    outline,
+    project,
+    translation,
+    unit,
+    warp,
+)
 from bgs.numerics.labels import FOREGROUND, NOT_ANALYSED
-from bgs.numerics.registration import Sketch, locate
+from bgs.numerics.registration import Sketch, align, locate
 from tests.methods.test_hindsight import RED, ground
 
 SHAPE, FPS = (96, 128), 5
@@ -103,6 +111,29 @@ def test_frames_that_cannot_be_placed_are_blind():
     assert not any((output.mask == FOREGROUND).any() for output in outputs)
 
 
+def test_a_camera_that_comes_from_far_away_to_its_position_is_followed():
+    maps = [aim(70 + 11 * min(frame, 20)) for frame in range(55)]
+    frames, truth = film(maps, {frame: 130 + 3 * frame for frame in range(8, 11)})
+    outputs, _ = label(frames)
+    assert all(output.pose for output in outputs[:18])
+    assert_right(outputs, truth, overlap=0.5)
+
+
+def test_a_panning_camera_keeps_its_course_behind_a_lorry():
+    maps = [aim(200 + 25 * np.sin(frame / 12)) for frame in range(70)]
+    frames, side = film(maps)[0], np.uint8(ground(9, (SHAPE[0], 600)) * [1.4, 0.6, 0.6])
+    for step, front in enumerate(range(25, 380, 25)):
+        frames[30 + step, :, max(0, front - 250) : front] = side[:, 400 - front :][:, :128][
+            :, max(0, front - 250) : front
+        ]
+    outputs, _ = label(frames)
+    assert not any(output.blind for output in outputs)
+    assert (outputs[37].mask == FOREGROUND).mean() > 0.8
+    for output, matrix in zip(outputs, maps, strict=True):
+        to_first = np.linalg.inv(outputs[0].pose.matrix) @ output.pose.matrix
+        assert displacement(matrix @ np.linalg.inv(maps[0]) @ to_first, SHAPE) < 4
+
+
 def test_a_lorry_that_fills_the_view_is_not_a_moving_camera():
     frames, _ = film([aim(200)] * 40)
     side = np.uint8(ground(9, (SHAPE[0], 300)) * [1.4, 0.6, 0.6])
@@ -132,28 +163,37 @@ def test_two_pictures_are_registered_though_part_of_one_is_covered(seed):
 
 
 def test_a_blurred_picture_is_found_by_its_shift():
-    one, other = film([aim(200), aim(212, 113)])[0][..., 1]
-    found = registration.slide(Sketch(cv2.blur(other, (7, 1))), Sketch(one), np.eye(3))
-    assert displacement(translation(-12, 7) @ found, SHAPE) < 1.5
-    assert registration.slide(Sketch(np.uint8(ground(3, SHAPE)[..., 1])), Sketch(one), np.eye(3)) is None
+    one, other = film([aim(200), aim(222, 113)])[0][..., 1]
+    fit = locate(Sketch(cv2.blur(other, (5, 1))), Sketch(one), np.eye(3), search=False)
+    assert displacement(translation(-22, 7) @ fit.matrix, SHAPE) < 1.5
 
 
-def test_the_normal_equations_give_the_homography_of_exact_points():
-    matrix = np.array([[1.1, 0.05, 0.2], [-0.1, 0.9, 0.1], [0.05, -0.02, 1]])
-    starts = lattice((1, 1))
-    normal, misses = registration._normal_equations(starts, project(matrix, starts), np.zeros(8), 9.0)
-    np.testing.assert_allclose(
-        np.linalg.solve(normal[:, :8], normal[:, 8]), (matrix - np.eye(3)).ravel()[:8], atol=1e-9
-    )
-    np.testing.assert_allclose(misses, np.square(project(matrix, starts) - starts).sum(axis=1))
+@pytest.mark.parametrize("seed", range(3))
+def test_a_close_guess_is_made_exact(seed):
+    picture = np.uint8(WORLD[..., 1])
+    corners = outline(SHAPE).astype(np.float32)
+    moved = corners + np.random.default_rng(seed).uniform(-3, 3, (4, 2)).astype(np.float32)
+    matrix = unit(cv2.getPerspectiveTransform(corners, moved)) @ aim(200)
+    one, other = Sketch(warp(picture, aim(200), SHAPE)), Sketch(warp(picture, matrix, SHAPE))
+    fit = align(one, other, np.eye(3))
+    assert displacement(aim(200) @ np.linalg.inv(matrix) @ fit.matrix, SHAPE) < 0.3
+    assert fit.spread > 0.95
+    np.testing.assert_allclose(align(one, other, fit.matrix, steps=0).matrix, fit.matrix, atol=1e-9)
 
 
-def test_samples_are_filled_evenly_from_those_that_show_a_cell():
+def test_stripes_are_aligned_across_and_left_alone_along():
+    stripes = np.tile(np.uint8(WORLD[100, :, 1]), (240, 1))
+    one, other = (Sketch(warp(stripes, aim(x), SHAPE)) for x in (200, 202))
+    fit = align(one, other, translation(0, 5))
+    assert displacement(translation(2, -5) @ fit.matrix, SHAPE) < 0.3
+
+
+def test_samples_are_filled_evenly_and_never_twice_in_a_row_from_one():
     shown = np.zeros((6, 1, 3), bool)
     shown[:, 0, 0], shown[[1, 4], 0, 1] = True, True
     layers = np.uint8(np.arange(6)[:, None, None, None] + np.zeros((6, 3, 4, 12)))
     mosaics._fill(layers.view(np.uint32), shown, np.array([[[0, 0, 0]], [[0, 1, 1]]], np.int32))
-    assert layers[:, 0, 0, ::4].T.tolist() == [[0, 1, 2, 3, 4, 5], *[[1, 1, 1, 4, 4, 4]] * 2]
+    assert layers[:, 0, 0, ::4].T.tolist() == [[0, 1, 2, 3, 4, 5], *[[1, 1, 4, 1, 4, 1]] * 2]
 
 
 @pytest.mark.parametrize("bend", [0, -0.15])

@@ -11,9 +11,7 @@ from bgs.methods.hindsight import sampling, skimming, views
 from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.labelling import Comparer, Labeller, not_analysed
 from bgs.methods.hindsight.model import fit
-from bgs.methods.hindsight.moving import mosaics
 from bgs.methods.hindsight.moving.excursions import AlertLabeller
-from bgs.methods.hindsight.moving.following import MovingLabeller
 from bgs.methods.hindsight.moving.noticing import Home
 from bgs.methods.hindsight.settings import Settings
 
@@ -61,6 +59,8 @@ class Hindsight(Settings, WindowMethod):
         span = float(clip.seconds[window[0]]), float(clip.seconds[window[-1]])
         state = fit(samples, found, span, grid, self)
         if self.follow and Home(Comparer(state, grid, self, Save())).moves_in(clip, samples, found):
+            from bgs.methods.hindsight.moving import mosaics  # fixed cameras need none of it
+
             return mosaics.fit(clip, window, samples, grid, self)
         return state | {"in_place": samples.seconds[found.known], "window": np.array(span)}
 
@@ -68,8 +68,11 @@ class Hindsight(Settings, WindowMethod):
         grid = self._grid(clip)
         if not model:  # the frames are still read, since the clip then knows what is wrong with each
             return (not_analysed(grid, save) for _ in clip.read(frames))
-        kind = MovingLabeller if "in_place" not in model else AlertLabeller if self.follow else Labeller
-        return kind(model, grid, self, save).outputs(clip, frames)
+        if "in_place" in model:
+            return (AlertLabeller if self.follow else Labeller)(model, grid, self, save).outputs(clip, frames)
+        from bgs.methods.hindsight.moving.following import MovingLabeller
+
+        return MovingLabeller(model, grid, self, save).outputs(clip, frames)
 
     def skim(self, model: State, clip: Clip, frames: Sequence[int]) -> Iterator[np.ndarray]:
         return skimming.masks(model, self._grid(clip), self, clip, frames)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight.grid import Box
-
 SHUTTERS = (0.25, 0.5, 1.0)  # shares of the time between frames
 SHORTEST = 3  # pixels: a shorter smear is within the tolerance for edges
 LONGEST = 64
@@ -19,18 +17,16 @@ def undone(pixels: np.ndarray, scene: np.ndarray, shown: np.ndarray, sweep: np.n
     Objects stay smeared, and keep a trace of the edges behind them.
     """
     length = float(np.hypot(*sweep))
-    if not length >= SHORTEST or not shown.any():
+    if not length >= SHORTEST:
         return pixels
-    area, direction = Box(*cv2.boundingRect(shown)).area, sweep / length
-    seen, plain, where = (
-        cv2.resize(each[area], None, fx=0.5, fy=0.5) for each in (pixels[0], scene[0], shown)
-    )
+    direction = sweep / length
+    seen, plain, where = (cv2.resize(each, None, fx=0.5, fy=0.5) for each in (pixels[0], scene[0], shown))
     lengths = [0, *(min(LONGEST, length * shutter) for shutter in SHUTTERS if length * shutter >= SHORTEST)]
     errors = [cv2.norm(seen, _smeared(plain, direction * each / 2), cv2.NORM_L1, where) for each in lengths]
     if min(errors) >= BETTER * errors[0]:
         return pixels
     sharp, smear = pixels.copy(), direction * lengths[int(np.argmin(errors))]
-    for plane, ground in zip(sharp[:, *area], scene[:, *area], strict=True):
+    for plane, ground in zip(sharp, scene, strict=True):
         plane[:] = cv2.add(
             plane, cv2.subtract(ground, _smeared(ground, smear), dtype=cv2.CV_16S), dtype=cv2.CV_8U
         )

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from bgs.methods.base import Clip, Output, Save, State, Suppressed
-from bgs.methods.hindsight import exposure
+from bgs.methods.hindsight import exposure, sampling
 from bgs.methods.hindsight.filters import dilate
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import CELL, Box, Grid, to_cells
@@ -20,7 +20,7 @@ from bgs.methods.hindsight.moving.placing import Ground, Place, Placer
 from bgs.methods.hindsight.settings import Settings
 from bgs.methods.hindsight.views import Match
 from bgs.numerics.causes import CLOCK
-from bgs.numerics.homography import outline, project, scaling, translation, unit, warp
+from bgs.numerics.homography import inverse, magnification, outline, project, scaling, translation, unit, warp
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.numerics.poses import MOVING, Landmark, Pose
 from bgs.numerics.registration import Sketch
@@ -42,10 +42,24 @@ class Mosaic(Ground):
         """It as a landmark shows it."""
         return Landmark.encoded(self.sketches[0])
 
-    def compare(self, pixels: np.ndarray, shown: np.ndarray, sweep: np.ndarray, second: float) -> Observed:
-        """Test warped pixels, which moved by `sweep` since the last. Those not `shown` are the scene's."""
-        probes, seen = exposure.probes(to_cells(pixels)), exposure.probes(to_cells(shown)) == 255
-        seen |= not seen.any()
+    def compare(
+        self, pixels: np.ndarray, usable: np.ndarray, matrix: np.ndarray, sweep: np.ndarray, second: float
+    ) -> Observed | None:
+        """Test a frame that moved by `sweep` since the last; None if little of its ground is known."""
+        around = project(matrix, outline(usable.shape)).clip(0, self.shape[::-1]) / CELL
+        low, high = np.floor(around.min(axis=0)), np.ceil(around.max(axis=0))
+        cells = Box(*np.r_[low, high - low].astype(int).tolist())
+        box = cells.scaled(CELL)
+        if not box.width * box.height:
+            return None
+        inward, size = translation(-box.left, -box.top) @ matrix, (box.height, box.width)
+        shown = warp(usable, inward, size, 0, nearest=True) & self.known[box.area]
+        if cv2.countNonZero(shown) < LEAST_KNOWN * usable.size * magnification(matrix, usable.shape) ** 2:
+            return None
+        pixels, all_cells = mosaics.warped(pixels, inward, size), np.zeros((4, *self.looks.shape), np.uint8)
+        all_cells[:3, *cells.area], all_cells[3, *cells.area] = to_cells(pixels), to_cells(shown)
+        probes, (seen,) = np.split(exposure.probes(all_cells), [3])
+        seen = (seen == 255) | (seen.max() < 255)
         detectors, black, matches = self.comparer.detectors, self.comparer.grid.black, {}
         for number, detector in detectors.items():
             light, flat = exposure.measure(
@@ -55,7 +69,8 @@ class Mosaic(Ground):
             matches[number] = Match(light, 0, 0, flat, 1, exposure.size(light, detector.view.levels))
         view = max(matches, key=lambda number: matches[number].merit)
         filled = exposure.apply(matches[view].light, detectors[view].view.pixels)
-        for plane, target in zip(blur.undone(pixels, filled, shown, sweep), filled, strict=True):
+        part = filled[:, *box.area]
+        for plane, target in zip(blur.undone(pixels, part, shown, sweep), part, strict=True):
             cv2.copyTo(plane, shown, target)
         return self.comparer.compare(Frame(filled), view, matches[view], second)
 
@@ -86,13 +101,12 @@ class MovingLabeller(Labeller):
 
         straight = self.lens.straightened(pixels)
         place = self.placer.place(number, self.sketch(straight), read)
-        if not place or self.mosaics[place.mosaic].knows(place.matrix) < LEAST_KNOWN:
+        if not place:
             return not_analysed(self.grid, self.save, MOVING)
-        mosaic, middle = self.mosaics[place.mosaic], outline(self.grid.shape)[2:3] / 2
-        shown = warp(self.usable, place.matrix, mosaic.shape, 0, nearest=True) & mosaic.known
+        middle = outline(self.grid.shape)[2:3] / 2
         sweep = (project(place.matrix, middle) - project(place.matrix @ self.placer.sweep, middle))[0]
-        seen = mosaic.compare(mosaics.warped(straight, place.matrix, mosaic.shape), shown, sweep, second)
-        if place.guessed and seen.match.flat < BORNE_OUT:
+        seen = self.mosaics[place.mosaic].compare(straight, self.usable, place.matrix, sweep, second)
+        if not seen or (place.guessed and seen.match.flat < BORNE_OUT):
             return not_analysed(self.grid, self.save, MOVING)
         seen.restore = partial(self._restore, place, pixels)
         return seen
@@ -105,7 +119,7 @@ class MovingLabeller(Labeller):
         """A place, in the mask's pixels and its view's plane."""
         mosaic, view = self.mosaics[place.mosaic], int(self.layout.view[place.mosaic])
         straight = self.lens.nearest_homography
-        outward = scaling(self.grid.scale) @ np.linalg.inv(straight) @ self.layout.to_view[place.mosaic]
+        outward = scaling(self.grid.scale) @ inverse(straight) @ self.layout.to_view[place.mosaic]
         landmark = Landmark(view, outward @ scaling(mosaic.sketches[0].factor), mosaic.picture)
         return Pose(
             view,
@@ -115,7 +129,7 @@ class MovingLabeller(Labeller):
 
     def _restore(self, place: Place, pixels: np.ndarray, on_mosaic: Output) -> Output:
         """A frame's output, from that of its copy on a mosaic."""
-        grid, mosaic, back = self.grid, self.mosaics[place.mosaic], np.linalg.inv(place.matrix)
+        grid, mosaic, back = self.grid, self.mosaics[place.mosaic], inverse(place.matrix)
         labels = warp(on_mosaic.mask[0] | mosaic.unknown, back, grid.shape, NOT_ANALYSED, nearest=True)
         labels = overlay.without(self.lens.bent(labels), self.layout.on_screen)
         output = Output(grid.mask(labels)[None], step=grid.step, pose=self.pose(place))
@@ -129,21 +143,37 @@ class MovingLabeller(Labeller):
                 [self.lens.bent(warp(p, back, grid.source, 0)) for p in on_mosaic.background[0]]
             )[None]
         notes = [Suppressed(CLOCK, box.scaled(grid.scale)) for box in self.lettering]
-        for _, note in on_mosaic.suppressed:
-            if note.box is None:
-                notes.append(note)
-            elif box := _seen_box(Box(*note.box), back, Lens(self.lens.bend, grid.source)):
-                notes.append(note._replace(box=box))
+        notes += _seen([note for _, note in on_mosaic.suppressed], back, Lens(self.lens.bend, grid.source))
         output.suppressed = [(0, note) for note in notes]
         return output
 
 
-def _seen_box(box: Box, matrix: np.ndarray, lens: Lens) -> Box | None:
-    """The box around what a picture through this lens shows of a box on a mosaic."""
-    size = lens.shape[::-1]
-    corners = project(matrix @ translation(box.left, box.top), outline((box.height, box.width))).clip(0, size)
-    if not np.ptp(corners, axis=0).all():
-        return None
-    corners = np.rint(lens.distorted(corners)).clip(0, size).astype(int)
-    (left, top), (width, height) = corners.min(axis=0).tolist(), np.ptp(corners, axis=0).tolist()
-    return Box(left, top, width, height) if width and height else None
+def between(clip: Clip, frames: range, first_view: int, scene: np.ndarray, fixed: Labeller) -> MovingLabeller:
+    """A labeller for frames in which a `fixed` camera turns away from its `scene`, whose plane is view 0."""
+    grid, settings = fixed.grid, fixed.settings
+    state = mosaics.fit(clip, frames, sampling.take(clip, frames, grid, settings.samples), grid, settings)
+    labeller = MovingLabeller(state, grid, settings, fixed.save)
+    layout = labeller.layout
+    home = labeller.placer.search(
+        labeller.sketch(labeller.lens.straightened(scene)), frames[0], len(layout.view)
+    )
+    joined = layout.view == (layout.view[home.mosaic] if home else -1)
+    if home:
+        layout.to_view[joined] = np.linalg.solve(
+            layout.to_view[home.mosaic] @ home.matrix, layout.to_view[joined]
+        )
+    layout.view[:] = np.where(joined, 0, first_view + layout.view)
+    usual = Sketch(scene[0])
+    labeller.beside = [Landmark(0, scaling(usual.factor * grid.scale), Landmark.encoded(usual))]
+    return labeller
+
+
+def _seen(notes: list[Suppressed], matrix: np.ndarray, lens: Lens) -> list[Suppressed]:
+    """Notes on a mosaic, with the boxes around what a picture through this lens shows of theirs."""
+    boxed, size = [note for note in notes if note.box], lens.shape[::-1]
+    boxes = np.array([note.box for note in boxed]).reshape(-1, 1, 4)
+    corners = project(matrix, boxes[..., :2] + boxes[..., 2:] * outline((1, 1))).clip(0, size)
+    bent = np.rint(lens.distorted(corners)).clip(0, size).astype(int)
+    seen = np.hstack([bent.min(axis=1), np.ptp(bent, axis=1) * (np.ptp(corners, axis=1) > 0)]).tolist()
+    moved = [note._replace(box=Box(*box)) for note, box in zip(boxed, seen, strict=True) if box[2] and box[3]]
+    return [note for note in notes if not note.box] + moved

@@ -11,7 +11,7 @@ import numpy as np
 
 from bgs.numerics.frames import spread
 from bgs.numerics.homography import Shape, displacement, lattice, magnification, project, scaling, translation
-from bgs.numerics.registration import Sketch, correspondences, locate, match
+from bgs.numerics.registration import Sketch, correspondences, locate
 
 BENDS = np.linspace(-0.3, 0.06, 25)  # that are tried; barrel distortion is negative
 MOST_TRIED, MOST_PAIRS = 6, 4
@@ -88,11 +88,11 @@ def estimate(lumas: list[np.ndarray], usable: np.ndarray) -> Lens:
         fit = locate(one, other, np.eye(3))
         if fit and (steps := int(2 * TURNED * max(shape) / (1 + displacement(fit.matrix, shape)))) > 1:
             other = Sketch(lumas[min(at + steps, len(lumas) - 1)], usable)  # a later one, further on
-            fit = match(one, other)
+            fit = locate(one, other)
         if not fit or displacement(fit.matrix, shape) < TURNED * max(shape):
             continue
         if abs(np.log(magnification(fit.matrix, shape))) < 0.3:  # a zoom changes the lens
-            points, places = (each * one.factor for each in correspondences(one, other))
+            points, places = correspondences(one, other)
             near = np.linalg.norm(project(fit.matrix, points) - places, axis=1) < 0.02 * max(shape)
             pairs += [(points[near], places[near])] * bool(near.sum() >= FEWEST)
         if len(pairs) == MOST_PAIRS:

@@ -19,9 +19,10 @@ from bgs.methods.hindsight.grid import CELL, NEUTRAL, Grid, to_cells
 from bgs.methods.hindsight.moving.samples import Registered, register
 from bgs.methods.hindsight.sampling import Samples
 from bgs.methods.hindsight.settings import Settings
-from bgs.numerics.frames import spread
 from bgs.numerics.homography import (
     Shape,
+    inside,
+    lattice,
     magnification,
     outline,
     overlap,
@@ -31,7 +32,7 @@ from bgs.numerics.homography import (
     warp,
 )
 from bgs.numerics.jit import kernel
-from bgs.numerics.registration import align
+from bgs.numerics.registration import SURE, align
 
 HELD, MARGIN = 0.3, 0.45  # of a picture: how far from the middle its own samples lie, and how far it reaches
 FINER = 1.5  # how many times sharper a mosaic may be than its blurrier samples, or a frame than its mosaic
@@ -39,6 +40,7 @@ ZOOMS = (0.2, 3.5)  # the magnifications at which a sample is of use
 LEAST_OVERLAP = 0.2
 MOMENTS, LEAST_S = 3, 1.0  # ground is known once it is in this many samples, over this time
 MOST_MOSAICS = 32
+MOST_PIXELS = 8e6  # of all of them, at about 35 bytes each; more ground than that is held at a smaller scale
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,9 @@ def steady(settings: Settings) -> Settings:
 
 
 def fit(clip: Clip, window: range, taken: Samples, grid: Grid, settings: Settings) -> State:
-    """The `Layout`, and under each mosaic's number its scenes and the cells that are `known`."""
+    """The `Layout`, and under each mosaic's number its scenes and the `looks` that each cell had."""
     samples = register(clip, window, taken, grid, settings.samples)
-    seconds, shape = clip.seconds[samples.frames], grid.shape
+    seconds = clip.seconds[samples.frames]
     span = float(clip.seconds[window[0]]), float(clip.seconds[window[-1]])
     first, last = samples.frames.searchsorted([window.start + 1, window.stop - 1])
     own = np.arange(len(seconds))[max(0, first - 1) : last + 1]
@@ -77,10 +79,11 @@ def fit(clip: Clip, window: range, taken: Samples, grid: Grid, settings: Setting
     state: State = {}
     centres, to_mosaic = list[int](), list[np.ndarray]()
     homes, placed = np.full(len(seconds), -1), np.zeros((len(seconds), 3, 3))
-    for centre, scale, held in _centres(samples, own, shape):
-        beside = np.intersect1d(own, np.r_[held - 1, held, held + 1])
-        into, size = _bounds(scaling(scale) @ samples.maps[centre, beside], scale, shape)
-        maps = _aligned(samples, centre, into, size, settings.samples)
+    chosen = _centres(samples, own, grid.shape)
+    area = sum(np.prod(_bounds(samples, own, *each)[1]) for each in chosen)
+    for centre, scale, held in chosen:
+        into, size = _bounds(samples, own, centre, scale * min(1, MOST_PIXELS / area) ** 0.5, held)
+        maps = _aligned(samples, centre, into, size, seconds, settings.samples)
         learnt = _learn(samples, maps, seconds, span, Canvas(size, grid.space, grid.colour), steady(settings))
         if learnt:
             state |= {f"{len(centres)}/{name}": array for name, array in learnt.items()}
@@ -152,8 +155,12 @@ def _centres(samples: Registered, own: np.ndarray, shape: Shape) -> list[tuple[i
     return found
 
 
-def _bounds(maps: np.ndarray, scale: float, shape: Shape) -> tuple[np.ndarray, Shape]:
-    """The map from a mosaic's middle sample to it, and its shape, such that it holds these pictures."""
+def _bounds(
+    samples: Registered, own: np.ndarray, centre: int, scale: float, held: np.ndarray
+) -> tuple[np.ndarray, Shape]:
+    """The map from a mosaic's middle sample to it, and its shape, to hold these samples and the next."""
+    shape, beside = samples.usable.shape, np.intersect1d(own, np.r_[held - 1, held, held + 1])
+    maps = scaling(scale) @ samples.maps[centre, beside]
     corners, size = project(maps, outline(shape)).reshape(-1, 2), scale * np.array(shape[::-1])
     low = np.floor(np.maximum(np.nanmin(corners, axis=0) - 0.03 * size, -MARGIN * size) / CELL) * CELL
     high = np.minimum(np.nanmax(corners, axis=0) + 0.03 * size, (1 + MARGIN) * size)
@@ -162,7 +169,7 @@ def _bounds(maps: np.ndarray, scale: float, shape: Shape) -> tuple[np.ndarray, S
 
 
 def _aligned(
-    samples: Registered, centre: int, into: np.ndarray, size: Shape, most: int
+    samples: Registered, centre: int, into: np.ndarray, size: Shape, seconds: np.ndarray, most: int
 ) -> dict[int, np.ndarray]:
     """The samples that show enough of a mosaic, each with its homography to it. The middle one is first."""
     shape = samples.usable.shape
@@ -170,19 +177,32 @@ def _aligned(
     maps = into @ samples.maps[centre, joined]
     shares = np.maximum(overlap(maps, shape, size), overlap(np.linalg.inv(maps), size, shape))
     zooms = magnification(maps, shape)
-    useful = joined[(shares > LEAST_OVERLAP) & (ZOOMS[0] < zooms) & (zooms < ZOOMS[1]) & (joined != centre)]
-    found = {centre: into}
-    for at in useful[spread(len(useful), most - 1)].tolist():
-        fit = align(samples.sketches[at], samples.sketches[centre], samples.maps[centre, at])
-        found[at] = into @ (fit.matrix if fit else samples.maps[centre, at])
+    useful = (shares > LEAST_OVERLAP) & (ZOOMS[0] < zooms) & (zooms < ZOOMS[1]) & (joined != centre)
+    joined, maps, found = joined[useful], maps[useful], {centre: into}
+    if len(joined) >= most:
+        shown = inside(project(np.linalg.inv(maps), lattice(size)), shape)
+        joined = joined[_telling(shown * (0.2 + samples.sharp[joined, None]), seconds[joined], most - 1)]
+    for at in joined.tolist():
+        fit = align(samples.sketches[at], samples.sketches[centre], samples.maps[centre, at], np.s_[:2])
+        found[at] = into @ (fit.matrix if fit and fit.spread >= SURE else samples.maps[centre, at])
     return found
+
+
+def _telling(shown: np.ndarray, seconds: np.ndarray, count: int) -> np.ndarray:
+    """Those samples that best give each place many looks, far apart in time. `shown` is (sample, place)."""
+    looks, novelty, chosen = np.zeros(shown.shape[1]), np.ones(len(shown)), []
+    for _ in range(count):
+        chosen.append(best := int(np.argmax(shown @ (1 + looks) ** -2 * novelty)))
+        looks += shown[best]
+        novelty = np.minimum(novelty, abs(seconds - seconds[best]) / LEAST_S)
+    return np.unique(chosen)
 
 
 def _learn(
     samples: Registered, maps: dict[int, np.ndarray], seconds: np.ndarray, span: tuple[float, float],
     canvas: Canvas, settings: Settings,
 ) -> State:  # fmt: skip
-    """A mosaic's scenes, and its `known` cells; nothing if there are none."""
+    """A mosaic's scenes, and its `looks`: the samples of each cell that is known. Nothing if none is."""
     order, size = sorted(maps), canvas.shape
     shown = np.stack([to_cells(warp(samples.usable, maps[at], size, 0)) > 250 for at in order])
     times, sharp = seconds[order], samples.sharp[order, None, None]
@@ -202,7 +222,7 @@ def _learn(
     _fill(layers.view(np.uint32), shown, nearest)
     steadied = Samples([Frame(layer) for layer in layers], times)
     found = views.sort(steadied, canvas.black, settings)
-    return model.fit(steadied, found, span, canvas, settings) | {"known": known.view(np.uint8)}
+    return model.fit(steadied, found, span, canvas, settings) | {"looks": np.uint8(known * shown.sum(axis=0))}
 
 
 def _known(shown: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -226,11 +246,13 @@ def _balance(layers: np.ndarray, shown: np.ndarray, centre: int, black: int) -> 
 def _fill(fours: np.ndarray, shown: np.ndarray, nearest: np.ndarray) -> None:
     """Give each sample the cells that it lacks from those that have them, evenly and in order of time.
 
+    None gives twice in a row, or whatever passed would seem to have stood there.
     `fours` is (sample, channel, row, column), with a cell's width of pixels in each number. A cell that none
     has is copied from the (row, column) `nearest` to it, since a blank would give objects there an outline.
     """
     count, rows, columns = shown.shape
     donors, found = np.zeros((columns, count), np.int32), np.zeros(columns, np.int32)
+    last = np.zeros(columns, np.int32)
     for row in range(rows):
         found[:] = 0
         for sample in range(count):
@@ -240,8 +262,13 @@ def _fill(fours: np.ndarray, shown: np.ndarray, nearest: np.ndarray) -> None:
                     found[column] += 1
         for sample in range(count):
             for column in range(columns):
-                if found[column] and not shown[sample, row, column]:
-                    donor = donors[column, (2 * sample + 1) * found[column] // (2 * count)]
+                if shown[sample, row, column]:
+                    last[column] = sample
+                elif found[column]:
+                    rank = (2 * sample + 1) * found[column] // (2 * count)
+                    if sample and donors[column, rank] == last[column]:
+                        rank = abs(rank - 1) % found[column]
+                    donor = last[column] = donors[column, rank]
                     for channel in range(3):
                         for y in range(CELL * row, CELL * (row + 1)):
                             fours[sample, channel, y, column] = fours[donor, channel, y, column]

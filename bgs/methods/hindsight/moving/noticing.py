@@ -6,7 +6,6 @@ landmarks are out of place. A lorry, rain or a tree can hide that scene, but can
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -20,18 +19,20 @@ from bgs.methods.hindsight.sampling import Samples
 from bgs.methods.hindsight.views import MOVED_SHARE, Match, Sorted
 from bgs.numerics.frames import spread
 from bgs.numerics.homography import displacement, translation
-from bgs.numerics.registration import Sketch, align, locate
+from bgs.numerics.registration import Fit, Sketch, align, locate
 
-SURELY_IN_PLACE, IN_PLACE = 0.85, 0.6  # shares of landmarks: for a sample, and for any frame
+# Shares of landmarks: a sample above the first needs no look, nor any if all pass the second; then, a frame.
+SURELY_IN_PLACE, NEARLY_IN_PLACE, IN_PLACE = 0.85, 0.75, 0.6
+BEYOND_CHANCE = 0.2  # so many more than in a picture that has moved are enough, too
 # How far a corner is from where shake alone would put it, against the picture's longer side:
 SWAYED, TURNED = 0.01, 0.025  # in many samples, and in any one frame
 LEAST_STRAY, LEAST_SLIDE = 3, 1.5  # pixels
-CONVINCING = 0.3  # the spread of the corners that must have moved together
-UNMOVED = 0.2  # and the spread of those that have not, at which the camera has not either
-ALL_OVER = 0.85  # unless those that have moved lie this widely
+CONVINCING = 0.3  # the spread of a fit that is believed
+UNMOVED = 0.2  # of the tiles: if so many fit only where they were, the camera has not moved
 MANY, FEW = 0.2, 0.35  # shares of the samples: that have swayed, and that are still in place
-MOST_CHECKS, MOST_SEARCHES, PAIRS = 12, 3, 8
+MOST_CHECKS, MOST_SEARCHES, PAIRS = 12, 2, 12
 PAIR_S = 0.1  # between the frames that are looked at one after the other
+DEPTHS = (1, 3, 9)  # how many of those into a loss of the scene it is sought
 
 
 class Finding(NamedTuple):
@@ -47,63 +48,90 @@ class Home:
     def __init__(self, comparer: Comparer) -> None:
         self.comparer = comparer
         self._sketch = cache(lambda view: Sketch(comparer.detectors[view].view.pixels[0]))
+        self._chance = cache(self._by_chance)
 
-    def find(self, frame: Frame, view: int, found: Match, search: bool = False) -> Finding:
-        """Look for the scene near its place, and with `search` anywhere."""
-        sketch, scene = Sketch(frame.pixels[0]), self._sketch(view)
-        fit = locate(sketch, scene, translation(-found.right, -found.down), search)
-        if not fit:
-            return Finding(np.nan, False)
-        shape = self.comparer.grid.shape
-        shaken = translation(found.right, found.down) @ fit.matrix
-        stray = float(displacement(np.stack([fit.matrix, shaken]), shape).min())
-        whole = search or fit.as_guessed < UNMOVED or fit.spread > ALL_OVER  # or a tree outvotes the rest
-        moved = whole and stray > LEAST_STRAY
-        return Finding(moved * stray / max(shape), fit.spread >= CONVINCING)
+    def lost(self, view: int, found: Match) -> bool:
+        """Whether a frame's landmarks leave any doubt that it is in place."""
+        return found.edges < IN_PLACE and found.edges < self._chance(view) + BEYOND_CHANCE
 
-    def findings(self, frames: Iterable[tuple[Frame, int, Match]]) -> Iterable[Finding]:
-        """Those of the first few frames. Only a few are searched, as that is slow."""
-        searches = 0
-        for frame, view, found in islice(frames, MOST_CHECKS):
-            finding = self.find(frame, view, found)
-            if np.isnan(finding.stray) and found.edges < IN_PLACE and searches < MOST_SEARCHES:
-                finding, searches = self.find(frame, view, found, search=True), searches + 1
-            yield finding
+    def only_covered(self, frame: Frame, view: int, found: Match) -> bool:
+        """Whether what shows of the scene is in its place."""
+        fit = align(Sketch(frame.pixels[0]), self._sketch(view), _unshaken(found), np.s_[:2])
+        return fit is not None and self._stray(fit, found) <= SWAYED
 
     def left_in(self, clip: Clip, run: range) -> bool:
-        """Whether the camera turns away in a run of frames."""
+        """Whether the camera turns in a run of frames. That shows as it loses the scene, or regains it."""
         grid, steps = self.comparer.grid, clip.seconds[run.start : run.stop] // PAIR_S
         pictures = clip.read(run.start + np.unique(steps, return_index=True)[1])
         frames = (Frame(grid.load(each, grid.blank())) for each in pictures if each)
-        seen = ((frame, *self.comparer.recognise(frame)) for frame in frames)
-        findings = self.findings(each for each in seen if each[2].edges < IN_PLACE)
-        return any(each.sure and each.stray > TURNED for each in findings)
+        seen = [(Sketch(frame.pixels[0]), *self.comparer.recognise(frame)) for frame in frames]
+        kept = np.array([-1, *(at for at, each in enumerate(seen) if not self.lost(*each[1:])), len(seen)])
+        depths = abs(np.arange(len(seen))[:, None] - kept).min(axis=1)
+        for at in [at for depth in DEPTHS for at in np.flatnonzero(depths == depth)][:MOST_CHECKS]:
+            sudden = max(each[2].edges for each in seen[max(0, at - 1) : at + 2]) > NEARLY_IN_PLACE
+            stray, sure = self._find(*seen[at], search=sudden)
+            if sure and stray > TURNED:
+                return True
+        return False
 
     def moves_in(self, clip: Clip, samples: Samples, views: Sorted) -> bool:
         """Whether a window's samples show that the camera moved."""
-        ends = (views.known[views.view_of[views.known] == each][[0, -1]] for each in views.unrelated)
-        if any(
-            _elsewhere(views.views[0].pixels, *(samples.frames[at].pixels for at in pair)) for pair in ends
-        ):
+        if any(_elsewhere(samples, views, each) for each in views.unrelated):
             return True
+        if all(first.edges > NEARLY_IN_PLACE and not first.shifted for first in views.matches):
+            return False
         unsure = [f for f, first in zip(samples.frames, views.matches, strict=True) if _unsure(first)]
         doubts = [each for each in ((f, *self.comparer.recognise(f)) for f in unsure) if _unsure(each[2])]
         if not doubts:
             return False
-        strays, sure = np.array(list(self.findings(doubts[at] for at in spread(len(doubts), MOST_CHECKS)))).T
-        share = len(doubts) / len(samples.frames)
-        if share * np.mean((strays > SWAYED) & (sure > 0)) > MANY or np.sum(strays * sure > TURNED) > 1:
+        share, findings = len(doubts) / len(samples.frames), list[Finding]()
+        for frame, view, found in (doubts[at] for at in spread(len(doubts), MOST_CHECKS)):
+            search = self.lost(view, found) and sum(not each.sure for each in findings) < MOST_SEARCHES
+            findings.append(self._find(Sketch(frame.pixels[0]), view, found, search))
+            if sum(each.sure and each.stray > TURNED for each in findings) > 1:
+                return True
+        strays, sure = np.array(findings).T
+        if share * np.mean((strays > SWAYED) & (sure > 0)) > MANY:
             return True
-        # A stay where nothing of the scene shows can be told from a lorry's only by how it begins.
+        # A stay where nothing of the scene shows can be told from a lorry's only by how it begins or ends.
         lost = [first.edges < MOVED_SHARE for first in views.matches]
-        stays = [at for at in range(1, len(lost) - 1) if lost[at - 1 : at + 2] == [False, True, True]]
+        starts = [at - 1 for at in range(1, len(lost) - 1) if lost[at - 1 : at + 2] == [False, True, True]]
+        ends = [at for at in range(1, len(lost) - 1) if lost[at - 1 : at + 2] == [True, True, False]]
         at_hand = clip.seconds.searchsorted(samples.seconds)
         if np.isnan(strays).any() and any(
-            self.left_in(clip, range(at_hand[at - 1], at_hand[at] + 1)) for at in stays[:2]
+            self.left_in(clip, range(at_hand[at], at_hand[at + 1] + 1)) for at in starts[:2] + ends[:2]
         ):
             return True
         # A camera that is never at rest leaves no scene to be found.
-        return bool(1 - share * np.mean(~(strays <= SWAYED)) < FEW) and self._slides(clip, samples.seconds)
+        unfound = 1 - share * np.mean(~(strays <= SWAYED)) < FEW
+        return bool(unfound and (self._slides(clip, samples.seconds) or _scattered(samples)))
+
+    def _find(self, sketch: Sketch, view: int, found: Match, search: bool) -> Finding:
+        """Look for the scene around its place, and with `search` anywhere."""
+        scene, guess = self._sketch(view), _unshaken(found)
+        fit = align(sketch, scene, guess)
+        if not fit or (fit.spread < CONVINCING and self._stray(fit, found)):
+            fit = locate(sketch, scene, guess, search)
+        if not fit:
+            return Finding(np.nan, False)
+        stray = self._stray(fit, found)
+        # A tree may outvote the rest.
+        if stray and (unmoved := align(sketch, scene, guess, np.s_[:1], steps=0)):
+            stray *= np.mean(unmoved.tiles & ~fit.tiles) < UNMOVED
+        return Finding(stray, fit.spread >= CONVINCING)
+
+    def _stray(self, fit: Fit, found: Match) -> float:
+        shape = self.comparer.grid.shape
+        stray = displacement(
+            np.stack([fit.matrix, np.linalg.solve(_unshaken(found), fit.matrix)]), shape
+        ).min()
+        return float(stray > LEAST_STRAY) * stray / max(shape)
+
+    def _by_chance(self, view: int) -> float:
+        """The share of a view's landmarks that stay in place when it is moved across or down."""
+        pixels = self.comparer.detectors[view].view.pixels
+        moved = (Frame(np.roll(pixels, max(pixels.shape) // 8, axis)) for axis in (1, 2))
+        return max(self.comparer.recognise(frame)[1].edges for frame in moved)
 
     def _slides(self, clip: Clip, seconds: np.ndarray) -> bool:
         """Whether the whole picture moves just after some of these times."""
@@ -112,8 +140,16 @@ class Home:
         frames = np.unique(pairs).tolist()
         pictures = zip(frames, clip.read(frames), strict=True)
         sketches = {at: Sketch(grid.load(each, grid.blank())[0]) for at, each in pictures if each}
-        fits = [align(sketches[a], sketches[b], np.eye(3)) for a, b in pairs if {a, b} <= sketches.keys()]
-        moved = [bool(displacement(fit.matrix, grid.shape) > LEAST_SLIDE) for fit in fits if fit]
+        fits = [
+            locate(sketches[a], sketches[b], np.eye(3), search=False)
+            for a, b in pairs
+            if {a, b} <= sketches.keys()
+        ]
+        moved = [
+            bool(displacement(fit.matrix, grid.shape) > LEAST_SLIDE)
+            for fit in fits
+            if fit and fit.spread >= CONVINCING
+        ]
         return sum(moved) > max(1, len(moved) / 4)
 
 
@@ -121,10 +157,42 @@ def _unsure(found: Match) -> bool:
     return found.edges < SURELY_IN_PLACE or found.shifted
 
 
-def _elsewhere(usual: np.ndarray, *others: np.ndarray) -> bool:
-    """Whether two pictures share detail, as noise in the dark does not, and none in place with the usual."""
-    home, first, last = (Sketch(each[0]) for each in (usual, *others))
+def _scattered(samples: Samples) -> bool:
+    """Whether samples from different moments show the same ground in different places."""
+    sketches, shape = (
+        [Sketch(frame.pixels[0]) for frame in samples.frames],
+        samples.frames[0].pixels.shape[1:],
+    )
+    count, chosen = len(sketches), spread(len(sketches), 2 * PAIRS).tolist()
+    pairs = ((at, (at + count // (3, 8)[number % 2]) % count) for number, at in enumerate(chosen))
+    fits = (
+        locate(sketches[a], sketches[b])
+        for a, b in pairs
+        if abs(samples.seconds[a] - samples.seconds[b]) >= 1
+    )
+    moved = (
+        fit
+        for fit in fits
+        if fit and fit.spread >= CONVINCING and displacement(fit.matrix, shape) > TURNED * max(shape)
+    )
+    return len(list(islice(moved, 2))) > 1
+
+
+def _unshaken(found: Match) -> np.ndarray:
+    return translation(-found.right, -found.down)
+
+
+def _elsewhere(samples: Samples, views: Sorted, view: int) -> bool:
+    """Whether a view has detail, as noise in the dark has not, and none of it in place with the first."""
+    own = views.known[views.view_of[views.known] == view]
+    if (
+        np.count_nonzero(np.diff(own) > 1) > 1
+        and np.median([views.matches[at].edges for at in own]) > IN_PLACE
+    ):
+        return False  # it is a shift that the picture keeps returning from
+    usual = views.views[0].pixels[0]
+    home, first, last = Sketch(usual), *(Sketch(samples.frames[at].pixels[0]) for at in own[[0, -1]])
     if not (align(home, home, np.eye(3)) and align(first, last, np.eye(3))):
         return False
     fit = align(home, first, np.eye(3))
-    return not fit or bool(displacement(fit.matrix, usual.shape[1:]) > LEAST_STRAY)
+    return not fit or bool(displacement(fit.matrix, usual.shape) > LEAST_STRAY)

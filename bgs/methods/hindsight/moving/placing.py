@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,15 +12,27 @@ from bgs.methods.base import State
 from bgs.methods.hindsight import model
 from bgs.methods.hindsight.grid import CELL
 from bgs.methods.hindsight.moving.mosaics import Layout
-from bgs.numerics.homography import Shape, displacement, inside, lattice, magnification, project, unit
+from bgs.numerics.homography import (
+    Shape,
+    displacement,
+    inverse,
+    lattice,
+    magnification,
+    partway,
+    project,
+    unit,
+)
 from bgs.numerics.picture import enlarged
-from bgs.numerics.registration import SURE, Fit, Sketch, align, match, slide
+from bgs.numerics.registration import FAR, SURE, Fit, Sketch, align, locate, shifts
 
 MOST_SEARCHED = 4  # mosaics, for a frame that no guess fits
 SEARCH_EVERY = 4  # frames, while none fits
-LOYALTY = 0.01  # of a frame: how much more of it another mosaic must know
-RESCALING = 0.05  # of a frame: the cost of each factor of e between its scale and a mosaic's
-STEADY = 0.04  # of the picture's longer side: how far the camera may be from an even course
+LOYALTY = 0.01  # how much more familiar another mosaic must be with a frame
+RESCALING = 0.05  # and the cost in that of each factor of e between their scales
+HALF_FAMILIAR = 3  # looks at the ground
+BLURRED = 0.4  # the least spread for a frame that fits only without its finest detail
+SLOW = 0.03  # of the picture's longer side in a frame: a camera this slow does not lose its ground
+COASTING = 10  # frames for which the camera is taken to keep its pace
 
 
 class Place(NamedTuple):
@@ -28,15 +40,16 @@ class Place(NamedTuple):
 
     mosaic: int
     matrix: np.ndarray  # from its straightened working pixels to the mosaic's
-    guessed: bool = False  # from the samples around it, since it has no corners to go by
+    spread: float = 0  # that of its fit, if it has one
+    guessed: bool = False  # so the picture has yet to bear it out
 
 
 class Ground:
     """What a mosaic shows, for frames of this `shape` to be registered with."""
 
     def __init__(self, state: State, shape: Shape) -> None:
-        self._state, self._shape = state, shape
-        self.known = enlarged(state["known"] * np.uint8(255), CELL)
+        self._state, self._shape, self.looks = state, shape, state["looks"]
+        self.known = enlarged((self.looks > 0) * np.uint8(255), CELL)
         self.shape: Shape = self.known.shape
 
     @cached_property
@@ -45,22 +58,21 @@ class Ground:
         factor = max(1, round(Sketch.factor_for(self._shape) * min(1, max(self.shape) / max(self._shape))))
         return [Sketch(scene.mean[0], self.known, factor) for scene in model.scenes(self._state).values()]
 
-    def knows(self, matrix: np.ndarray) -> float:
-        """The share of a frame that lands on known ground."""
-        points = project(matrix, lattice(self._shape))
-        columns, rows = points[inside(points, self.shape, 0.5)].astype(int).T
-        return np.count_nonzero(self.known[rows, columns]) / len(points)
-
 
 class Placer:
     """Follows the camera from frame to frame."""
 
     def __init__(self, layout: Layout, grounds: list[Ground]) -> None:
         self.layout, self.grounds, self.shape = layout, grounds, layout.on_screen.shape
-        self.motion = np.eye(3)  # from the last frame to the one before it
-        self.sweep = np.eye(3)  # the same, or the best guess of it just after a fresh start
+        self.sweep = np.eye(3)  # from the last frame to the one before it
+        self._pace = np.eye(3)  # the same, but smoothed while fits are poor
         self._next = self._seen = 0  # the frame that is due, and that of `_last`
-        self._last: Place | None = None
+        self._last: Place | None = None  # the latest that was found
+        size = np.max([(0, 0), *(ground.looks.shape for ground in grounds)], axis=0) + 2
+        self._familiarity = np.zeros((len(grounds), *size), np.float32)  # of each cell, within a blank rim
+        for plane, ground in zip(self._familiarity[:, 1:, 1:], grounds, strict=True):
+            rows, columns = ground.looks.shape
+            plane[:rows, :columns] = ground.looks / (ground.looks + np.float32(HALF_FAMILIAR))
 
     def place(
         self, number: int, sketch: Sketch, read: Callable[[range], Iterable[Sketch | None]]
@@ -79,9 +91,8 @@ class Placer:
         """Look for a picture, by its features, on the mosaics that were in use nearest to a frame."""
         homes = self.layout.homes[np.argsort(abs(self.layout.starts - number), kind="stable")]
         for mosaic in list(dict.fromkeys(homes.tolist()))[:most]:
-            rough = match(sketch, self.grounds[mosaic].sketches[0])
-            if rough and (place := self._aligned(sketch, [Place(mosaic, rough.matrix)])):
-                return place
+            if fit := locate(sketch, self.grounds[mosaic].sketches[0]):
+                return Place(mosaic, fit.matrix, fit.spread)
         return None
 
     def _follow(self, number: int, sketch: Sketch) -> Place | None:
@@ -89,89 +100,103 @@ class Placer:
         if not len(starts):
             return None
         after = int(starts.searchsorted(number))
-        if not after or number in starts[after : after + 1]:
-            self._last, self.motion = None, np.eye(3)
-        between = self._between(number, after)
-        guesses = [between or self._sample(min(after, len(starts) - 1))]
-        if last := self._last:
-            guesses = [last._replace(matrix=last.matrix @ self.motion), *guesses]
-        place = self._aligned(sketch, guesses)
-        place = place or self._slid(sketch, guesses[-1])
-        if not place and between and self._steady(after):
-            place = self._best_mosaic(between)  # something covers the view
-        if not place and (not last or (number - self._seen) % SEARCH_EVERY == 1):
+        sampled = number in starts[after : after + 1]
+        if sampled or not after:
+            self._last, self._pace = None, np.eye(3)
+        last, since = self._last, number - self._seen
+        even = None if sampled else self._between(number, after)
+        onward = last and self._onward(last, since, after)
+        ahead = last and since == 1 and last._replace(matrix=last.matrix @ self._pace)
+        guesses = [each for each in (ahead or onward, even) if each] or [
+            self._sample(min(after, len(starts) - 1))
+        ]
+        place = self._aligned(sketch, guesses) or (self._best_mosaic(guesses[0]) if sampled else None)
+        self.sweep = self._pace
+        if not place and last and onward and self._covered(last, onward, since):
+            return self._best_mosaic(onward)._replace(spread=0)
+        if not place and (not last or since % SEARCH_EVERY == 1):
             place = self.search(sketch, number)
-        step = self._from(place, last) if place and last and self._seen == number - 1 else np.eye(3)
-        self.motion = self.sweep = step if np.isfinite(step).all() else np.eye(3)
         if not place:
-            return between and self._best_mosaic(between)._replace(guessed=True)
-        if not last and (before := self._between(number - 1, after)):
-            self.sweep = self._from(place, before)
+            guess = onward or even
+            return guess and self._best_mosaic(guess)._replace(spread=0, guessed=True)
+        before, since = (last, since) if last else (self._between(number - 1, after), 1)
+        if before and np.isfinite(way := self._from(place, before)).all():
+            self.sweep = partway(way, 1 / since)
+        self._pace = self.sweep if place.spread >= SURE else unit(self._pace + self.sweep)
         self._last, self._seen = place, number
         return place
 
     def _aligned(self, sketch: Sketch, guesses: list[Place]) -> Place | None:
-        best: tuple[Fit, int] | None = None
-        for guess in guesses:
-            mosaic, matrix, _ = self._best_mosaic(guess)
-            for scene in self.grounds[mosaic].sketches:
-                if (fit := align(sketch, scene, matrix)) and (not best or fit.spread > best[0].spread):
-                    best = fit, mosaic
-            if best and best[0].spread >= SURE:
-                break
-        return best and Place(best[1], best[0].matrix)
+        """The first place that is sure, or else the best: at each guess, and then around the last."""
+        found, merit = None, 0.0
 
-    def _slid(self, sketch: Sketch, guess: Place) -> Place | None:
-        """For a frame that has jumped further than corners can be followed, or is too blurred to have any."""
-        mosaic, matrix, _ = self._best_mosaic(guess)
-        shifted = slide(sketch, self.grounds[mosaic].sketches[0], matrix)
-        return (
-            None
-            if shifted is None
-            else self._aligned(sketch, [Place(mosaic, shifted)]) or Place(mosaic, shifted)
-        )
+        def attempts() -> Iterator[tuple[int, Fit | None, float]]:
+            for guess in guesses:
+                mosaic, matrix, *_ = self._best_mosaic(guess)
+                sizes = np.s_[:] if guess is guesses[-1] else np.s_[:2]
+                yield from (
+                    (mosaic, align(sketch, each, matrix, sizes), 0) for each in self.grounds[mosaic].sketches
+                )
+            scene = self.grounds[mosaic].sketches[0]
+            for rough in () if found and found.spread >= FAR else shifts(sketch, scene, matrix):
+                yield mosaic, align(sketch, scene, rough), FAR
+                if not found:
+                    yield mosaic, align(sketch, scene, rough, np.s_[1:]), BLURRED
+
+        for mosaic, fit, least in attempts():
+            if fit and fit.spread >= least and fit.merit > merit:
+                found, merit = Place(mosaic, fit.matrix, fit.spread), fit.merit
+                if fit.spread >= SURE:
+                    break
+        return found
 
     def _sample(self, at: int) -> Place:
         return Place(int(self.layout.homes[at]), self.layout.placed[at])
 
     def _from(self, one: Place, other: Place) -> np.ndarray:
         """The map from one frame to another; NaN if nothing joins them."""
-        return np.linalg.inv(other.matrix) @ self.layout.between[other.mosaic, one.mosaic] @ one.matrix
+        return inverse(other.matrix) @ self.layout.between[other.mosaic, one.mosaic] @ one.matrix
+
+    def _towards(self, place: Place, frame: int, sample: int, number: int) -> Place | None:
+        """Where frame `number` is if the camera moves evenly from a frame's place to a sample."""
+        if (
+            sample >= len(self.layout.starts)
+            or np.isnan(way := self._from(self._sample(sample), place)).any()
+        ):
+            return None
+        share = (number - frame) / (self.layout.starts[sample] - frame)
+        return place._replace(matrix=place.matrix @ partway(way, share))
 
     def _between(self, number: int, after: int) -> Place | None:
-        """Where a frame would be if the camera moved evenly, as it does from the sample before to `after`."""
-        starts = self.layout.starts
-        if not 0 < after < len(starts):
-            return None
-        before, share = (
-            self._sample(after - 1),
-            (number - starts[after - 1]) / (starts[after] - starts[after - 1]),
+        """Where a frame is if the camera moves evenly from the sample before it to the one `after`."""
+        return (
+            self._towards(self._sample(after - 1), self.layout.starts[after - 1], after, number)
+            if after
+            else None
         )
-        if share == 1:
-            return self._sample(after)
-        step = np.eye(3) + share * (self._from(self._sample(after), before) - np.eye(3))
-        return before._replace(matrix=unit(before.matrix @ step)) if np.isfinite(step).all() else None
 
-    def _steady(self, after: int) -> bool:
-        """Whether the camera keeps its pace up to a sample, by those beside it and by the last frame seen."""
-        starts = self.layout.starts
+    def _onward(self, last: Place, since: int, after: int) -> Place | None:
+        """The same from the last place that was found. With no sample to go to, it coasts for a while."""
+        if even := self._towards(last, self._seen, after, self._seen + since):
+            return even
+        return last._replace(matrix=last.matrix @ partway(self._pace, since)) if since <= COASTING else None
 
-        def near(one: Place | None, other: Place | None) -> bool:
-            apart = displacement(self._from(one, other), self.shape) if one and other else np.inf
-            return bool(apart < STEADY * max(self.shape))
-
-        return near(self._last, self._between(self._seen, after)) and (
-            near(self._between(starts[after], after - 1), self._sample(after))
-            or near(self._between(starts[after - 1], after + 1), self._sample(after - 1))
-        )
+    def _covered(self, last: Place, onward: Place, since: int) -> bool:
+        """Whether the ground is out of sight because something came in front of it, and not by a turn."""
+        paces = displacement(np.stack([self._pace, self._from(onward, last)]), self.shape) / [1, since]
+        return last.spread < SURE and paces.max() < SLOW * max(self.shape)
 
     def _best_mosaic(self, place: Place) -> Place:
-        """The same place on the mosaic that knows most of the frame, at nearly its scale."""
+        """The same place on the mosaic that knows its ground best, at nearly its scale."""
         maps = self.layout.between[:, place.mosaic] @ place.matrix
         rescaled = np.abs(np.log(magnification(maps, self.shape)))
-        merits = [
-            ground.knows(matrix) - RESCALING * by + LOYALTY * (number == place.mosaic) if by < 2 else -1
-            for number, (ground, matrix, by) in enumerate(zip(self.grounds, maps, rescaled, strict=True))
-        ]
-        best = int(np.argmax(merits))
-        return Place(best, maps[best]) if merits[best] > -1 else place
+        if len(near := np.flatnonzero(rescaled < 2)) < 2:
+            return place
+        cells = (
+            (project(maps[near], lattice(self.shape)) / CELL + 1)
+            .clip(0, np.subtract(self._familiarity.shape[:0:-1], 1))
+            .astype(int)
+        )
+        familiar = self._familiarity[near[:, None], cells[..., 1], cells[..., 0]].mean(axis=1)
+        best = near[np.argmax(familiar - RESCALING * rescaled[near] + LOYALTY * (near == place.mosaic))]
+        return place._replace(mosaic=int(best), matrix=maps[best])
