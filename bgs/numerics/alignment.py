@@ -20,6 +20,7 @@ TILES = 8  # along each side
 POINTS = 2000  # that are compared at each size
 UNLIKE = 0.9  # the mismatch at which a point does not count; that of unrelated ones is about 1
 ALIKE = 0.42  # the agreement of a tile that is in place
+CHANCE = 0.25  # of the tiles: how many more may agree by chance at each coarser size
 FEWEST = 3  # points with a gradient, for a tile to say anything
 STEPS, SETTLED = 6, 0.06  # at each size: the most steps, and the pixels by which the last may move
 # The belief in no change where nothing agrees, in points: of shift, zoom, roll, shear and perspective.
@@ -49,10 +50,18 @@ def refine(
 
     Each list goes from fine to coarse. `usable` is not 0 at the pixels that count.
     """
-    terms, alike = np.zeros(8), np.empty((TILES, TILES), np.float32)
-    for one, other in zip(seen[::-1], expected[::-1], strict=True):
-        _refine(one, other, usable, steps, terms, alike)
-    right, down, zoom, roll, stretch, shear, pan, tilt = terms.tolist()
+    terms, alike, found = np.zeros(8), np.empty((TILES, TILES), np.float32), []
+    for size in reversed(range(len(seen))):
+        _refine(seen[size], expected[size], usable, steps, terms, alike)
+        in_place, count = alike > ALIKE, int(np.count_nonzero(alike >= 0)) or 1
+        spread, merit = (
+            int(np.count_nonzero(in_place)) / count,
+            float(np.square(alike[alike > 0]).sum()) / count,
+        )
+        found.append((terms.tolist(), Agreement(in_place, spread - CHANCE * size, merit / (1 + size))))
+    # Blur or noise may leave nothing but the coarser sizes.
+    best = found[-1] if spread > CHANCE else max(found, key=lambda each: each[1].spread)
+    (right, down, zoom, roll, stretch, shear, pan, tilt), agreement = best
     matrix = [
         [1 + zoom + stretch, shear - roll, right],
         [shear + roll, 1 + zoom - stretch, down],
@@ -60,11 +69,7 @@ def refine(
     ]
     height, width = usable.shape
     centring = np.array([[1, 0, -width / 2], [0, 1, -height / 2], [0, 0, max(height, width) / 2]])
-    in_place, count = alike > ALIKE, max(np.count_nonzero(alike >= 0), 1)
-    merit = float(np.square(alike[alike > 0]).sum()) / count
-    return inverse(centring) @ matrix @ centring, Agreement(
-        in_place, np.count_nonzero(in_place) / count, merit
-    )
+    return inverse(centring) @ matrix @ centring, agreement
 
 
 @kernel

@@ -57,7 +57,7 @@ class Sketch:
         kept = np.s_[: height * self.factor, : width * self.factor]
         self.luma = cv2.resize(luma[kept], (width, height), interpolation=cv2.INTER_AREA)
         self.shape: Shape = height, width
-        self.usable = np.full(self.shape, 255, np.uint8)
+        self.usable: np.ndarray = np.full(self.shape, 255, np.uint8)
         if usable is not None:
             small = cv2.resize(usable[kept], (width, height), interpolation=cv2.INTER_NEAREST)
             self.usable = cv2.erode(small, np.ones((5, 5), np.uint8))
@@ -122,14 +122,13 @@ def locate(one: Sketch, other: Sketch, guess: np.ndarray | None = None, search: 
 
 
 def align(
-    one: Sketch, other: Sketch, guess: np.ndarray, sizes: slice = slice(None), steps: int = alignment.STEPS
+    one: Sketch, other: Sketch, guess: np.ndarray, sizes: int = 4, steps: int = alignment.STEPS
 ) -> Fit | None:
     """The map from one picture to the other, from a guess that is right within a few percent.
 
-    Without the coarsest of the `sizes` it must be closer, and without the finest it may be blurred.
-    With no `steps` it is only judged.
+    With fewer `sizes` it must be closer. With no `steps` it is only judged.
     """
-    seen = one.reliefs[sizes] or one.reliefs
+    seen = one.reliefs[:sizes]
     shape, least = (seen[0].shape[0], seen[0].shape[1]), 0.0
     outward, own = one.outward(shape), cv2.resize(one.usable, shape[::-1], interpolation=cv2.INTER_NEAREST)
     for _ in range(2):
@@ -139,7 +138,7 @@ def align(
         moved = displacement(unit(change), shape) / max(shape)
         if tiles.sum() < FEWEST_TILES or cv2.determinant(change) <= 0:
             return None
-        guess, seen = unit(guess @ outward @ inverse(outward @ change)), seen[:2]
+        guess = unit(guess @ outward @ inverse(outward @ change))
         if spread < least:
             return None
         if moved < AGAIN:

@@ -204,4 +204,4 @@ def _median(pictures: list[tuple[np.ndarray, np.ndarray]]) -> Sketch:
     lumas, usable = map(np.stack, zip(*pictures, strict=True))
     counts = np.count_nonzero(usable, axis=0)
     ranked = np.sort(np.where((usable > 0) | (counts == 0), lumas, np.uint8(255)), axis=0)
-    return Sketch(np.take_along_axis(ranked, counts[None] // 2, axis=0)[0], np.uint8(counts > 0), 1)
+    return Sketch(np.take_along_axis(ranked, counts[None] // 2, axis=0)[0], (counts > 0).view(np.uint8), 1)

@@ -183,7 +183,7 @@ def _aligned(
         shown = inside(project(np.linalg.inv(maps), lattice(size)), shape)
         joined = joined[_telling(shown * (0.2 + samples.sharp[joined, None]), seconds[joined], most - 1)]
     for at in joined.tolist():
-        fit = align(samples.sketches[at], samples.sketches[centre], samples.maps[centre, at], np.s_[:2])
+        fit = align(samples.sketches[at], samples.sketches[centre], samples.maps[centre, at], sizes=2)
         found[at] = into @ (fit.matrix if fit and fit.spread >= SURE else samples.maps[centre, at])
     return found
 
@@ -222,7 +222,9 @@ def _learn(
     _fill(layers.view(np.uint32), shown, nearest)
     steadied = Samples([Frame(layer) for layer in layers], times)
     found = views.sort(steadied, canvas.black, settings)
-    return model.fit(steadied, found, span, canvas, settings) | {"looks": np.uint8(known * shown.sum(axis=0))}
+    return model.fit(steadied, found, span, canvas, settings) | {
+        "looks": (known * shown.sum(axis=0)).astype(np.uint8)
+    }
 
 
 def _known(shown: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ class Home:
 
     def only_covered(self, frame: Frame, view: int, found: Match) -> bool:
         """Whether what shows of the scene is in its place."""
-        fit = align(Sketch(frame.pixels[0]), self._sketch(view), _unshaken(found), np.s_[:2])
+        fit = align(Sketch(frame.pixels[0]), self._sketch(view), _unshaken(found))
         return fit is not None and self._stray(fit, found) <= SWAYED
 
     def left_in(self, clip: Clip, run: range) -> bool:
@@ -67,7 +67,7 @@ class Home:
         seen = [(Sketch(frame.pixels[0]), *self.comparer.recognise(frame)) for frame in frames]
         kept = np.array([-1, *(at for at, each in enumerate(seen) if not self.lost(*each[1:])), len(seen)])
         depths = abs(np.arange(len(seen))[:, None] - kept).min(axis=1)
-        for at in [at for depth in DEPTHS for at in np.flatnonzero(depths == depth)][:MOST_CHECKS]:
+        for at in [at for depth in DEPTHS for at in np.flatnonzero(depths == depth).tolist()][:MOST_CHECKS]:
             sudden = max(each[2].edges for each in seen[max(0, at - 1) : at + 2]) > NEARLY_IN_PLACE
             stray, sure = self._find(*seen[at], search=sudden)
             if sure and stray > TURNED:
@@ -116,7 +116,7 @@ class Home:
             return Finding(np.nan, False)
         stray = self._stray(fit, found)
         # A tree may outvote the rest.
-        if stray and (unmoved := align(sketch, scene, guess, np.s_[:1], steps=0)):
+        if stray and (unmoved := align(sketch, scene, guess, sizes=1, steps=0)):
             stray *= np.mean(unmoved.tiles & ~fit.tiles) < UNMOVED
         return Finding(stray, fit.spread >= CONVINCING)
 

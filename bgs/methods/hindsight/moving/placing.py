@@ -30,7 +30,6 @@ SEARCH_EVERY = 4  # frames, while none fits
 LOYALTY = 0.01  # how much more familiar another mosaic must be with a frame
 RESCALING = 0.05  # and the cost in that of each factor of e between their scales
 HALF_FAMILIAR = 3  # looks at the ground
-BLURRED = 0.4  # the least spread for a frame that fits only without its finest detail
 SLOW = 0.03  # of the picture's longer side in a frame: a camera this slow does not lose its ground
 COASTING = 10  # frames for which the camera is taken to keep its pace
 
@@ -133,15 +132,13 @@ class Placer:
         def attempts() -> Iterator[tuple[int, Fit | None, float]]:
             for guess in guesses:
                 mosaic, matrix, *_ = self._best_mosaic(guess)
-                sizes = np.s_[:] if guess is guesses[-1] else np.s_[:2]
+                sizes = 4 if guess is guesses[-1] else 2
                 yield from (
                     (mosaic, align(sketch, each, matrix, sizes), 0) for each in self.grounds[mosaic].sketches
                 )
             scene = self.grounds[mosaic].sketches[0]
             for rough in () if found and found.spread >= FAR else shifts(sketch, scene, matrix):
                 yield mosaic, align(sketch, scene, rough), FAR
-                if not found:
-                    yield mosaic, align(sketch, scene, rough, np.s_[1:]), BLURRED
 
         for mosaic, fit, least in attempts():
             if fit and fit.spread >= least and fit.merit > merit:
