@@ -2,17 +2,19 @@
 
     python -m benchmarks.moving             all tables
     python -m benchmarks.moving real        a real camera that never stops panning
-    python -m benchmarks.moving sequences   labelled sequences under generated movements, beside their fixed F
-    python -m benchmarks.moving scenes      generated scenes under them, with false events
-    python -m benchmarks.moving speed       CPU time of a job on moving 720p, with decoding and storing
+    python -m benchmarks.moving sequences   labelled sequences under generated pans and zooms, and unmoved
+    python -m benchmarks.moving patrols     the same on a patrol and on a mast
+    python -m benchmarks.moving scenes      generated scenes under all four, with false events
+    python -m benchmarks.moving speed       a whole job on moving 720p, by the clock; it needs two idle cores
 
 Footage is kept in bgs-accuracy in the temporary folder.
 """
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,15 +22,18 @@ import av
 import cv2
 import numpy as np
 
-import bgs
+from benchmarks import commands
 from benchmarks.accuracy import real, scenes
 from benchmarks.accuracy.clips import CACHE, decode, encode
-from benchmarks.accuracy.scoring import OBJECT, Labelled, score
+from benchmarks.accuracy.scoring import OBJECT, Labelled, Score, score
 from benchmarks.common import MOTORWAY
 from benchmarks.hindsight import FIGURES, Table, figures, print_chosen
 from bgs.methods.hindsight import Hindsight
 from bgs.numerics.homography import Shape, translation, warp
 
+TIMED_FRAMES = 1500
+# Scenes with nothing to follow, or with something at the lens or on the screen, which would turn with them.
+UNFIT = {"plain", "rain", "snow", "insects", "web", "fault"}
 Random = np.random.Generator
 # For each frame: where the camera points, from -1 to 1 across and down; its zoom; and its roll in degrees.
 Course = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -91,7 +96,7 @@ def course(
         )
 
 
-def moved(footage: Labelled, movement: str, seed: int = 0) -> Labelled:
+def moved(footage: Labelled, movement: str, seed: int, folder: Path = CACHE / "moved") -> Labelled:
     """Labelled footage as a camera with this movement would have recorded it, in H.264."""
     clip, fps = footage.clip, round(1 / np.median(np.diff(footage.clip.seconds)))
     busy = np.argwhere(footage.truth[::10] == OBJECT)[:, :0:-1] * 2 / clip.shape[::-1] - 1
@@ -106,7 +111,7 @@ def moved(footage: Labelled, movement: str, seed: int = 0) -> Labelled:
         warp(np.asarray(t), maps[at], clip.shape, nearest=True)
         for at, t in zip(footage.frames, footage.truth, strict=True)
     ]
-    video = encode(CACHE / "moved" / f"{name}.mp4", pictures, fps, g=2 * fps, preset="veryfast", crf=20)
+    video = encode(folder / f"{name}.mp4", pictures, fps, g=2 * fps, preset="veryfast", crf=20)
     return Labelled(name, decode(video), footage.frames, np.stack(truth))
 
 
@@ -119,7 +124,7 @@ def continuous_pan(data: Path, _: range) -> Table:
     ]
 
 
-def sequences(data: Path, _: range) -> Table:
+def sequences(movements: Sequence[str], data: Path, _: range) -> Table:
     """F of each, and then the mean F and the objects found of all."""
     scores = {}
     for seed, (name, folder) in enumerate(real.folders(data).items()):
@@ -127,58 +132,63 @@ def sequences(data: Path, _: range) -> Table:
             footage = real.load(folder)
             scores[name] = [
                 score(Hindsight(), footage),
-                *(score(Hindsight(), moved(footage, m, seed)) for m in MOVEMENTS),
+                *(score(Hindsight(), moved(footage, m, seed)) for m in movements),
             ]
     rows: list[list[object]] = [[name, *(each.f_measure for each in row)] for name, row in scores.items()]
     totals = zip(*(figures(column) for column in zip(*scores.values(), strict=True)), strict=True)
-    return ["sequence", "fixed", *MOVEMENTS], rows + [
+    return ["sequence", "fixed", *movements], rows + [
         [name, *row] for name, row in zip(FIGURES, totals, strict=True)
     ]
 
 
 def generated(data: Path, seeds: range) -> Table:
-    """Only scenes with some texture to follow, and with no nuisance: rain and webs would turn with them."""
-    fixed = {seed: scenes.scene(seed, data) for seed in seeds}
-    fixed = {seed: each for seed, each in fixed.items() if each.name.split()[1:] in (["still"], ["mottled"])}
-    rows: list[list[object]] = [["fixed", *figures([score(Hindsight(), each) for each in fixed.values()])]]
-    for movement in MOVEMENTS:
-        rows.append(
-            [
-                movement,
-                *figures([score(Hindsight(), moved(each, movement, seed)) for seed, each in fixed.items()]),
-            ]
-        )
-    return ["movement", *FIGURES], rows
+    """Each scene under one of the movements, in turn, and unmoved."""
+    scores: dict[str, list[tuple[Score, Score]]] = {movement: [] for movement in MOVEMENTS}
+    made = ((seed, scenes.scene(seed, data)) for seed in seeds)
+    fit = ((seed, scene) for seed, scene in made if not UNFIT & set(scene.name.split()))
+    with TemporaryDirectory() as folder:
+        for (seed, scene), movement in zip(fit, cycle(MOVEMENTS)):
+            turned = moved(scene, movement, seed, Path(folder))
+            scores[movement].append((score(Hindsight(), turned), score(Hindsight(), scene)))
+    scores["all"] = [pair for pairs in scores.values() for pair in pairs]
+    return ["movement", "seconds", *FIGURES, *(f"unmoved: {name}" for name in FIGURES)], [
+        [name, round(sum(own.seconds for own, _ in pairs)), *chain(*map(figures, zip(*pairs, strict=True)))]
+        for name, pairs in scores.items()
+    ]
 
 
 def moving_720p(data: Path, movement: str) -> Path:
-    """The busy motorway, with this movement."""
+    """The busy motorway, over and over, with this movement."""
 
     def pictures() -> Iterator[np.ndarray]:
-        with av.open(str(data / MOTORWAY)) as container:
-            maps = course(movement, 0, np.arange(3000) / 25, (720, 1280), (720, 1280))
-            for frame, matrix in zip(container.decode(video=0), maps, strict=False):
-                yield warp(frame.to_ndarray(format="rgb24"), matrix, (720, 1280))
+        while True:
+            with av.open(str(data / MOTORWAY)) as container:
+                yield from (frame.to_ndarray(format="rgb24") for frame in container.decode(video=0))
 
-    return encode(CACHE / "moved" / f"720p-{movement}.mp4", pictures(), 25, g=50, preset="veryfast")
+    shape = 720, 1280
+    maps = course(movement, 0, np.arange(TIMED_FRAMES) / 25, shape, shape)
+    frames = (warp(picture, matrix, shape) for matrix, picture in zip(maps, pictures(), strict=False))
+    return encode(CACHE / "moved" / f"motorway-{movement}.mp4", frames, 25, g=50, preset="veryfast")
 
 
 def speed(data: Path, _: range) -> Table:
-    """The better of two runs on one core, in this process."""
+    """The better of two commands, with start-up, decoding and storing."""
     rows: list[list[object]] = []
-    for movement in MOVEMENTS:
-        video, costs = moving_720p(data, movement), []
-        for _run in range(2):
-            with TemporaryDirectory() as folder:
-                began = time.process_time()
-                results = bgs.run(video, Path(folder) / "out", workers=1, progress=False)
-                costs.append((time.process_time() - began) / results.dataset().sizes["time"])
-        rows.append([movement, f"{1000 * min(costs):.1f}"])
-    return ["movement", "CPU ms a frame"], rows
+    for movement in ("pan", "patrol"):
+        cost = min(commands.run(moving_720p(data, movement)) for _ in range(2))
+        milliseconds = f"{1000 * cost.cpu_seconds / TIMED_FRAMES:.1f}"
+        rows.append([movement, round(TIMED_FRAMES / cost.seconds), milliseconds, round(cost.megabytes)])
+    return ["movement", "frames a second", "CPU ms a frame", "MB"], rows
 
 
 def main() -> None:
-    tables = {"real": continuous_pan, "sequences": sequences, "scenes": generated, "speed": speed}
+    tables = {
+        "real": continuous_pan,
+        "sequences": partial(sequences, ["pan", "zoom"]),
+        "patrols": partial(sequences, ["patrol", "mast"]),
+        "scenes": generated,
+        "speed": speed,
+    }
     print_chosen(__doc__, tables, 100)
 
 
