@@ -63,6 +63,19 @@ def account(
     return merged(rows, instants=[row for key, row in unseen.items() if key not in listed])
 
 
+def blinded(rows: Sequence[Stretch], spans: Sequence[tuple[int, int]], cause: str) -> list[Stretch]:
+    """Coverage in which what was analysed or skimmed within these spans is blind."""
+    lasting = [row for row in rows if row.stop > row.start]
+    edges = np.unique(np.array([t for row in (*lasting, *spans) for t in row[:2]], np.int64))
+    layers, cut = (uppermost(edges, lasting), uppermost(edges, spans)), []
+    for start, stop, row, span in zip(edges[:-1].tolist(), edges[1:].tolist(), *layers, strict=True):
+        if row >= 0 and span >= 0 and lasting[row].state in (ANALYSED, SKIMMED):
+            cut.append(Stretch(start, stop, BLIND, cause=cause))
+        elif row >= 0:
+            cut.append(lasting[row]._replace(start=start, stop=stop))
+    return merged(cut, [row for row in rows if row.stop == row.start])
+
+
 def with_gaps(
     rows: Iterable[Stretch], unplanned: Sequence[tuple[int, int]], ends: Sequence[int] = ()
 ) -> list[Stretch]:

@@ -76,8 +76,8 @@ class Lookout:
                 step += 1
             found["repeated"] = end if step == high - 1 else int(self._times[self._probes[step]])
         (look,) = self._look_at(self._probes[low:high][:1]) or [None]
-        if look and look.bare and not self._scenes and not any(sample.is_card for sample in self._samples):
-            found["bare"] = end
+        if look and look.bare and not self._scenes:
+            found["dark" if any(sample.is_card for sample in self._samples) else "bare"] = end
         return found
 
     def _cause(self, frame: int, picture: Picture) -> str | None:

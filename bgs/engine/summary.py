@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from bgs.analysis.blindness import FROZEN
 from bgs.analysis.courses import Outline, day_course, outline
 from bgs.analysis.coverage import ANALYSED, BLIND, PENDING, SKIMMED, UNREADABLE, Stretch, account
 from bgs.analysis.tables import DAY_INPUTS, day_tables, overview
 from bgs.engine.clip import is_transient
-from bgs.engine.lookout import LASTING
+from bgs.engine.spells import blind_time, spells_of
 from bgs.footage.timeline import Timeline
 from bgs.store.ledger import DayLedger, fetch_all
 from bgs.store.records import DamageRun, DayRecord, Summary
@@ -55,20 +54,8 @@ def _runs(runs: Sequence[DamageRun], state: str) -> list[Stretch]:
     return [Stretch(run["start"], run["stop"], state, cause=run["cause"]) for run in runs]
 
 
-def _blind_time(records: Records) -> Iterator[Stretch]:
-    """The segments' blind frames, and the idle time with which a spell goes on beyond them."""
-    spell = None  # the latest, as far as it reaches
-    for record in sorted(records.values(), key=lambda record: record["start"]):
-        idle, start = record.get("idle", {}), record["start"]
-        if spell and start - spell.stop <= LASTING:
-            stop = idle.get("repeated" if spell.cause == FROZEN else "bare", start)
-            spell = spell._replace(stop=max(spell.stop, stop))
-            busy, resumed = idle.get("busy", (stop, stop))
-            quiet = (start, min(busy, stop)), (resumed, stop)
-            yield from (spell._replace(start=first, stop=last) for first, last in quiet if first < last)
-        for run in _runs(record.get("blind", ()), BLIND):
-            yield run
-            spell = spell if spell and spell.stop > run.stop else run
+def _in_order(records: Records) -> list[dict[str, Any]]:
+    return sorted(records.values(), key=lambda record: record["start"])
 
 
 def layer_coverage(ledger: DayLedger, records: Records | None = None) -> list[Stretch]:
@@ -87,7 +74,7 @@ def layer_coverage(ledger: DayLedger, records: Records | None = None) -> list[St
     ]
     damage = [
         *(row for r in records.values() for row in _runs(r.get("skimmed", ()), SKIMMED)),
-        *_blind_time(records),
+        *blind_time(_in_order(records))[0],
         *(row for r in records.values() for row in _runs(r["damage"], UNREADABLE)),
     ]
     recorded = stretches(ledger.table("recorded")) if ledger.table_location("recorded").is_file() else []
@@ -111,7 +98,7 @@ def summarise(
     def inputs(record: dict[str, Any]) -> dict[str, pa.Table]:
         return {name: ledger.segment(record).table(name) for name in DAY_INPUTS if name in record["tables"]}
 
-    in_order = sorted(records.values(), key=lambda record: record["start"])
+    in_order = _in_order(records)
     if any(record.get("moving") for record in in_order):
         tables |= day_course(fetch_all(ledger.index, lambda record: _outline(ledger, record), in_order))
     return tables | day_tables(fetch_all(ledger.index, inputs, in_order))
@@ -166,7 +153,8 @@ def close_day(
             revisions[str(record.get("revision", 1))] += record["frames"]
             retry |= name not in beyond_repair and any(map(is_transient, record["damage"]))
             fillable |= name not in beyond_filling and bool(record.get("skimmed"))
-        summaries.append(glance(tables) | {"revisions": dict(sorted(revisions.items()))})
+        spells = spells_of(_in_order(records))
+        summaries.append(glance(tables) | {"revisions": dict(sorted(revisions.items())), "spells": spells})
         if not ledger.draft:
             ledger.prune()
             ledger.drafts.remove()

@@ -16,6 +16,7 @@ from bgs.analysis.schemas import SUPPRESSED, TRACKS, column, concatenate, take
 from bgs.analysis.tracks import PIECES_AN_INSTANT
 from bgs.engine.clip import Clip
 from bgs.engine.planning.inventory import load_recordings
+from bgs.engine.spells import carried_on
 from bgs.engine.summary import stretches, summarise
 from bgs.footage.timeline import Timeline
 from bgs.location import Location
@@ -76,6 +77,7 @@ class StoredCamera:
         self._stored_paths = lru_cache(maxsize=3)(self._read_paths)
         self._viewpoint = lru_cache(maxsize=4)(self._find_viewpoint)
         self._timeline = lru_cache(maxsize=2)(self._read_timeline)
+        self.record = record | {"days": carried_on(record["days"], self.day_coverage)}
 
     @property
     def begun(self) -> bool:
@@ -196,16 +198,20 @@ class StoredCamera:
         scenes = self.scenes(days)
         return Viewpoint.of(scenes, self.each_segment, time) if scenes else None
 
+    def day_coverage(self, day: str) -> list[Stretch]:
+        """The state of all that was recorded on a day."""
+        about = self.record["days"][day]
+        if about["complete"] and about["coverage"] is not None:
+            return [Stretch(*row) for row in about["coverage"]]
+        return stretches(self.table(day, "coverage"))
+
     def coverage(self, period: Period = ALL_TIME) -> list[Stretch]:
         """Every moment from the camera's first to its last, or of the period where that has ends."""
         rows: list[Stretch] = []
         unplanned = []
         for day in self.days(period):
             about, number = self.record["days"][day], self._days.index(day)
-            if about["complete"] and about["coverage"] is not None:
-                rows += [Stretch(*row) for row in about["coverage"]]
-            else:
-                rows += stretches(self.table(day, "coverage"))
+            rows += self.day_coverage(day)
             if not about["planned"]:
                 start, midnight = about["listing"]["start"], self._day_starts[number]
                 runs_on = number and self.record["days"][self._days[number - 1]]["listing"]["stop"] > midnight

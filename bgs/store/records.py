@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import Any, NotRequired, TypedDict
 
 Description = dict[str, Any]  # `Segment.describe()`
+# By the cause of a blind spell that leads into a day, or "" for any other case: the time that it makes blind,
+# and the cause that holds at the day's end.
+Spells = dict[str, tuple[list[tuple[int, int]], str | None]]
 
 
 class DamageRun(TypedDict):
@@ -24,6 +27,7 @@ class Idle(TypedDict, total=False):
 
     repeated: int  # its keyframes repeat the one before it
     bare: int  # neither it nor the footage near it shows a sharp edge
+    dark: int  # the same, but some of that footage has no picture
     busy: list[int]  # but from the first of these times to the second, something moved
 
 
@@ -42,6 +46,7 @@ class Summary(TypedDict, total=False):
     unreadable: int  # stretches
     blind: int
     skimmed: int
+    spells: Spells
     knocks: list[int]  # when the camera was moved for good
     coverage: list[Any] | None  # its rows, if they are few
     overview: dict[str, Any]

@@ -90,6 +90,27 @@ def test_a_spell_outlasts_the_footage_that_any_one_segment_sees(method, cause, r
     assert set(causes) == {cause}
 
 
+def test_a_lens_stays_covered_across_gaps_nights_and_days_until_the_scene_is_back(run, tmp_path):
+    def clip(name, frames):
+        write_video(tmp_path / "in" / f"yard_{name}.mp4", frames[::FPS], 1, g=2, bf=0)
+
+    (tmp_path / "in").mkdir()
+    covered = footage(60, [(0, 60, "covered")])
+    clip("2024-05-01_08-00-00", footage(60, [(30, 60, "covered")]))
+    clip("2024-05-01_20-00-00", np.concatenate([covered, 0 * covered]))
+    clip("2024-05-02_05-00-00", np.concatenate([0 * covered, covered]))
+    clip("2024-05-03_12-00-00", covered)
+    clip("2024-05-04_12-00-00", footage(60, []))
+    clip("2024-05-05_12-00-00", covered)
+    results = run(tmp_path / "in", tmp_path / "out")
+    analysed = [row for row in results.coverage_rows() if row["state"] == "analysed"]
+    assert [(row["start"][8:13], round(row["duration_s"])) for row in analysed] == [
+        ("01T08", 30),
+        ("04T12", 60),
+        ("05T12", 60),  # nothing says that this is no plain wall
+    ]
+
+
 def test_blind_time_outlives_its_footage_and_is_not_tried_again(run, tmp_path):
     def seconds(results):
         rows = results.coverage_rows()
