@@ -136,9 +136,7 @@ def finish(method: Method, bands: Sequence[Output]) -> Iterator[Output]:
     for frame in range(len(bands[0].mask)):
         notes = [(0, note) for band in bands for position, note in band.suppressed if position == frame]
         mask, score, background = (join(name, frame) for name in ("mask", "score", "background"))
-        yield finished(
-            method, replace(bands[0], mask=mask, score=score, background=background, suppressed=notes)
-        )
+        yield finished(method, Output(mask, score, background, notes))
 
 
 def finished(method: Method, output: Output) -> Output:

@@ -18,7 +18,7 @@ from bgs.engine.graphs.unit import Graph, Run, inputs, method_memory
 from bgs.engine.planning.work import PlannedSegment
 from bgs.engine.settings import CameraSettings
 from bgs.footage.index import Damaged
-from bgs.methods.bands import finish
+from bgs.methods.bands import finished
 from bgs.methods.base import Output, State, WindowMethod
 from bgs.numerics.labels import NOT_ANALYSED
 from bgs.store.segment import Segment
@@ -62,7 +62,7 @@ def _outputs(fitted: Fitted, frames: range) -> Iterator[Output | Damaged]:
         elif output.mask[0, 0, 0] == NOT_ANALYSED and output.mask.min() == NOT_ANALYSED:
             yield Damaged("too much damage nearby to learn the background")
         else:
-            yield from finish(method, [output])
+            yield finished(method, output)
 
 
 def _label(fitted: Fitted, frames: range) -> Part:

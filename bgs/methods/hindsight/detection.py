@@ -28,9 +28,7 @@ from bgs.numerics.picture import enlarged
 
 CHANGED_CELL = 0.85  # times the threshold
 SURE_CELL = 1.6
-SURE_STILL_CELL = (
-    2.0  # more is asked where nothing moves, since a codec's blotches stay until the next keyframe
-)
+SURE_STILL_CELL = 2.0  # where nothing moves, since a codec's blotches stay until the next keyframe
 USUAL_SCORE = 0.8  # deviations: a frame whose median cell is above this is noisier than the samples were
 UNCOVERED = 0.8  # the share of the picture that must agree for its median cell to be background
 SAME_MOMENT_S = 1.0  # a sample this near to a frame says nothing about other times
@@ -123,11 +121,8 @@ class Detector:
         regions.fill(groups, regions.totals(groups, sure) == 0, active, 0)
         inputs = features.describe(close(active, 2), changes, scene.variance, self.black, self.unit)
         counted = self.sampled.copy()
-        counted[
-            bisect_left(self.seconds, second - SAME_MOMENT_S) : bisect_right(
-                self.seconds, second + SAME_MOMENT_S
-            )
-        ] = 0
+        first = bisect_left(self.seconds, second - SAME_MOMENT_S)
+        counted[first : bisect_right(self.seconds, second + SAME_MOMENT_S)] = 0
         features.add_behaviour(
             inputs, changes, looks, scene.history, counted, scene.traits, self.unit, specks
         )
