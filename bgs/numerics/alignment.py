@@ -60,7 +60,8 @@ def refine(
         )
         found.append((terms.tolist(), Agreement(in_place, spread - CHANCE * size, merit / (1 + size))))
     # Blur or noise may leave nothing but the coarser sizes.
-    best = found[-1] if spread > CHANCE else max(found, key=lambda each: each[1].spread)
+    clear = [each for each in found if each[1].spread > CHANCE / 2 or each is found[-1]]
+    best = found[-1] if spread > CHANCE else max(clear, key=lambda each: each[1].spread)
     (right, down, zoom, roll, stretch, shear, pan, tilt), agreement = best
     matrix = [
         [1 + zoom + stretch, shear - roll, right],

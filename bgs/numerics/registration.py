@@ -139,7 +139,7 @@ def align(
         if tiles.sum() < FEWEST_TILES or cv2.determinant(change) <= 0:
             return None
         guess = unit(guess @ outward @ inverse(outward @ change))
-        if spread < least:
+        if spread <= least:
             return None
         if moved < AGAIN:
             break
