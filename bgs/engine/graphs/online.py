@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count, islice
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from distributed import Future
 
@@ -93,11 +93,19 @@ class _Pinned:
         self.created = self._submit(verb, create, make, *args)
         self.last: Future | None = None
 
-    def change(self, verb: str, action: Callable[..., Any], *args: Any) -> Future:
+    def change(self, verb: str, action: Callable[..., Any], *args: Any, urgent: bool = False) -> Future:
         self.last = self._submit(
-            verb, change, self.created, next(self._versions), action, *args, after=self.last
+            verb, change, self.created, next(self._versions), action, *args, after=self.last, urgent=urgent
         )
         return self.last
+
+
+class _Storing(NamedTuple):
+    """The tasks that store a segment, and the bands' states after it, while the next one is begun."""
+
+    number: int
+    commit: list[Future]  # none if the segment is stored already
+    saves: list[Future]  # none unless a checkpoint is due
 
 
 class _Chain:
@@ -107,7 +115,7 @@ class _Chain:
         self.run, self.tasks, self.unit, self.segments = run, tasks, run.unit, run.unit.segments
         self.method = cast(OnlineMethod, run.unit.settings.method)
         self.shape = self.segments[0].segment.shape
-        self.writing: tuple[PlannedSegment, Future] | None = None
+        self.storing: _Storing | None = None
 
     async def complete(self) -> None:
         wanted = {planned.inputs for planned in self.run.to_do}
@@ -118,17 +126,18 @@ class _Chain:
             if planned.inputs in wanted:
                 sink = self.tasks.submit("open", _sink, planned, self.unit.settings, on=last)
             parts = await self._play(planned.context, sink, planned.segment.id)
-            await self._finish_writing()
-            if sink:
-                self.writing = planned, self.tasks.submit("commit", write_segment, sink, *parts, on=last)
+            await self._finish_storing()
+            commit = [self.tasks.submit("commit", write_segment, sink, *parts, on=last)] if sink else []
             del parts
             due = time.monotonic() - saved_at > method_memory(self.unit) / CHECKPOINT_BYTES_PER_S
             # New footage changes the last segment, so a later run resumes just before it.
             last_but_one = self.unit.growing and number == len(self.segments) - 2
+            saves = []
             if (due or last_but_one) and number < len(self.segments) - 1:
-                await self._save(number)
+                saves = [state.change("checkpoint", _save, self._checkpoint(number)) for state in self.states]
                 saved_at = time.monotonic()
-        await self._finish_writing()
+            self.storing = _Storing(number, commit, saves)
+        await self._finish_storing()
 
     def _checkpoint(self, number: int) -> Checkpoint:
         return Checkpoint(self.unit.ledger.checkpoints / self.segments[number].inputs, self.method.revision)
@@ -184,7 +193,7 @@ class _Chain:
         decoder = _Pinned(tasks, home, "view", _open, frames, wanted, None)
 
         def read(step: range) -> list[Future]:
-            whole = decoder.change("unpack", _take, len(step))
+            whole = decoder.change("unpack", _take, len(step), urgent=True)  # every band waits for it
             return [
                 whole if w == home else tasks.submit("trim", _cut, whole, rows, on=home) for w, rows in places
             ]
@@ -218,21 +227,20 @@ class _Chain:
                 await self.tasks.wait(*futures)
                 if sink:
                     self.run.progress.reach(name, reached)
+            if self.storing and all(task.done() for task in self.storing.commit + self.storing.saves):
+                await self._finish_storing()
         await self._drain()
         return parts
 
-    async def _finish_writing(self) -> None:
-        if self.writing:
-            await self.tasks.wait(self.writing[1])
-            self.run.finished(self.writing[0])
-            self.writing = None
-
-    async def _save(self, number: int) -> None:
-        checkpoint = self._checkpoint(number)
-        saves = [state.change("checkpoint", _save, checkpoint) for state in self.states]
-        await self._finish_writing()
-        await self._drain()
-        if all(await self.tasks.gather(saves)):
+    async def _finish_storing(self) -> None:
+        """A checkpoint counts only once the segment before it is stored."""
+        if not self.storing:
+            return
+        (number, commit, saves), self.storing = self.storing, None
+        if commit:
+            await self.tasks.wait(*commit)
+            self.run.finished(self.segments[number])
+        if saves and all(await self.tasks.gather(saves)):
             await asyncio.to_thread(self._replace_checkpoints, number)
 
     def _replace_checkpoints(self, number: int) -> None:
