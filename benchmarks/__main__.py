@@ -5,19 +5,21 @@
     python -m benchmarks jobs verbs           only the steps of these modules
 
 Steps that go by the clock have the machine to themselves. Those that measure accuracy or CPU time run two at
-a time. A step that fails does not stop the others.
+a time. A step that fails does not stop the others. One that is still running when the time is up is stopped.
 """
 
 from __future__ import annotations
 
-import math
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from benchmarks.common import arguments, print_table
 
@@ -72,26 +74,39 @@ STEPS = [
 ]
 
 
+def output_of(command: list[str], seconds: float) -> tuple[str, str]:
+    """What a command prints within so long, and how it ended."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[1]) as step:
+        try:
+            return step.communicate(timeout=seconds)[0], "FAILED" if step.returncode else "done"
+        except subprocess.TimeoutExpired:
+            for process in [*psutil.Process(step.pid).children(recursive=True), step]:
+                with suppress(psutil.NoSuchProcess):
+                    process.terminate()
+            return step.communicate()[0], "stopped for lack of time"
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("modules", nargs="*", help="by default all")
     parser.add_argument("--dvr-scan", default="dvr-scan", help="the DVR-Scan program")
-    parser.add_argument("--minutes", type=float, default=40, help="start no step that would end later")
-    parser.add_argument("--full", dest="minutes", action="store_const", const=math.inf, help="no limit")
+    parser.add_argument("--minutes", type=float, default=40, help="the time allowed")
+    parser.add_argument("--full", dest="minutes", action="store_const", const=24 * 60, help="allow a day")
     options = parser.parse_args()
     if unknown := set(options.modules) - {step.module for step in STEPS}:
         parser.error(f"there is no module {', '.join(unknown)}")
     began = time.monotonic()
+    deadline = began + 60 * options.minutes
 
     def run(step: Step) -> tuple[str, str, str]:
         name, start = f"`python -m benchmarks.{step.command}`", time.monotonic()
-        if start - began + step.seconds > 60 * options.minutes:
+        if start + step.seconds > deadline:
             return name, f"about {step.seconds}", "left out for lack of time"
         command = [sys.executable, "-m", *f"benchmarks.{step.command}".split(), f"--data={options.data}"]
         command += [f"--dvr-scan={options.dvr_scan}"] * (step.module == "jobs")
-        ended = subprocess.run(command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[1])
-        seconds, outcome = f"{time.monotonic() - start:.0f}", "FAILED" if ended.returncode else "done"
-        print(f"## {name}: {outcome} in {seconds} s\n\n{ended.stdout}", flush=True)
+        printed, outcome = output_of(command, deadline - start)
+        seconds = f"{time.monotonic() - start:.0f}"
+        print(f"## {name}: {outcome} after {seconds} s\n\n{printed}", flush=True)
         return name, seconds, outcome
 
     rows = []
