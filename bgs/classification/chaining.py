@@ -58,10 +58,10 @@ class _Ends(NamedTuple):
     alone: np.ndarray
 
 
-def chains(sightings: Sequence[Sighting], size: np.ndarray) -> list[Chain]:
-    """Each object's sightings, in order of time, in a picture of this width and height."""
-    found = [[sighting] for sighting in sightings if sighting.sure or sighting.colours.sum() > VISIBLE]
-    looks = np.unique([sighting.time for sighting in sightings])
+def chains(found: list[Chain], size: np.ndarray) -> list[Chain]:
+    """Each object's sightings, from runs of them that are known, in a picture of this width and height."""
+    looks = np.unique([sighting.time for chain in found for sighting in chain])
+    found = [chain for chain in found if len(chain) > 1 or chain[0].sure or chain[0].colours.sum() > VISIBLE]
     for longest, limit, margin, trim in ROUNDS if found else ():
         trims = [trim * (len(chain) > 4 * trim) for chain in found]
         ends, starts = (

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from bgs.analysis.geometry import corners
+from bgs.analysis.flows import best_pairs
+from bgs.analysis.geometry import areas, corners, overlaps, shared_area
 from bgs.analysis.schemas import column
 from bgs.classification.chaining import Chain, chains
 from bgs.classification.crowds import LOOK_EVERY, Sighting
 from bgs.classification.verdict import Verdict, label_of
 from bgs.time import SECOND
 
-LEAST_SIGHTINGS = 3
+LEAST_SIGHTINGS = 3  # of a member, and of an event alone for its track to be trusted
+FIT = 0.2  # the least overlap of a sighting with its event's box, which in a merge is an estimate
+INSIDE = 0.5  # of a sighting's box, for an event to hold it
 PART = 0.6  # of its height just before or after
 AROUND = ((-2 * SECOND, 1), (0, 2 * SECOND))
 MOVING = 0.2  # of a detection's box is foreground
@@ -28,6 +32,10 @@ class Track(NamedTuple):
 
     times: np.ndarray
     corners: np.ndarray
+
+    def spans(self, time: int) -> bool:
+        """Whether a time lies from its first frame to its last."""
+        return bool(self.times[0] <= time <= self.times[-1])
 
     def at(self, times: np.ndarray | Sequence[int]) -> np.ndarray:
         """Its corners at these times, interpolated."""
@@ -65,9 +73,54 @@ def members_of(
             max(MOVING, float(np.median([s.foreground for s in chain]))),
             _verdict(chain),
         )
-        for chain in chains(own, size)
+        for chain in chains(_followed(own, events), size)
         if _is_member(chain)
     ]
+
+
+def _followed(sightings: Sequence[Sighting], events: dict[int, Track]) -> list[Chain]:
+    """The sightings in runs of one object, as far as the events' own tracks can be trusted, and else singly.
+
+    That is from where one has been alone for a while to where it is again, with no second object on the way.
+    """
+    runs: list[Chain] = []
+    trusted: dict[int, Chain] = {}  # each event's run, up to where it was last alone
+    since: dict[int, Chain] = defaultdict(list)
+    by_time = attrgetter("time")
+    for time, together in groupby(sorted(sightings, key=by_time), by_time):
+        seen = list(together)
+        owners, several = _owners(seen, {r: t.at([time])[0] for r, t in events.items() if t.spans(time)})
+        new = (
+            row
+            for s, row in zip(seen, owners, strict=True)
+            if s.crowded and len(trusted.get(row, ())) < LEAST_SIGHTINGS
+        )
+        for row in {*several, *new}:
+            trusted.pop(row, None)
+            runs += [[sighting] for sighting in since.pop(row, ())]
+        for sighting, row in zip(seen, owners, strict=True):
+            if row in trusted:
+                since[row].append(sighting)
+                if not sighting.crowded:
+                    trusted[row] += since.pop(row)
+            else:
+                runs.append([sighting])
+                if row >= 0 and row not in several and not sighting.crowded:
+                    trusted[row] = runs[-1]
+    return runs + [[sighting] for waiting in since.values() for sighting in waiting]
+
+
+def _owners(seen: Sequence[Sighting], boxes: dict[int, np.ndarray]) -> tuple[list[int], list[int]]:
+    """In one frame: the event whose box each sighting is, or -1; and the events that hold a further one."""
+    rows, theirs = np.array([*boxes], int), np.reshape([*boxes.values()], (-1, 4))
+    places, sure = np.array([s.corners for s in seen]), np.array([s.sure for s in seen])
+    fits, owners = overlaps(places[:, None], theirs), np.full(len(seen), -1)
+    ones, others = np.nonzero(fits > FIT)
+    best = best_pairs(ones, others, fits[ones, others] + FIT * sure[ones])
+    owners[ones[best]] = rows[others[best]]
+    further = places[sure & (owners < 0), None]
+    several = (shared_area(further, theirs) > INSIDE * areas(further)).any(axis=0)
+    return owners.tolist(), rows[several].tolist()
 
 
 def _is_part(sighting: Sighting, event: Track, size: np.ndarray) -> bool:

@@ -11,6 +11,7 @@ import bgs
 from bgs.classification import detector
 from bgs.classification.chaining import chains
 from bgs.classification.crowds import Sighting
+from bgs.classification.members import Track, members_of
 from tests.archives import FPS, record, scene
 
 SHAPE = (120, 240)
@@ -131,5 +132,21 @@ def test_two_who_cross_keep_their_tracks_though_one_is_hidden(seed):
                 box = np.array([left, 100, left + 30, 180]) + random.normal(0, 1.5, 4)
                 colours = np.eye(2)[who] * 0.8 + 0.1
                 sightings.append(Sighting(step * 250_000, box, 0, str(who), 0.99, True, 0.5, colours, True))
-    found = chains(sightings, np.array([640, 480]))
+    found = chains([[sighting] for sighting in sightings], np.array([640, 480]))
     assert sorted("".join(sighting.kind for sighting in chain) for chain in found) == ["0" * 24, "1" * 19]
+
+
+def test_two_alike_who_meet_and_turn_back_keep_the_tracks_that_they_had():
+    times, colours = np.arange(41) * 250_000, np.ones(8, np.float16) / 8
+    away = 20 * abs(np.arange(41) - 20)
+    events = {
+        row: Track(times, np.array([[500 + side * x, 100, 540 + side * x, 200] for x in away], float))
+        for row, side in enumerate((-1, 1))
+    }
+    sightings = [
+        Sighting(times[n], track.corners[n], row, "person", 0.99, True, 0.5, colours, away[n] < 100)
+        for row, track in events.items()
+        for n in np.flatnonzero(away > 40)
+    ]
+    members = members_of(sightings, events, times, np.array([1100, 300]))
+    assert sorted(member.track.corners[[0, -1], 0].tolist() for member in members) == [[100, 100], [900, 900]]
