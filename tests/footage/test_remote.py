@@ -53,7 +53,10 @@ def test_keyframes_cost_a_request_each_and_their_own_bytes(s3, videos, name):
     location, index, whole = uploaded(s3, videos[name])
     keys = np.flatnonzero(index.frames["key"])[[2, 6]]
     with traffic() as seen:
-        assert contents(location.url, index, keys) == [whole[at] for at in keys]
+        reader = read_video(location, index, keys)
+        first = next(reader)
+        assert len(seen) == 2  # together
+        assert list(map(content, [first, *reader])) == [whole[at] for at in keys]
     assert [request.method for request in seen] == ["GET"] * 2
     assert sum(request.size for request in seen) <= index.frames["size"][keys].sum() + 2048
 

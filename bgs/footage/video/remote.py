@@ -16,11 +16,14 @@ import numpy as np
 from bgs.footage.faults import s3_error_code
 from bgs.footage.index import FrameIndex
 from bgs.location import Location
+from bgs.numerics.pool import map_ahead
 
 _LARGEST_REQUEST = 8 << 20
 _SMALLEST_GUESS = 32 << 10  # a request for bytes that the index does not account for
 _FRAMING = 1 << 10  # around a packet in its container; also a gap that costs less than a request's headers
-_PIECES_IN_MEMORY = 3  # a demuxer goes to and fro between the picture, the sound and its table of contents
+_REQUESTS_AT_ONCE = 16
+# A demuxer goes to and fro between the picture, the sound and its table of contents.
+_IN_MEMORY = 3 * _LARGEST_REQUEST
 
 
 class _Piece(NamedTuple):
@@ -43,7 +46,9 @@ class _Download:
     def add(self, start: int, data: bytes) -> _Piece:
         span = range(start, start + len(data))
         if self.spool is None:
-            self.pieces = [*self.pieces[1 - _PIECES_IN_MEMORY :], _Piece(span, io.BytesIO(data), 0)]
+            self.pieces.append(_Piece(span, io.BytesIO(data), 0))
+            while sum(len(piece.span) for piece in self.pieces) > _IN_MEMORY and len(self.pieces) > 1:
+                del self.pieces[0]
         else:
             self.pieces.append(_Piece(span, self.spool, self.spool.seek(0, os.SEEK_END)))
             self.spool.write(data)
@@ -144,7 +149,10 @@ class RemoteFile(io.RawIOBase):
         return data
 
     def _fetch(self, size: int) -> _Piece:
-        """The piece that holds the current position: as much as is planned there and not yet fetched."""
+        """The piece that holds the current position: as much as is planned there and not yet fetched.
+
+        The short stretches that are planned next, such as single keyframes, are fetched at the same time.
+        """
         at, held = self._position, [piece.span for piece in self._download.pieces]
         if planned := next((span for span in self._planned if at in span), None):
             start = at - (at - planned.start) % _LARGEST_REQUEST
@@ -155,12 +163,22 @@ class RemoteFile(io.RawIOBase):
             self._guess = range(start, stop)
         start = max([start, *(span.stop for span in held if span.stop <= at)])
         stop = min([stop, *(span.start for span in held if span.start > at)])
+        spans = [range(start, stop)]
+        for span in self._planned if planned else ():
+            if span.start >= stop and not any(span.start < o.stop and o.start < span.stop for o in held):
+                if len(spans) == _REQUESTS_AT_ONCE or sum(map(len, spans)) + len(span) > _LARGEST_REQUEST:
+                    break
+                spans.append(span)
+        answers = list(map_ahead(self._request, spans, len(spans)))
+        if len(answers[0]) < stop - start:
+            self._download.size = start + len(answers[0])
+        pieces = [self._download.add(span.start, data) for span, data in zip(spans, answers, strict=True)]
+        return pieces[0]
+
+    def _request(self, span: range) -> bytes:
         try:
-            data = self._location.read(start, stop)
+            return self._location.read(span.start, span.stop)
         except OSError as error:
             if s3_error_code(error) != "InvalidRange":
                 raise
-            data = b""
-        if len(data) < stop - start:
-            self._download.size = start + len(data)
-        return self._download.add(start, data)
+            return b""
