@@ -75,7 +75,8 @@ class Sketch:
     @cached_property
     def reliefs(self) -> list[np.ndarray]:
         """Those of the copies that are aligned."""
-        return [alignment.relief(each) for each in self.pyramid[max(self.shape) > ALIGNED_SIDE :]]
+        copies = self.pyramid[max(self.shape) > ALIGNED_SIDE :] or self.pyramid
+        return [alignment.relief(each) for each in copies]
 
     @cached_property
     def features(self) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +95,7 @@ class Sketch:
         """Its brightness and what is `usable`, in a picture of this shape that the matrix maps onto it."""
         back = inverse(matrix)
         halvings = np.log2(magnification(matrix, shape) / self.factor) + 0.5
-        source = self.pyramid[int(np.clip(halvings, 0, len(self.pyramid) - 1))]
+        source = self.pyramid[int(min(len(self.pyramid) - 1, max(0, halvings)))]
         return (
             warp(source, back @ self.outward(source.shape), shape),
             warp(self.usable, back @ scaling(self.factor), shape, 0, nearest=True),
@@ -109,14 +110,10 @@ def locate(one: Sketch, other: Sketch, guess: np.ndarray | None = None, search: 
     """The map from one picture to the other: around a guess, or failing that with `search` anywhere."""
     found = near = None if guess is None else align(one, other, guess)
     roughs = chain(() if guess is None else shifts(one, other, guess), _matches(one, other) if search else ())
+    least = max(FAR, 2 * near.spread if near else 0)  # since what fits far from the guess may be a vehicle
     while not (found and found.spread >= SURE) and (rough := next(roughs, None)) is not None:
         fit = align(one, other, rough)
-        # What fits far from the guess may be a vehicle, so it must fit much better.
-        if (
-            fit
-            and fit.spread >= max(FAR, 2 * near.spread if near else 0)
-            and not (found and found.merit > fit.merit)
-        ):
+        if fit and fit.spread >= least and not (found and found.merit > fit.merit):
             found = fit
     return found
 
@@ -135,13 +132,10 @@ def align(
         luma, usable = other.seen_by(guess @ outward, shape)
         expected = [alignment.relief(each) for each in _pyramid(luma)[: len(seen)]]
         change, (tiles, spread, merit) = alignment.refine(seen, expected, usable & own, steps)
-        moved = displacement(unit(change), shape) / max(shape)
-        if tiles.sum() < FEWEST_TILES or cv2.determinant(change) <= 0:
+        if tiles.sum() < FEWEST_TILES or spread <= least or not cv2.determinant(change) > 0:
             return None
         guess = unit(guess @ outward @ inverse(outward @ change))
-        if spread <= least:
-            return None
-        if moved < AGAIN:
+        if displacement(unit(change), shape) < AGAIN * max(shape):
             break
         least = FAR
     return Fit(guess, tiles, spread, merit)

@@ -134,6 +134,26 @@ def test_a_panning_camera_keeps_its_course_behind_a_lorry():
         assert displacement(matrix @ np.linalg.inv(maps[0]) @ to_first, SHAPE) < 4
 
 
+def test_a_shift_that_the_picture_keeps_returning_from_is_shake():
+    frames, _ = film([aim(200 + 5 * (frame % 25 >= 14)) for frame in range(100)])
+    assert "in_place" in Hindsight().fit(ArrayClip(frames, FPS), range(100))
+
+
+@pytest.mark.parametrize("shape", [(4, 4), (8, 1200), (600, 12)])
+def test_pictures_of_any_shape_can_be_compared(shape):
+    one, other = (Sketch(each) for each in np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8))
+    assert locate(one, other) is None
+    assert locate(one, other, np.full((3, 3), np.nan), search=False) is None
+
+
+def test_mosaics_shrink_to_fit_their_memory(monkeypatch):
+    monkeypatch.setattr(mosaics, "MOST_PIXELS", 20_000)
+    frames, truth = film(COURSES["pan"], WALK)
+    outputs, again = label(frames)
+    assert sum(each[0].size for name, each in again.args[0].items() if "/mean." in name) < 22_000
+    assert_right(outputs, truth, overlap=0.6)
+
+
 def test_a_lorry_that_fills_the_view_is_not_a_moving_camera():
     frames, _ = film([aim(200)] * 40)
     side = np.uint8(ground(9, (SHAPE[0], 300)) * [1.4, 0.6, 0.6])

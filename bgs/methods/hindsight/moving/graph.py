@@ -15,10 +15,11 @@ NEAR = 0.55  # a sample that shares less with each anchor becomes one
 MOST_JOINED = 2
 LASTING_S = 1.0  # what two samples this far apart share is ground, and not a passing lorry
 MOST_ANCHORS = 40  # the latest, that a sample is compared with
-TRUSTED = 0.3  # the spread of a match that chance does not give
+TRUSTED, SUPPORTED = 0.3, 0.15  # the spread of a match that chance does not give, and of any that counts
 ALIKE = 0.05  # of the picture's longer side: guesses this near are one
 BLENDED, MARGIN = 9, 0.15  # of a picture of the ground: its samples, and the share of one that it is wider by
-MOST_TRIES, NEIGHBOURS = 2, 4  # groups that a sample is sought in, and samples around one that are
+MOST_TRIES = 2  # groups that a sample is sought in
+NEIGHBOURS = 4  # samples before and after a group that are sought in it, wherever their matches put them
 DOUBT = 20  # how many times less sure a match is within one moment, and surer by way of a median
 
 
@@ -47,9 +48,8 @@ class Graph:
                 for anchor, onward in self.fits[other].items()
                 if anchor in self.anchors and anchor not in fits
             }
-            for anchor in sorted(guesses, key=lambda each: -mutual_overlap(guesses[each], self.shape))[
-                :MOST_JOINED
-            ]:
+            nearest = sorted(guesses, key=lambda each: -mutual_overlap(guesses[each], self.shape))
+            for anchor in nearest[:MOST_JOINED]:
                 self._join(frame, anchor, guesses[anchor])
             if self._placed(frame):
                 return
@@ -72,7 +72,7 @@ class Graph:
         """Grow each group of samples that trusted matches join, the largest first.
 
         Two samples may share too little uncovered ground, or match by their vehicles. So the others are
-        sought in the median of a group's. One that is not where its matches put it loses those with it.
+        sought in the median of a group's. One that is not found there loses its matches with the group.
         """
         from scipy.sparse.csgraph import connected_components
 
@@ -116,14 +116,9 @@ class Graph:
         for one, fits in self.fits.items():
             for other, fit in fits.items():
                 pair, apart = (order[other], order[one]), abs(self.seconds[one] - self.seconds[other])
-                doubt = (
-                    DOUBT / (apart + 1e-3)
-                    if apart < LASTING_S
-                    else 1 / DOUBT
-                    if (one, other) in self._grounded
-                    else 1
-                )
-                costs[pair], steps[pair] = doubt / fit.spread**2, fit.matrix
+                doubt = DOUBT / (apart + 1e-3) if apart < LASTING_S else 1
+                costs[pair] = (1 / DOUBT if (one, other) in self._grounded else doubt) / fit.spread**2
+                steps[pair] = fit.matrix
         distances, nearer = dijkstra(costs, return_predecessors=True)
         to, source = np.indices(nearer.shape)
         nearer = np.where(nearer < 0, source, nearer)
@@ -159,37 +154,27 @@ class Graph:
         times, sketch = self.seconds[order], self.sketches[order[at]]
         nearest = members[np.argsort(abs(times[members] - times[at]), kind="stable")]
         near, gaps = nearest[0], times[nearest] - times[nearest[0]]
-        far = nearest[np.argmax(abs(gaps) >= abs(times[at] - times[near]))]
-        guesses = [
-            partway(
-                maps[near, far],
-                np.clip((times[at] - times[near]) / (times[far] - times[near] or np.inf), -1, 1),
-            )
-        ]
+        # The first guess is that the camera keeps the pace that it has among the nearest members.
+        far = np.argmax(abs(gaps) >= abs(times[at] - times[near]))
+        guesses = [partway(maps[near, nearest[far]], (times[at] - times[near]) / (gaps[far] or np.inf))]
         for guess in (maps[near, at], np.eye(3)):
             if displacement(np.linalg.solve(guesses, guess), self.shape).min() > ALIKE * max(self.shape):
                 guesses.append(guess)
         members = members[abs(times[members] - times[at]) >= LASTING_S]
         height, width = sketch.reliefs[0].shape[:2]
         margin = round(MARGIN * width)
+        wide = height + 2 * margin, width + 2 * margin
         outward = sketch.outward((height, width)) @ translation(-margin, -margin)
         for guess in guesses:
             onto = maps[members, near] @ guess
             shares = overlap(onto, self.shape, self.shape)
             if not shares.any():
                 continue
-            showing = np.flatnonzero(shares >= 0.6 * shares.max())
+            showing = np.flatnonzero(shares >= NEAR * shares.max())
             blended = showing[spread(len(showing), BLENDED)]
-            ground = _median(
-                [
-                    self.sketches[order[members[each]]].seen_by(
-                        onto[each] @ outward, (height + 2 * margin, width + 2 * margin)
-                    )
-                    for each in blended
-                ]
-            )
-            fit = locate(sketch, ground, np.linalg.inv(outward), search=False)
-            if fit and fit.spread >= TRUSTED / 2:
+            layers = [self.sketches[order[members[n]]].seen_by(onto[n] @ outward, wide) for n in blended]
+            fit = locate(sketch, _median(layers), np.linalg.inv(outward), search=False)
+            if fit and fit.spread >= SUPPORTED:
                 other = shares.argmax()
                 return members[other], fit._replace(matrix=onto[other] @ outward @ fit.matrix)
         return None

@@ -6,6 +6,7 @@ landmarks are out of place. A lorry, rain or a tree can hide that scene, but can
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -18,12 +19,13 @@ from bgs.methods.hindsight.labelling import Comparer
 from bgs.methods.hindsight.sampling import Samples
 from bgs.methods.hindsight.views import MOVED_SHARE, Match, Sorted
 from bgs.numerics.frames import spread
-from bgs.numerics.homography import displacement, translation
+from bgs.numerics.homography import Shape, displacement, translation
 from bgs.numerics.registration import Fit, Sketch, align, locate
 
-# Shares of landmarks: a sample above the first needs no look, nor any if all pass the second; then, a frame.
-SURELY_IN_PLACE, NEARLY_IN_PLACE, IN_PLACE = 0.85, 0.75, 0.6
-BEYOND_CHANCE = 0.2  # so many more than in a picture that has moved are enough, too
+# Shares of landmarks that are in place:
+SURELY_IN_PLACE = 0.85  # in a sample that needs no look
+NEARLY_IN_PLACE = 0.75  # in every sample, if none is to need one
+IN_PLACE, BEYOND_CHANCE = 0.6, 0.2  # in a frame that needs none; or so many more than if it had moved
 # How far a corner is from where shake alone would put it, against the picture's longer side:
 SWAYED, TURNED = 0.01, 0.025  # in many samples, and in any one frame
 LEAST_STRAY, LEAST_SLIDE = 3, 1.5  # pixels
@@ -121,10 +123,8 @@ class Home:
         return Finding(stray, fit.spread >= CONVINCING)
 
     def _stray(self, fit: Fit, found: Match) -> float:
-        shape = self.comparer.grid.shape
-        stray = displacement(
-            np.stack([fit.matrix, np.linalg.solve(_unshaken(found), fit.matrix)]), shape
-        ).min()
+        shape, shaken = self.comparer.grid.shape, np.linalg.solve(_unshaken(found), fit.matrix)
+        stray = displacement(np.stack([fit.matrix, shaken]), shape).min()
         return float(stray > LEAST_STRAY) * stray / max(shape)
 
     def _by_chance(self, view: int) -> float:
@@ -140,16 +140,8 @@ class Home:
         frames = np.unique(pairs).tolist()
         pictures = zip(frames, clip.read(frames), strict=True)
         sketches = {at: Sketch(grid.load(each, grid.blank())[0]) for at, each in pictures if each}
-        fits = [
-            locate(sketches[a], sketches[b], np.eye(3), search=False)
-            for a, b in pairs
-            if {a, b} <= sketches.keys()
-        ]
-        moved = [
-            bool(displacement(fit.matrix, grid.shape) > LEAST_SLIDE)
-            for fit in fits
-            if fit and fit.spread >= CONVINCING
-        ]
+        read = ((sketches[a], sketches[b]) for a, b in pairs if {a, b} <= sketches.keys())
+        moved = [far > LEAST_SLIDE for far in _moves(read, np.eye(3), grid.shape)]
         return sum(moved) > max(1, len(moved) / 4)
 
 
@@ -159,23 +151,17 @@ def _unsure(found: Match) -> bool:
 
 def _scattered(samples: Samples) -> bool:
     """Whether samples from different moments show the same ground in different places."""
-    sketches, shape = (
-        [Sketch(frame.pixels[0]) for frame in samples.frames],
-        samples.frames[0].pixels.shape[1:],
-    )
-    count, chosen = len(sketches), spread(len(sketches), 2 * PAIRS).tolist()
-    pairs = ((at, (at + count // (3, 8)[number % 2]) % count) for number, at in enumerate(chosen))
-    fits = (
-        locate(sketches[a], sketches[b])
-        for a, b in pairs
-        if abs(samples.seconds[a] - samples.seconds[b]) >= 1
-    )
-    moved = (
-        fit
-        for fit in fits
-        if fit and fit.spread >= CONVINCING and displacement(fit.matrix, shape) > TURNED * max(shape)
-    )
-    return len(list(islice(moved, 2))) > 1
+    sketches, seconds = [Sketch(frame.pixels[0]) for frame in samples.frames], samples.seconds
+    count, shape = len(sketches), samples.frames[0].pixels.shape[1:]
+    pairs = ((at, (at + count // (3, 8)[n % 2]) % count) for n, at in enumerate(spread(count, 2 * PAIRS)))
+    apart = ((sketches[a], sketches[b]) for a, b in pairs if abs(seconds[a] - seconds[b]) >= 1)
+    return len(list(islice((far for far in _moves(apart, None, shape) if far > TURNED * max(shape)), 2))) > 1
+
+
+def _moves(pairs: Iterable[tuple[Sketch, Sketch]], guess: np.ndarray | None, shape: Shape) -> Iterator[float]:
+    """How far the picture moves in each pair that fits: around a guess, or with none anywhere."""
+    fits = (locate(*pair, guess, search=guess is None) for pair in pairs)
+    return (float(displacement(fit.matrix, shape)) for fit in fits if fit and fit.spread >= CONVINCING)
 
 
 def _unshaken(found: Match) -> np.ndarray:
@@ -185,10 +171,8 @@ def _unshaken(found: Match) -> np.ndarray:
 def _elsewhere(samples: Samples, views: Sorted, view: int) -> bool:
     """Whether a view has detail, as noise in the dark has not, and none of it in place with the first."""
     own = views.known[views.view_of[views.known] == view]
-    if (
-        np.count_nonzero(np.diff(own) > 1) > 1
-        and np.median([views.matches[at].edges for at in own]) > IN_PLACE
-    ):
+    returns, edges = np.count_nonzero(np.diff(own) > 1), np.median([views.matches[at].edges for at in own])
+    if returns > 1 and edges > IN_PLACE:
         return False  # it is a shift that the picture keeps returning from
     usual = views.views[0].pixels[0]
     home, first, last = Sketch(usual), *(Sketch(samples.frames[at].pixels[0]) for at in own[[0, -1]])

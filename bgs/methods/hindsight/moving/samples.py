@@ -10,7 +10,7 @@ import numpy as np
 from bgs.methods.base import Clip
 from bgs.methods.hindsight.grid import Grid
 from bgs.methods.hindsight.moving import blur, lens, overlay
-from bgs.methods.hindsight.moving.graph import TRUSTED, Graph
+from bgs.methods.hindsight.moving.graph import SUPPORTED, Graph
 from bgs.methods.hindsight.sampling import Samples
 from bgs.numerics.frames import spread
 from bgs.numerics.homography import displacement
@@ -75,7 +75,7 @@ def register(clip: Clip, window: range, taken: Samples, grid: Grid, most: int) -
     graph.mend()
     order = np.array(sorted(samples))
     support = np.array([graph.support(at) for at in order])
-    kept = np.flatnonzero(support >= TRUSTED / 2)
+    kept = np.flatnonzero(support >= SUPPORTED)
     pixels_of, sketches = [samples[at] for at in order[kept]], [graph.sketches[at] for at in order[kept]]
     frames, maps = order[kept], graph.maps()[np.ix_(kept, kept)]
     steps = np.arange(len(frames) - 1)
