@@ -88,13 +88,20 @@ def segment_tables(
     return tables
 
 
-def day_tables(segments: Sequence[Mapping[str, pa.Table]]) -> dict[str, pa.Table]:
-    """A day's `events`, `paths`, `activity`, `heat` and `suppressed`, from its segments' `DAY_INPUTS`."""
+def day_tables(
+    segments: Sequence[Mapping[str, pa.Table]], skimmed: Sequence[tuple[int, int]] = ()
+) -> dict[str, pa.Table]:
+    """A day's `events`, `paths`, `activity`, `heat` and `suppressed`, from its segments' `DAY_INPUTS`.
+
+    Time that was `skimmed` is no gap in the footage, so a stay goes on through it.
+    """
     seconds, heat = activity.day_activity([segment.get("activity") for segment in segments])
     events = tracks.join(concatenate(TRACKS, [segment.get("tracks") for segment in segments]))
     suppressed = activity.join_suppressed(segment.get("suppressed") for segment in segments)
     if len(events):
-        events, suppressed = _events(events, column(seconds, "time"), suppressed)
+        quiet = (np.arange(start // SECOND * SECOND, stop, SECOND) for start, stop in skimmed)
+        watched = np.unique(np.concatenate([column(seconds, "time"), *quiet]))
+        events, suppressed = _events(events, watched, suppressed)
     paths = concatenate(PATHS, [segment.get("paths") for segment in segments])
     return {"events": events, "paths": paths, "activity": seconds, "heat": heat, "suppressed": suppressed}
 

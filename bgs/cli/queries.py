@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bgs.results.question import Question
     from bgs.results.results import Results
 
-STATES = ("analysed", "not recorded", "unreadable", "blind", "pending")
+STATES = ("analysed", "not recorded", "unreadable", "blind", "skimmed", "pending")
 STRETCHES_SHOWN = 50
 
 
@@ -32,7 +32,7 @@ STRETCHES_SHOWN = 50
 def status(out: str, verify: bool, follow: bool, style: str, **selection: Any) -> int:
     """Show a job's progress, and the state of every second.
 
-    A second is analysed, not recorded, unreadable or blind (and why), or pending.
+    A second is analysed, not recorded, unreadable or blind (and why), skimmed, or pending.
     """
     from bgs.results.rows import COVERAGE_COLUMNS
 

@@ -101,7 +101,8 @@ def summarise(
     in_order = _in_order(records)
     if any(record.get("moving") for record in in_order):
         tables |= day_course(fetch_all(ledger.index, lambda record: _outline(ledger, record), in_order))
-    return tables | day_tables(fetch_all(ledger.index, inputs, in_order))
+    skimmed = [row[:2] for row in stretches(tables["coverage"]) if row.state == SKIMMED]
+    return tables | day_tables(fetch_all(ledger.index, inputs, in_order), skimmed)
 
 
 def _outline(ledger: DayLedger, record: dict[str, Any]) -> Outline:

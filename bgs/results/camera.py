@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from bgs.analysis import endings, passages, reprojection
 from bgs.analysis.bins import daily_spans, time_within
-from bgs.analysis.coverage import ANALYSED
+from bgs.analysis.coverage import watched_spans
 from bgs.analysis.events import EventQuery, find_events
 from bgs.analysis.identities import camera_salt, event_ids
 from bgs.analysis.paths import Paths, event_paths
@@ -109,7 +109,7 @@ class CameraResults(StoredCamera):
         if not len(events):
             return []
         period = Period(column(events, "last_time").min(), column(events, "end").max() + HOUR)
-        stops = np.array([row.stop for row in self.coverage(period) if row.state == ANALYSED])
+        stops = watched_spans(self.coverage(period))[:, 1]
         ground = ground_speeds(events, self.each_segment(period)) if self.scenes(period) else 0
         return endings.ended(events, stops, ground).tolist()
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from bgs.analysis.bins import time_within
 from bgs.analysis.changes import NOBODY, find_changes
 from bgs.analysis.courses import STEP
-from bgs.analysis.coverage import ANALYSED
+from bgs.analysis.coverage import watched_spans
 from bgs.analysis.events import SMALL, EventQuery
 from bgs.analysis.geometry import areas, boxes_from, shape_mask
 from bgs.analysis.halts import LASTING, Halts, halts
@@ -35,7 +35,7 @@ def change_rows(
     query = camera.placed(query)
     history = Period(-FOREVER, min(period.stop + HOUR, FOREVER))  # what goes may have come at any time
     events = camera.events(EventQuery(min_area=0, min_duration=0.5), history)
-    analysed = np.array([row[:2] for row in camera.coverage() if row.state == ANALYSED])
+    analysed = watched_spans(camera.coverage())
     if not len(events) or not len(analysed):
         return []
     found = Halts(*camera.over_paths(events, lambda _, paths: halts(paths)))

@@ -184,6 +184,8 @@ def background(
             positions = alike[spread(len(alike), samples)].tolist()
         time = viewpoint.time if viewpoint else int(segment.times()[positions[0]])
         masks = {at: next(segment.masks(range(at, at + 1))) for at in positions}
+        skimmed = (at for at, run in segment.damage().items() if at in masks and run.get("skimmed"))
+        masks |= {at: np.zeros_like(masks[at]) for at in skimmed}  # between two keyframes of the empty scene
         shape = fitted(segment.source_shape, longest)
         scene, holes = combine(partial(decoded, camera, segment, shape=shape), masks, shape)
         if isinstance(scene, str):

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.bins import parse_every, time_within
-from bgs.analysis.coverage import ANALYSED, BLIND, Stretch, worst
+from bgs.analysis.coverage import ANALYSED, BLIND, SKIMMED, Stretch, worst
 from bgs.analysis.events import EventQuery
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
@@ -133,5 +133,6 @@ class Question:
             yield f"not searched: nothing was recorded in that period by {', '.join(unrecorded)}"
         for state in sorted(stretches.keys() - {ANALYSED}):
             lengths, causes = zip(*stretches[state], strict=True)
-            why = ", ".join(dict.fromkeys(causes)) + "; " if state == BLIND else ""
+            causes = (max(causes),) if state == SKIMMED else causes
+            why = ", ".join(dict.fromkeys(causes)) + "; " if state in (BLIND, SKIMMED) else ""
             yield f"not searched: {total_duration(lengths)} {state} ({why}see `bgs status`)"

@@ -164,7 +164,7 @@ class Results:
     def coverage(
         self, camera: Cameras = None, *, start: Moment | None = None, end: Moment | None = None
     ) -> pd.DataFrame:
-        """Stretches of time whose `state` is analysed, not recorded, unreadable, blind or pending."""
+        """Stretches whose `state` is analysed, not recorded, unreadable, blind, skimmed or pending."""
         return _frame(self.coverage_rows(camera, start=start, end=end), COVERAGE_COLUMNS)
 
     def suppressed(

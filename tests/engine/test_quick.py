@@ -12,6 +12,7 @@ from bgs.analysis.coverage import skim_cause
 from bgs.engine.graphs.skimming import LONGEST, Selection
 from bgs.methods.base import WindowMethod
 from bgs.methods.hindsight.method import Hindsight
+from bgs.results import pictures
 from bgs.time import SECOND
 from bgs.web import summary
 from tests.archives import (
@@ -118,7 +119,9 @@ def test_all_that_reports_on_it_says_so(made, cli, tmp_path):
     out, results = made / "quick", bgs.open(made / "quick")
     skimmed = seconds(results, "skimmed")
     assert MISSED in cli("status", out)[1]
-    assert f"not searched: {skimmed:.1f} s skimmed (" in cli("events", out)[2]
+    assert f"{skimmed:.1f} s" in cli("status", out)[1]
+    assert pictures.background(results.camera()).hidden == 0
+    assert f"not searched: {skimmed:.1f} s skimmed ({MISSED};" in cli("events", out)[2]
     assert results.count(line="40,64 40,0")["not_searched_s"].tolist() == [pytest.approx(skimmed)]
     assert MISSED in summary.document(results)
     export = bgs.export(out, tmp_path, "cdnet")
@@ -220,6 +223,16 @@ def test_pictures_that_are_labelled_at_half_size(run, tmp_path):
     video = write_video(tmp_path / "a.mp4", frames, 3, g=3, sc_threshold=0, preset="ultrafast")
     results = run(video, tmp_path / "out", method="hindsight", quick=True, ignore="0,500 200,500 200,576")
     assert (states(results)[0], times(results)) == (("skimmed", 2), [(3.333, 2.667)])
+
+
+def test_movements_in_one_place_are_one_stay_through_skimmed_time(run, tmp_path):
+    frames = scene(60)
+    for start in (9, 21, 33):
+        frames[start * FPS : (start + 3) * FPS, 24:40, 30:42] = (250, 230, 60)
+        frames[(start + 1) * FPS : (start + 3) * FPS, 24:40, 42:48] = (250, 230, 60)
+    video = write_video(tmp_path / "a.mp4", frames, FPS, g=5, sc_threshold=0)
+    results = run(video, tmp_path / "out", method="hindsight", quick=True)
+    assert ([state for state, _ in states(results)].count("skimmed"), times(results)) == (4, [(9, 27)])
 
 
 def test_images_are_all_analysed(run, tmp_path):
