@@ -83,8 +83,8 @@ def _announce(job: ResolvedJob, cameras: list[CameraJob]) -> None:
     finish_commit(job.out)
     if job.moved:
         store_root.amend(job.out, job.moved)
-    if job.request.quick and job.request.kind == "results" and any(camera.has_work for camera in cameras):
-        store_root.amend(job.out, {"format": store_root.SKIMMED_FORMAT})
+    if any(camera.has_work for camera in cameras):
+        store_root.upgrade(job.out)
     fetch_all(job.out, CameraJob.announce, [camera for camera in cameras if camera.changed])
 
 

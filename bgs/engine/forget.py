@@ -23,6 +23,7 @@ from bgs.store.labels import LabelStore
 from bgs.store.lease import borrowed
 from bgs.store.ledger import CameraLedger, DayLedger, camera_records, commit, finish_commit
 from bgs.store.records import CameraRecord
+from bgs.store.root import upgrade
 from bgs.store.segment import Segment
 from bgs.store.splits import SplitStore
 from bgs.time import FOREVER, Period, day_start
@@ -31,6 +32,7 @@ from bgs.time import FOREVER, Period, day_start
 def forget(root: Location, periods: Mapping[str, Period]) -> None:
     """Remove all that is stored of the frames that start in each camera's period, and nothing else."""
     with borrowed(root):
+        upgrade(root)
         finish_commit(root)
         records = camera_records(root)
         for name, period in periods.items():

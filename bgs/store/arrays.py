@@ -161,7 +161,7 @@ class Array:
 
     def _decode(self, data: bytes) -> np.ndarray:
         chunk = np.empty(self.chunk, self.dtype)
-        # Masks of versions before 0.3 are plain Zstandard too.
+        # Masks of format 1 are plain Zstandard too.
         decode = _ZSTD.decode if data.startswith(_ZSTD_MAGIC) else masks.decode
         decode(data, chunk.reshape(-1))  # into a buffer, so that a damaged header cannot ask for more
         return chunk

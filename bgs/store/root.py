@@ -12,8 +12,7 @@ from bgs.errors import BgsError, UsageError
 from bgs.location import Location
 from bgs.store.arrays import METADATA, DamagedStore, read_json, write_group
 
-FORMAT = 1
-SKIMMED_FORMAT = 1.1  # refused by releases that would take skimmed time for analysed
+FORMAT = 2
 LIBRARIES = ("av", "dask", "numba", "numpy", "pyarrow", "zarr")
 _DEVICE = re.compile(r"(?i)con|prn|aux|nul|(?:com|lpt)\d")  # Windows refuses these, with any suffix
 Kind = Literal["results", "tiles", "model"]
@@ -26,7 +25,7 @@ def describe(root: Location) -> dict[str, Any] | None:
     except DamagedStore:
         return None
     about = metadata.get("attributes", {}).get("bgs") if isinstance(metadata, dict) else None
-    if about and about["format"] > SKIMMED_FORMAT:
+    if about and about["format"] > FORMAT:
         raise BgsError(f"{root} has format {about['format']}, from a newer bgs than this one: upgrade bgs")
     return about
 
@@ -69,6 +68,11 @@ def amend(root: Location, changes: dict[str, Any]) -> None:
     about = expect(root, "results", "tiles")
     if about | changes != about:
         write_group(root, {"bgs": about | changes}, durable=True)
+
+
+def upgrade(root: Location) -> None:
+    """Before a store changes: have older releases refuse it, since they would misread what is added."""
+    amend(root, {"format": FORMAT})
 
 
 def folder_name(camera: str) -> str:

@@ -134,11 +134,6 @@ def test_all_that_reports_on_it_says_so(made, cli, tmp_path):
         assert api("unreadable")["total"] == 0
 
 
-def test_older_releases_refuse_only_a_store_that_was_skimmed(made):
-    formats = [bgs.open(made / name).about["format"] for name in ("full", "quick")]
-    assert formats[0] == 1 < formats[1]
-
-
 def test_a_full_run_fills_it_in_even_in_parts(made, copy, job, tmp_path):
     archive, out = tmp_path / "archive", tmp_path / "quick"
     assert seconds(job(archive, out, start="2024-05-01T08:00:30", end="2024-05-01T08:00:35"), "skimmed") > 0

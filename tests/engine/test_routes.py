@@ -65,7 +65,7 @@ def test_stored_arrays_open_in_plain_zarr_and_xarray(dated, footage, run, tmp_pa
     for name in ("mask", "score", "background", "time", "frame"):
         np.testing.assert_array_equal(plain[name].values, ours[name].values)
     top = zarr.open_group(tmp_path / "out", mode="r")
-    assert top.attrs["bgs"]["format"] == 1
+    assert top.attrs["bgs"]["format"] == 2
     assert top.attrs["bgs"]["settings"]["method"] == "zivkovic"
     assert "numpy" in top.attrs["bgs"]["versions"]
     assert any(name.endswith("/mask") for name, _ in top["cameras"].members(max_depth=None))

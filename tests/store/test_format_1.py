@@ -69,6 +69,7 @@ def test_new_footage_joins_the_old_results(store, method, days, run, monkeypatch
     shutil.rmtree(days / "footage/2024-05-01")
     monkeypatch.setattr("bgs.methods.bands.Band.start", None)  # the released checkpoint must do
     results = run(days / "footage", days / store, method=method)
+    assert results.about["format"] == 2, "so that the release which made it does not misread it"
     added = results.event_rows("gate")[-1]
     assert [event["id"] for event in results.event_rows() if event != added] == [e["id"] for e in before]
     assert added["start"] == "2024-05-02T00:02:50.000Z"
