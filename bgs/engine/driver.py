@@ -22,9 +22,8 @@ if TYPE_CHECKING:
 
     from bgs.engine.cluster.tasks import Cluster
 
-WORTH_PROCESSES = (
-    4 << 20
-)  # bytes of footage; less is done before they are up, unless they can help to compile
+# Bytes of footage: minutes of the smallest frames. Less is done before they are up, except on a first run.
+WORTH_PROCESSES = 3 << 19
 
 
 def execute(request: Job, client: Client | None, watcher: Watcher, then: Stage | None = None) -> ResolvedJob:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from bgs.engine.cluster.failures import is_transient
 from bgs.engine.progress import Progress, Watcher
 from bgs.location import Location
 from bgs.numerics.jit import on_first_compilation
-from bgs.store.lease import HEARTBEAT_S, Cancelled, Lease, owner
+from bgs.store.lease import Cancelled, Lease, owner
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -60,19 +59,14 @@ class Session(ExitStack):
         A `borrowed` lease ends with what the last job published, since that says whether OUT is complete.
         """
         last_job = owner(self.out) if borrowed else None
-        lease, stop, failure = Lease(self.out), threading.Event(), None
-        heartbeat = threading.Thread(
-            target=self._renew, args=(lease, stop), name="bgs-heartbeat", daemon=True
-        )
-        heartbeat.start()
+        lease, failure = Lease(self.out), None
         try:
-            yield
+            with lease.heartbeat(lambda: self._latest, self._on_failed_renewal):
+                yield
         except BaseException as error:
             failure = error
             raise
         finally:
-            stop.set()
-            heartbeat.join()
             lease.release(last_job or self._latest | _ending(failure))
 
     def follow(
@@ -100,13 +94,9 @@ class Session(ExitStack):
             for message in sorted({m for camera in progress.cameras.values() for m in camera.warnings}):
                 self.watcher.note(message)
 
-    def _renew(self, lease: Lease, stop: threading.Event) -> None:
-        while not stop.wait(HEARTBEAT_S):
-            try:
-                lease.renew(self._latest)
-            except Exception as error:
-                if self._followed and not is_transient(error):
-                    self._followed.fail(error)
+    def _on_failed_renewal(self, error: Exception) -> None:
+        if self._followed and not is_transient(error):
+            self._followed.fail(error)
 
 
 Stage = Callable[[Session], None]  # further work of a job, which is given the session with its lease held

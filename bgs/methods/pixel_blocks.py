@@ -1,8 +1,7 @@
 """State kept in short runs of pixels, so that a run stays in cache for all of a tile's frames.
 
 Inside a block, each field lies a constant distance from the next. The compiler can then see that fields do
-not overlap, and vectorises a loop that updates many of them. Kernels compile `BLOCK` and `at` in: clear
-Numba's cache after changing either.
+not overlap, and vectorises a loop that updates many of them.
 """
 
 import numpy as np

@@ -13,7 +13,7 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -90,6 +90,28 @@ class Lease:
             raise Cancelled("cancelled: the same command resumes the job")
         self._rewrite(progress)
 
+    @contextmanager
+    def heartbeat(
+        self, progress: Callable[[], dict[str, Any]], on_failure: Callable[[Exception], None]
+    ) -> Iterator[None]:
+        """A block during which a thread renews the lease."""
+        stop = threading.Event()
+
+        def beat() -> None:
+            while not stop.wait(HEARTBEAT_S):
+                try:
+                    self.renew(progress())
+                except Exception as error:
+                    on_failure(error)
+
+        thread = threading.Thread(target=beat, name="bgs-heartbeat", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
     def release(self, progress: dict[str, Any]) -> None:
         """Publish how the job ended. Never raises, as what the caller has to report matters more."""
         try:
@@ -121,20 +143,11 @@ class Lease:
 def borrowed(root: Location) -> Iterator[None]:
     """Hold the lease for upkeep, and leave what the last job published as it was."""
     last_job = owner(root) or {"state": "done"}
-    lease, stop = Lease(root), threading.Event()
-
-    def renew() -> None:
-        while not stop.wait(HEARTBEAT_S):
-            with suppress(Exception):
-                lease.renew({"state": "running"})
-
-    heartbeat = threading.Thread(target=renew, name="bgs-heartbeat", daemon=True)
-    heartbeat.start()
+    lease = Lease(root)
     try:
-        yield
+        with lease.heartbeat(lambda: {"state": "running"}, lambda error: None):
+            yield
     finally:
-        stop.set()
-        heartbeat.join()
         lease.release(last_job)
 
 
