@@ -24,6 +24,7 @@ MAX_JUMP = 0.5  # pictures
 SLACK = 0.015  # pictures, by which any object may miss its predicted place
 SIZE_RATIO = 4.0  # between the areas of boxes that are linked though they do not overlap
 SMOOTHING = 0.3  # seconds over which velocity is averaged
+BRISK = 0.3  # of its size a second
 SIZE_MEMORY = 3.0  # seconds
 NEAR = 0.25  # the widest gap between fragments, over the side of a square as large as the larger one's box
 BRIEF = SECOND
@@ -49,7 +50,8 @@ def link(
     """For items in order of start: the first item of each one's track, and the track's velocity after it.
 
     `times` are the items' start, end, time of the last frame, and time seen. `traits` are (start or end,
-    item, trait): of several that it could continue, an item prefers one whose traits are like its own.
+    item, trait): of several that it could continue, an item prefers one whose traits are like its own. The
+    first two, if there are any, are its velocity in its own sizes.
     """
     start, end, last_time, seen = times
     # A lost object is awaited for twice its credit: the time it was seen, less the time it was missing.
@@ -107,6 +109,8 @@ def _link(
                         for trait in range(traits.shape[2]):
                             unlike += (traits[0, new, trait] - traits[1, old, trait]) ** 2
                         affinity /= unlike
+                        if traits.shape[2] and _turns_back(items, traits, old, new):
+                            continue
                         if affinity > best:
                             best, choice = affinity, old
                 choices[new] = choice
@@ -122,6 +126,14 @@ def _link(
         for new in range(first, stop):
             tails[still_open + new - first] = new
         first, tail_count = stop, still_open + stop - first
+
+
+@inline
+def _turns_back(items: np.ndarray, traits: np.ndarray, old: int, new: int) -> bool:
+    """Whether one lasting piece goes out of sight and another comes the opposite way, as at an edge."""
+    lasting = min(items[old, CREDIT], items[new, CREDIT]) >= BRIEF
+    onward = traits[1, old, 0] * traits[0, new, 0] + traits[1, old, 1] * traits[0, new, 1]
+    return lasting and items[new, START] > items[old, END] and onward < -(BRISK**2)
 
 
 @kernel

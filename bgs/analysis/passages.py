@@ -106,7 +106,7 @@ def flutters(events: pa.Table, paths: Paths) -> np.ndarray:
     streak = (height < STREAK) & (width > FLAT * height)
     feet = geometry.feet(paths.corners)
     travel = (np.maximum.reduceat(feet, firsts) - np.minimum.reduceat(feet, firsts)).max(axis=1)
-    stays_put = travel < TRAVEL * np.maximum.reduceat(sizes.max(axis=1), firsts)
+    stays_put = travel < TRAVEL * column(events, "peak_box")[:, 2:].max(axis=1)
     return np.where(streak, fitful | stays_put, speck & fitful & stays_put)
 
 

@@ -214,7 +214,7 @@ def _traits(tracks: pa.Table, first: np.ndarray, last: np.ndarray) -> np.ndarray
     colours = column(tracks, "appearance") / np.tile(COLOUR_SPREAD, BANDS) / np.sqrt(3 * BANDS)
     ends = zip(("first_velocity", "velocity"), (first, last), strict=True)
     sides = ((column(tracks, name), np.sqrt(geometry.areas(box))) for name, box in ends)
-    return np.stack([np.hstack([colours, np.tanh(speed / size[:, None])]) for speed, size in sides])
+    return np.stack([np.hstack([np.tanh(speed / size[:, None]), colours]) for speed, size in sides])
 
 
 def _footprints(

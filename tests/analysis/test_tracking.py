@@ -39,6 +39,13 @@ def test_objects_that_cross_keep_their_own_boxes_wherever_a_border_falls(length,
     assert_follows(tracked(segments(film(boxes_at, 10), length=length), midnight), boxes_at, 10)
 
 
+def test_who_comes_in_where_another_has_just_left_is_a_new_event():
+    def boxes_at(t):
+        return [(200 + 40 * t, 60, 30, 70)] if t < 3.5 else [(320 - 40 * (t - 3.5), 60, 30, 70)]
+
+    assert len(tracked(segments(film(boxes_at, 7), length=33))) == 2
+
+
 def test_companions_are_two_before_and_after_they_are_seen_apart():
     def boxes_at(t):
         return [(20 + 20 * t, 60, 30, 70), (45 + 20 * t + max(0, 14 - 3 * abs(t - 6)), 62, 30, 70)]
