@@ -31,6 +31,7 @@ SWAYED, TURNED = 0.01, 0.025  # in many samples, and in any one frame
 LEAST_STRAY, LEAST_SLIDE = 3, 1.5  # pixels
 CONVINCING = 0.3  # the spread of a fit that is believed
 UNMOVED = 0.2  # of the tiles: if so many fit only where they were, the camera has not moved
+BETTER = 1.25  # times the merit of staying, for a move to be believed
 MANY, FEW = 0.2, 0.35  # shares of the samples: that have swayed, and that are still in place
 MOST_CHECKS, MOST_SEARCHES, PAIRS = 12, 2, 12
 PAIR_S = 0.1  # between the frames that are looked at one after the other
@@ -42,6 +43,12 @@ class Finding(NamedTuple):
 
     stray: float  # how far from its place, against the picture's longer side; NaN if it was not found
     sure: bool
+    edges: float  # the share of its landmarks that are in place
+
+    @property
+    def turned(self) -> bool:
+        """Whether the camera has surely turned. Landmarks in place say that something else moved."""
+        return self.sure and self.stray > TURNED and self.edges < NEARLY_IN_PLACE
 
 
 class Home:
@@ -71,8 +78,7 @@ class Home:
         depths = abs(np.arange(len(seen))[:, None] - kept).min(axis=1)
         for at in [at for depth in DEPTHS for at in np.flatnonzero(depths == depth).tolist()][:MOST_CHECKS]:
             sudden = max(each[2].edges for each in seen[max(0, at - 1) : at + 2]) > NEARLY_IN_PLACE
-            stray, sure = self._find(*seen[at], search=sudden)
-            if sure and stray > TURNED:
+            if self._find(*seen[at], search=sudden).turned:
                 return True
         return False
 
@@ -90,9 +96,9 @@ class Home:
         for frame, view, found in (doubts[at] for at in spread(len(doubts), MOST_CHECKS)):
             search = self.lost(view, found) and sum(not each.sure for each in findings) < MOST_SEARCHES
             findings.append(self._find(Sketch(frame.pixels[0]), view, found, search))
-            if sum(each.sure and each.stray > TURNED for each in findings) > 1:
+            if sum(each.turned for each in findings) > 1:
                 return True
-        strays, sure = np.array(findings).T
+        strays, sure, edges = np.array(findings).T
         if share * np.mean((strays > SWAYED) & (sure > 0)) > MANY:
             return True
         # A stay where nothing of the scene shows can be told from a lorry's only by how it begins or ends.
@@ -105,7 +111,7 @@ class Home:
         ):
             return True
         # A camera that is never at rest leaves no scene to be found.
-        unfound = 1 - share * np.mean(~(strays <= SWAYED)) < FEW
+        unfound = 1 - share * np.mean(np.where(sure, strays > SWAYED, edges < IN_PLACE)) < FEW
         return bool(unfound and (self._slides(clip, samples.seconds) or _scattered(samples)))
 
     def _find(self, sketch: Sketch, view: int, found: Match, search: bool) -> Finding:
@@ -115,12 +121,12 @@ class Home:
         if not fit or (fit.spread < CONVINCING and self._stray(fit, found)):
             fit = locate(sketch, scene, guess, search)
         if not fit:
-            return Finding(np.nan, False)
+            return Finding(np.nan, False, found.edges)
         stray = self._stray(fit, found)
-        # A tree may outvote the rest.
-        if stray and (unmoved := align(sketch, scene, guess, sizes=1, steps=0)):
-            stray *= np.mean(unmoved.tiles & ~fit.tiles) < UNMOVED
-        return Finding(stray, fit.spread >= CONVINCING)
+        # A tree or a web may outvote the rest.
+        if stray and (unmoved := align(sketch, scene, guess, steps=0)):
+            stray *= np.mean(unmoved.tiles & ~fit.tiles) < UNMOVED and fit.merit > BETTER * unmoved.merit
+        return Finding(stray, fit.spread >= CONVINCING, found.edges)
 
     def _stray(self, fit: Fit, found: Match) -> float:
         shape, shaken = self.comparer.grid.shape, np.linalg.solve(_unshaken(found), fit.matrix)
@@ -141,8 +147,8 @@ class Home:
         pictures = zip(frames, clip.read(frames), strict=True)
         sketches = {at: Sketch(grid.load(each, grid.blank())[0]) for at, each in pictures if each}
         read = ((sketches[a], sketches[b]) for a, b in pairs if {a, b} <= sketches.keys())
-        moved = [far > LEAST_SLIDE for far in _moves(read, np.eye(3), grid.shape)]
-        return sum(moved) > max(1, len(moved) / 4)
+        moved = [far > LEAST_SLIDE for far in _moves(read, grid.shape, search=False)]
+        return sum(moved) > max(1, len(moved) / 6)  # a patrol turns for little of its time
 
 
 def _unsure(found: Match) -> bool:
@@ -155,12 +161,13 @@ def _scattered(samples: Samples) -> bool:
     count, shape = len(sketches), samples.frames[0].pixels.shape[1:]
     pairs = ((at, (at + count // (3, 8)[n % 2]) % count) for n, at in enumerate(spread(count, 2 * PAIRS)))
     apart = ((sketches[a], sketches[b]) for a, b in pairs if abs(seconds[a] - seconds[b]) >= 1)
-    return len(list(islice((far for far in _moves(apart, None, shape) if far > TURNED * max(shape)), 2))) > 1
+    turns = (far for far in _moves(apart, shape, search=True) if far > TURNED * max(shape))
+    return len(list(islice(turns, 2))) > 1
 
 
-def _moves(pairs: Iterable[tuple[Sketch, Sketch]], guess: np.ndarray | None, shape: Shape) -> Iterator[float]:
-    """How far the picture moves in each pair that fits: around a guess, or with none anywhere."""
-    fits = (locate(*pair, guess, search=guess is None) for pair in pairs)
+def _moves(pairs: Iterable[tuple[Sketch, Sketch]], shape: Shape, search: bool) -> Iterator[float]:
+    """How far the picture moves in each pair that fits."""
+    fits = (locate(*pair, np.eye(3), search) for pair in pairs)
     return (float(displacement(fit.matrix, shape)) for fit in fits if fit and fit.spread >= CONVINCING)
 
 
