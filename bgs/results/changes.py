@@ -54,14 +54,16 @@ def change_rows(
     places = places.clip(0, np.tile(sizes, 2))
     kept = areas(places) >= (SMALL if query.min_area is None else query.min_area) * sizes.prod(axis=1)
     kept &= time_within(camera.asked(query, Period(times[0], times[-1] + 1)), times, times + 1) > 0
+    viewpoint = camera.drawn_on(query, period) if query.region else None
+    drawn = viewpoint.corners(places, times) if viewpoint else places
     for size in np.unique(sizes, axis=0) if query.region else ():
         region = shape_mask(query.region or (), tuple(size[::-1]), tuple(size[::-1]))
         for row in np.flatnonzero((sizes == size).all(axis=1)):
-            left, top, right, bottom = places[row]
+            left, top, right, bottom = drawn[row]
             kept[row] &= region[top:bottom, left:right].any()
-    of_event = replace(
-        query, daily=None, min_area=None, region=None if query.min_dwell is None else query.region
-    )
+    dwelt = None if query.min_dwell is None else query.region
+    view = query.view if dwelt or query.line else None
+    of_event = replace(query, daily=None, min_area=None, region=dwelt, view=view)
     if of_event != EventQuery():
         identities = column(matching(camera, of_event), "identity")
         kept &= (owners != NOBODY) & np.isin(column(events, "identity")[owners], identities)

@@ -138,6 +138,11 @@ class Viewpoint:
                 maps[rows] = course.matrices[course.times.searchsorted(paths.times[rows], "right") - 1]
         return reprojection.moved_paths(paths, maps)
 
+    def corners(self, places: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The corners in this frame, whole and none below 0, of boxes on the screen at these times."""
+        rows = np.arange(len(times) + 1)
+        return self.paths(Paths(rows, rows[:-1], times, places)).corners.round().clip(0).astype(int)
+
     def heat(self, period: Period) -> np.ndarray:
         """Seconds for which each cell of this frame was covered, going by the objects' boxes."""
         heat = np.zeros(HEAT_SHAPE, np.float32)

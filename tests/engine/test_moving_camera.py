@@ -144,3 +144,5 @@ def test_what_the_camera_follows_has_not_come_to_rest(client, tmp_path):
     assert [row["ended"] for row in results.event_rows()] == ["lost", "footage ended"]
     (row,) = results.ask().changes()
     assert (row["change"], row["offset_s"]) == ("appeared", pytest.approx(21.4, abs=0.5))
+    assert not results.ask(region="76,40 92,40 92,56 76,56").changes()  # its place on the screen
+    assert results.ask(region="76,40 92,40 92,56 76,56", view="2026-06-01T12:00:25").changes() == [row]
