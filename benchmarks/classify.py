@@ -88,6 +88,7 @@ def main() -> None:
     """Print the tables."""
     parser = arguments(__doc__)
     parser.add_argument("--detector", default=DEFAULT)
+    parser.add_argument("--long", action="store_true", help="split PETS09-S2L1 too, which takes four minutes")
     options = parser.parse_args()
     detect(options.detector, np.zeros((64, 64, 3), np.uint8), np.array([0, 0, 64, 64]), (64, 64))  # loads it
     quiet = {"workers": 1, "progress": False}
@@ -105,7 +106,7 @@ def main() -> None:
             rows.append(
                 [folder.name, len(given), len(own), right, unknown, len(own) - right - unknown, seconds]
             )
-            if name in SPLIT_TARGETS:
+            if name in SPLIT_TARGETS and (options.long or "PETS" not in name):
                 before, began = idf1(camera, folder), time.process_time()
                 camera = bgs.classify(out, detector=options.detector, split=True, **quiet).camera()
                 pace = (time.process_time() - began) * SECOND / camera.segments()[-1].stop

@@ -16,7 +16,7 @@ from bgs.analysis.events import event_boxes
 from bgs.analysis.geometry import areas, boxes_from, overlaps, rescaled, shared_area
 from bgs.analysis.paths import PATHS, simplified
 from bgs.analysis.schemas import BOXES, TRACKS, column, column_bytes, concatenate, table
-from bgs.analysis.tracks import PIECES_AN_INSTANT
+from bgs.analysis.tracks import PIECES_AN_INSTANT, STRIDE
 from bgs.classification.crowds import Sighting
 from bgs.classification.labelling import CameraAddress, boxes_of
 from bgs.classification.members import Member, Track, event_tracks, members_of
@@ -25,7 +25,6 @@ from bgs.store.splits import GROUPS, Group
 from bgs.time import SECOND, Period
 
 COVERED = 0.3  # of an event's box, in most of its frames, by members, for them to replace it
-STRIDE = SECOND // 2  # over which a member's first and last velocities are taken
 MARGIN = 0.15  # of its width and height, by which a member's foreground may reach beyond its box
 FIRST_PIECE = 300  # of those that start together; a segment's own tracks count from 0
 

@@ -62,6 +62,10 @@ class CameraResults(StoredCamera):
         if query.min_dwell is not None:
             stays = self.stays(events, query)
             events = take(events, np.union1d(stays.events, stays.last_events))
+        return self.with_labels(events, query)
+
+    def with_labels(self, events: pa.Table, query: EventQuery) -> Matches:
+        """Those of these events that have one of the query's labels, if it has any."""
         if not query.labels:
             return Matches(events)
         labels = self.labels(events)["label"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -35,10 +34,4 @@ def stays_during(camera: CameraResults, query: EventQuery, period: Period) -> tu
 def dwellers(camera: CameraResults, query: EventQuery, period: Period) -> Matches:
     """The events that begin or end the `stays_during` the period, and have one of any labels asked for."""
     events, stays = stays_during(camera, replace(query, labels=()), period)
-    events = take(events, np.union1d(stays.events, stays.last_events))
-    if not query.labels:
-        return Matches(events)
-    labels = camera.labels(events)["label"].to_pylist()
-    left_out = Counter(label for label in labels if label not in query.labels)
-    kept = np.flatnonzero([label in query.labels for label in labels])
-    return Matches(take(events, kept), left_out["unknown"], left_out[None])
+    return camera.with_labels(take(events, np.union1d(stays.events, stays.last_events)), query)
