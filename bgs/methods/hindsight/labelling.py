@@ -25,7 +25,7 @@ from bgs.numerics.picture import to_tile
 NOTABLE_LIGHT = 12  # levels
 AHEAD_S = 0.15  # from a frame to each of the two later ones that it is compared with, or the next after that
 FURTHEST_S = 1.1  # a frame that is further ahead shows another moment
-BURST_PIXELS = 3_000_000  # more would leave the caches before they are compared
+BURST_PIXELS = 1 << 24
 LONGEST_BURST = 32
 COARSEST = 8  # the step of a large empty mask, which is then cheap to check and to store
 
