@@ -7,12 +7,13 @@ long it is idle, and that time is blind if a spell leads into it: from earlier s
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from bgs.analysis.blindness import COVERED, FROZEN, NO_PICTURE, OUT_OF_FOCUS
 from bgs.analysis.coverage import BLIND, Stretch, blinded, merged
 from bgs.engine.lookout import LASTING
-from bgs.store.records import DayRecord, Spells
+from bgs.store.records import Spells
 
 # The kinds of a segment's idle time with which each cause goes on. A covered lens may be black by night.
 GOES_ON = {
@@ -38,7 +39,9 @@ def blind_time(
             found.append(Stretch(run["start"], run["stop"], BLIND, cause=run["cause"]))
             if run["stop"] > reach:
                 reach, cause = run["stop"], run["cause"]
-        if record["stop"] - reach > LASTING or reach == start:
+        unread = sum(max(0, run["stop"] - max(run["start"], reach)) for run in record["damage"])
+        shown = record["stop"] - reach - unread  # like a gap, unreadable time says nothing of the lens
+        if shown > (LASTING if reach > start else 0):
             cause = None
     return found, cause
 
@@ -56,17 +59,32 @@ def spells_of(records: Sequence[dict[str, Any]]) -> Spells:
     return spells
 
 
-def carried_on(days: dict[str, DayRecord], coverage: Callable[[str], list[Stretch]]) -> dict[str, DayRecord]:
-    """A camera's days in order, with the blind time that spells from earlier days add to their coverage."""
-    changed, cause = dict(days), None
-    for day, about in days.items():
-        spells = about.get("spells", {}) if about["complete"] else {}
-        spans, then = spells.get(cause or "") or spells.get("") or ([], None)
-        if cause and spans:
-            rows = blinded(coverage(day), spans, cause)
-            changed[day] = about | {
-                "coverage": [list(row) for row in rows],
-                "blind": sum(row.state == BLIND for row in rows),
-            }
-        cause = then
-    return changed
+class Carryover:
+    """The blind time that spells from earlier days add to a camera's days. It asks for as few as it can."""
+
+    def __init__(self, days: Sequence[str], spells: Callable[[str], Spells]) -> None:
+        """`days` are in order. `spells` gives what each comes to so far: a spell outlasts pending time."""
+        self._days, self._spells = days, cache(spells)
+        self._causes: dict[int, str | None] = {0: None}  # by the number of the day that each leads into
+
+    def coverage(self, day: str, spells: Spells, own: Callable[[], list[Stretch]]) -> list[Stretch] | None:
+        """The `own` coverage of a day that has these `spells`, with that time blind, if there is any."""
+        cause = self._cause(self._days.index(day)) if any(spans for spans, _ in spells.values()) else None
+        spans, _ = _after(cause, spells)
+        return blinded(own(), spans, cause) if cause and spans else None
+
+    def _cause(self, number: int) -> str | None:
+        first = number
+        while first not in self._causes:
+            before = self._spells(self._days[first - 1])
+            if before.keys() - {""}:  # how that day ends may depend on how it began
+                first -= 1
+            else:
+                self._causes[first] = _after(None, before)[1]
+        for at in range(first, number):
+            self._causes[at + 1] = _after(self._causes[at], self._spells(self._days[at]))[1]
+        return self._causes[number]
+
+
+def _after(cause: str | None, spells: Spells) -> tuple[list[tuple[int, int]], str | None]:
+    return spells.get(cause or "") or spells.get("") or ([], None)

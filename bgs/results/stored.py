@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bgs.analysis.coverage import PENDING, Stretch, with_gaps
+from bgs.analysis.coverage import BLIND, PENDING, Stretch, with_gaps
 from bgs.analysis.paths import PATHS, simplified
 from bgs.analysis.schemas import SUPPRESSED, TRACKS, column, concatenate, take
 from bgs.analysis.tracks import PIECES_AN_INSTANT
 from bgs.engine.clip import Clip
 from bgs.engine.planning.inventory import load_recordings
-from bgs.engine.spells import carried_on
-from bgs.engine.summary import stretches, summarise
+from bgs.engine.spells import Carryover, spells_of
+from bgs.engine.summary import COVERAGE, stretches, summarise
 from bgs.footage.timeline import Timeline
 from bgs.location import Location
 from bgs.numerics.pool import A, B, map_ahead
 from bgs.results.splits import Splits
 from bgs.results.viewpoint import Scenes, Viewpoint
 from bgs.store.ledger import REQUESTS_AT_ONCE, CameraLedger, DayLedger, fetch_all
-from bgs.store.records import CameraRecord
+from bgs.store.records import CameraRecord, DayRecord, Spells
 from bgs.store.segment import Segment
 from bgs.store.tables import read_rows
 from bgs.text import duration
@@ -77,7 +77,29 @@ class StoredCamera:
         self._stored_paths = lru_cache(maxsize=3)(self._read_paths)
         self._viewpoint = lru_cache(maxsize=4)(self._find_viewpoint)
         self._timeline = lru_cache(maxsize=2)(self._read_timeline)
-        self.record = record | {"days": carried_on(record["days"], self.day_coverage)}
+        self._carryover = Carryover(self._days, self._spells)
+        self.record = record | {"days": {day: self._with_carryover(day) for day in self._days}}
+
+    def _with_carryover(self, day: str) -> DayRecord:
+        """The day's record. That of a complete day gains the blind time of spells from earlier days."""
+        about = self.record["days"][day]
+        spells = about.get("spells", {}) if about["complete"] else {}
+        if not (rows := self._carryover.coverage(day, spells, partial(self.day_coverage, day))):
+            return about
+        blind = sum(row.state == BLIND for row in rows)
+        return about | {"coverage": [list(row) for row in rows], "blind": blind}
+
+    def _spells(self, day: str) -> Spells:
+        about = self.record["days"][day]
+        if about["complete"]:
+            return about.get("spells", {})
+        return spells_of([*self._records(day).values()] if about.get("published", True) else [])
+
+    def _records(self, day: str) -> dict[str, dict[str, Any]]:
+        """The completion records of the day's results, in order of time."""
+        ids = [segment.id for segment in self.day(day).segments()]
+        found = self.day(day).read_records(ids)
+        return {name: found[name] for name in ids if name in found}
 
     @property
     def begun(self) -> bool:
@@ -142,7 +164,12 @@ class StoredCamera:
         return self._unfinished(day, name != "coverage")[name]
 
     def _summarise(self, day: str, analysis: bool) -> dict[str, pa.Table]:
-        return summarise(self.day(day), analysis=analysis)
+        records = self._records(day)
+        tables = summarise(self.day(day), analysis=analysis, records=records)
+        own = partial(stretches, tables["coverage"])
+        if rows := self._carryover.coverage(day, spells_of([*records.values()]), own):
+            tables["coverage"] = pa.Table.from_pylist([row._asdict() for row in rows], COVERAGE)
+        return tables
 
     def tables(self, name: str, period: Period = ALL_TIME, margin: int = 0) -> Iterator[pa.Table]:
         """That table of each of the `days`."""

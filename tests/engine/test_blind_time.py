@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import bgs
-from bgs.web import summary
+from bgs.engine.spells import blind_time
+from bgs.time import SECOND
+from bgs.web import lanes, summary
 from tests.archives import FPS, assert_same_results, masks, record, scene, states
 from tests.blindness import paint
 from tests.clips import write_video
@@ -109,6 +111,32 @@ def test_a_lens_stays_covered_across_gaps_nights_and_days_until_the_scene_is_bac
         ("04T12", 60),
         ("05T12", 60),  # nothing says that this is no plain wall
     ]
+
+
+def test_a_lens_stays_covered_on_and_after_days_that_are_done_in_part(run, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ("01_08", "01_20", "02_08", "03_08", "03_20", "04_08"):
+        frames = footage(40, [(20 * (name == "01_08"), 40, "covered")])[::FPS]
+        write_video(tmp_path / "in" / f"yard_2024-05-{name}-00-00.mp4", frames, 1, g=2, bf=0)
+    run(tmp_path / "in", tmp_path / "out", end="2024-05-01T09:00")
+    results = run(tmp_path / "in", tmp_path / "out", start="2024-05-03T19:00")
+    assert [found for found in states(results) if found[0] in ("analysed", "blind")] == [
+        ("analysed", 20),
+        ("blind", 20),
+        ("blind", 40),
+        ("blind", 40),
+    ]
+    assert len(lanes.faults(results.camera())) == 3
+
+
+def test_unreadable_time_does_not_end_a_spell():
+    def segment(minute, **facts):
+        return {"start": minute * 60 * SECOND, "stop": (minute + 1) * 60 * SECOND, "damage": []} | facts
+
+    first = segment(0, blind=[segment(0, cause="covered")])
+    last = segment(2, idle={"bare": 180 * SECOND})
+    assert blind_time([first, segment(1, damage=[segment(1)]), last])[1] == "covered"
+    assert blind_time([first, segment(1), last])[1] is None
 
 
 def test_blind_time_outlives_its_footage_and_is_not_tried_again(run, tmp_path):
