@@ -141,6 +141,8 @@ def finish(method: Method, bands: Sequence[Output]) -> Iterator[Output]:
 
 def finished(method: Method, output: Output) -> Output:
     """A single frame's output, checked and cleaned. The given one is left unchanged."""
+    if output.mask.dtype in (np.bool_, np.int8):  # as bytes, so that -1 cannot pass for a label below 2
+        output = replace(output, mask=output.mask.view(np.uint8))
     # Only a camera that moves has ground that is not analysed. Elsewhere 255 is OpenCV's foreground.
     known = output.mask if output.pose is None else output.mask * (output.mask != NOT_ANALYSED)
     if known.max() > SHADOW:

@@ -125,7 +125,7 @@ def _finish_step(method: OnlineMethod, bands: list[Stepped]) -> Iterator[Output]
 
 def _fit_and_label(method: WindowMethod, clip: ArrayClip, own: range, save: Save) -> Iterator[Output]:
     for output in method.label(method.fit(clip, own), clip, own, save):
-        yield output if output.mask.min() == NOT_ANALYSED else finished(method, output).at_full_size()
+        yield (output if output.mask.min() == NOT_ANALYSED else finished(method, output)).at_full_size()
 
 
 def _solve_and_label(method: BatchMethod, clip: ArrayClip, own: range, save: Save) -> Iterator[Output]:
