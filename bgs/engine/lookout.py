@@ -75,7 +75,7 @@ class Lookout:
             while step < high - 1 and self._repeats(step):
                 step += 1
             found["repeated"] = end if step == high - 1 else int(self._times[self._probes[step]])
-        (look,) = self._look_at(self._probes[low:high][:1]) or [None]
+        look = next(filter(None, (self._look_at([at])[0] for at in (*self._probes[low:high], first))), None)
         if look and look.bare and not self._scenes:
             found["dark" if any(sample.is_card for sample in self._samples) else "bare"] = end
         return found

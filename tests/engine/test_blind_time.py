@@ -139,6 +139,15 @@ def test_unreadable_time_does_not_end_a_spell():
     assert blind_time([first, segment(1), last])[1] is None
 
 
+def test_a_segment_too_short_for_a_keyframe_does_not_end_a_spell(run, tmp_path):
+    (tmp_path / "in").mkdir()
+    for time, seconds, start in (("08-00-00", 40, 20), ("19-59-19", 42, 0), ("23-00-00", 40, 0)):
+        frames = footage(seconds, [(start, seconds, "covered")])[::FPS]
+        write_video(tmp_path / "in" / f"yard_2024-05-01_{time}.mp4", frames, 1, g=2, bf=0, sc_threshold=0)
+    coverage = states(run(tmp_path / "in", tmp_path / "out", method="hindsight"))
+    assert [seconds for state, seconds in coverage if state == "analysed"] == [20]
+
+
 def test_blind_time_outlives_its_footage_and_is_not_tried_again(run, tmp_path):
     def seconds(results):
         rows = results.coverage_rows()

@@ -25,7 +25,7 @@ from bgs.methods import registry
 from bgs.results import pictures
 from bgs.results.results import Place, Results
 from bgs.results.rows import Row
-from bgs.results.unseen import unseen
+from bgs.results.unseen import skimmed_time, unseen
 from bgs.store import root as store_root
 from bgs.text import csv_bytes
 
@@ -115,7 +115,8 @@ def comparison(
         }
         for name in _write(root, stores, cameras, truths, scores, sweep.picture(entries, rows)):
             watcher.note(f"wrote {root / name}")
-        gaps = [line for store in stores.values() for name in cameras for line in unseen(store.camera(name))]
+        scored = [store.camera(name) for store in stores.values() for name in cameras]
+        gaps = [line for camera in scored for line in (*unseen(camera), *skimmed_time(camera))]
         for line in gaps + evaluate.unscored(next(iter(scores.values()))):
             watcher.note(line)
     return Comparison(list(rows.values()), bool(gaps))
