@@ -14,12 +14,13 @@ from scipy.optimize import linear_sum_assignment
 from bgs.analysis import footprints
 from bgs.analysis.events import event_boxes
 from bgs.analysis.geometry import areas, boxes_from, overlaps, rescaled, shared_area
+from bgs.analysis.linking import BRIEF
 from bgs.analysis.paths import PATHS, simplified
 from bgs.analysis.schemas import BOXES, TRACKS, column, column_bytes, concatenate, table
 from bgs.analysis.tracks import PIECES_AN_INSTANT, STRIDE
 from bgs.classification.crowds import Sighting
 from bgs.classification.labelling import CameraAddress, boxes_of
-from bgs.classification.members import Member, Track, event_tracks, members_of
+from bgs.classification.members import MOVING, Member, Track, event_tracks, members_of
 from bgs.classification.verdict import Verdict
 from bgs.store.splits import GROUPS, Group
 from bgs.time import SECOND, Period
@@ -48,9 +49,14 @@ def split_group(
     members = members_of(sightings, crowded, frames, size) if crowded else []
 
     likeness, replaced = np.zeros((len(events), len(members))), np.zeros(len(events), bool)
+    remains = []
     for row, track in crowded.items():
-        likeness[row], replaced[row] = _compared(track, members)
-    members = members if replaced.any() else []
+        likeness[row], covered = _compared(track, members)
+        replaced[row] = np.mean(covered >= COVERED) > 0.5
+        remains += [(row, part) for part in _stretches(track, covered == 0) if replaced[row]]
+    # No lasting part of an event may go missing, so it is a member by itself.
+    members = members + [Member(part, MOVING, None) for _, part in remains] if replaced.any() else []
+    likeness = np.hstack([likeness, np.arange(len(events))[:, None] == [row for row, _ in remains]])
     keys = {name: column(events, name) for name in ("identity", "start", "end")}
     number = _hashed(*keys.values())
     groups = table(GROUPS, keys | {"group": np.full(len(events), number), "replaced": replaced})
@@ -69,14 +75,21 @@ def _hashed(*values: Any) -> int:
     return int.from_bytes(hashlib.blake2b(data, digest_size=7).digest())
 
 
-def _compared(event: Track, members: Sequence[Member]) -> tuple[np.ndarray, bool]:
-    """How much each member has in common with an event, and whether they account for it between them."""
+def _compared(event: Track, members: Sequence[Member]) -> tuple[np.ndarray, np.ndarray]:
+    """How much each member has in common with an event, and the share of its boxes that they cover."""
     likeness, covered = np.zeros(len(members)), np.zeros(len(event.times))
     for number, member in enumerate(members):
         _, ours, theirs = np.intersect1d(event.times, member.track.times, True, True)
         likeness[number] = overlaps(event.corners[ours], member.track.corners[theirs]).sum()
         covered[ours] += shared_area(event.corners[ours], member.track.corners[theirs])
-    return likeness, bool(np.mean(covered >= COVERED * areas(event.corners)) > 0.5)
+    return likeness, covered / areas(event.corners)
+
+
+def _stretches(event: Track, chosen: np.ndarray) -> list[Track]:
+    """The runs of an event's chosen frames that last."""
+    runs = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
+    parts = (Track(event.times[first:stop], event.corners[first:stop]) for first, stop in runs)
+    return [part for part in parts if np.ptp(part.times) >= BRIEF]
 
 
 def _tables(

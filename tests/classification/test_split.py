@@ -85,6 +85,17 @@ def test_members_replace_their_group_in_events_counts_and_exports(out, split, tm
     assert bgs.verify(out) == []
 
 
+def test_no_time_of_a_group_is_lost_where_no_member_is_found(out, split, monkeypatch):
+    def early(sightings, *others):
+        last = max(sighting.time for sighting in sightings)
+        return members_of([sighting for sighting in sightings if sighting.time < last - 1_500_000], *others)
+
+    ends = {event["end"] for event in bgs.open(out).event_rows()}
+    monkeypatch.setattr("bgs.classification.splitting.members_of", early)
+    events = split(out).event_rows()
+    assert len(events) > 3 and ends <= {event["end"] for event in events}
+
+
 def test_no_pixel_of_a_group_is_lost_to_region_queries(out, split):
     cells = [
         f"{x},{y} {x + 3},{y} {x + 3},{y + 3} {x},{y + 3}" for x in range(0, 240, 39) for y in (48, 75, 108)
