@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import chain, pairwise
@@ -53,6 +54,12 @@ def video(request: Request) -> int:
     return written
 
 
+def _with_spell(frame: Frame, coverage: list[Stretch]) -> Frame:
+    """Only the coverage knows of a blind spell that began before the frame's segment."""
+    stretch = coverage[max(0, bisect_right(coverage, frame.time, key=lambda stretch: stretch.start) - 1)]
+    return frame._replace(blind=stretch.cause) if stretch.state == BLIND else frame
+
+
 def _shots(
     camera: CameraResults,
     frames: Iterator[Frame],
@@ -61,7 +68,9 @@ def _shots(
     losses: set[str],
 ) -> Iterator[Shot]:
     """Each gap between frames is one card that says why: a frozen picture would pass for quiet."""
-    gaps = deque(s for s in camera.coverage(period) if s.state not in (ANALYSED, BLIND) and s.stop > s.start)
+    coverage = [stretch for stretch in camera.coverage(period) if stretch.stop > stretch.start]
+    gaps = deque(stretch for stretch in coverage if stretch.state not in (ANALYSED, BLIND))
+    frames = (_with_spell(frame, coverage) for frame in frames)
     readable = (frame for frame in frames if frame.blind or frame.mask.min() != NOT_ANALYSED)
     for frame, following in pairwise(chain([None], readable, [None])):
         start, stop = frame.time if frame else period.start, following.time if following else period.stop
