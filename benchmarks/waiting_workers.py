@@ -52,20 +52,21 @@ class Simulation:
         self.inventory, self.arrange_s = _timed(inventory.update, files, day, True)
         settings, owned = resolve_settings(make_job("in", "out", {}), None), Interval(start, start + DAY)
         request = DayRequest(
-            ledger,
-            FIRST_DAY,
-            [FIRST_DAY],
-            owned,
-            1,
-            True,
-            False,
-            1,
-            footage,
-            None,
-            settings,
-            Period(),
-            False,
-            Draft(),
+            ledger=ledger,
+            day=FIRST_DAY,
+            near=[FIRST_DAY],
+            owned=owned,
+            layers=1,
+            dated=True,
+            growing=False,
+            generation=1,
+            footage=footage,
+            tiles=None,
+            settings=settings,
+            period=Period(),
+            redo=False,
+            quick=False,
+            draft=Draft(),
         )
         self.plan, self.plan_s = _timed(plan_day, request)
         print(
