@@ -49,7 +49,8 @@ class Simulation:
         ]
         ledger = CameraLedger(Location(scratch), "camera")
         files = inventory.DayFiles(ledger, FIRST_DAY, [], [], footage, None)
-        self.inventory, self.arrange_s = _timed(inventory.update, files, day, True)
+        listing = [replace(listed, name=each.name, named_start=each.named_start) for each in day]
+        self.inventory, self.arrange_s = _timed(inventory.update, files, listing, True, day)
         settings, owned = resolve_settings(make_job("in", "out", {}), None), Interval(start, start + DAY)
         request = DayRequest(
             ledger=ledger,
@@ -69,6 +70,7 @@ class Simulation:
             draft=Draft(),
         )
         self.plan, self.plan_s = _timed(plan_day, request)
+        assert self.plan.units, "the simulated day has no work"
         print(
             f"index {self.index_s:.3f} s, arrange {self.arrange_s:.1f} s, plan {self.plan_s:.1f} s",
             flush=True,
