@@ -68,6 +68,7 @@ def add_paths_and_labels(out: str) -> None:
             "source_size": column(events, "source_size"),
             "times": (bounds, times.ravel()),
             "corners": (4 * bounds, places.ravel()),
+            "outlines": (bounds, np.ones(times.size)),
         }
         camera.day(day).write_table("paths", table(PATHS, paths))
         about["tables"].append("paths")

@@ -41,6 +41,7 @@ WALKERS_LINES = [((x, 0), (x, 240)) for x in range(50, 351, 50)]
 WALKERS_REGION = ((100, 0), (300, 0), (300, 240), (100, 240))
 TRACKING = (
     "bgs.analysis.objects._band_colours",
+    "bgs.analysis.outlines.judge",
     "bgs.analysis.tracks.track_blobs",
     "bgs.analysis.tracks.join",
 )

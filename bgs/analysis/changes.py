@@ -1,7 +1,8 @@
 """Lasting changes: when a thing appeared or disappeared, and with which event, from tracks alone.
 
 A method lets a still thing fade into the background, so its coming and its going may be days apart.
-They are paired by their place. Some methods then show a ghost: the ground that the thing had covered.
+They are paired by their place. While the background holds a thing that is not there, a method shows a ghost:
+the ground in its place.
 """
 
 from __future__ import annotations
@@ -12,13 +13,16 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from bgs.analysis import endings
 from bgs.analysis.geometry import alike, areas, corners, shared_area, touching
 from bgs.analysis.halts import PAUSE, REST, START_FROM_REST, Halts
+from bgs.analysis.outlines import GHOST, THING
 from bgs.analysis.paths import Paths
 from bgs.analysis.schemas import column, pairs_where, take
 from bgs.time import FOREVER, SECOND
 
-APPEARED, DISAPPEARED = "appeared", "disappeared"
+APPEARED, DISAPPEARED, EITHER = "appeared", "disappeared", "appeared or disappeared"
+FADED = "faded"  # no change, but from then on the thing may go unseen
 SOON = 2 * SECOND
 FADING = 5 * SECOND  # the box of a still thing may change for so long as its track begins or ends
 PARKED = 30 * SECOND  # the least rest of an object that comes and goes within one event
@@ -27,6 +31,7 @@ NOBODY = -1
 GAIT = 0.15  # of its box, by which a walker may seem to grow or shrink
 LOOKS = np.linspace(-10 * SECOND, 10 * SECOND, 100)  # around a change, at the size of who was there
 MOMENTS = np.linspace(-SOON, SOON, 9)  # around a change, at which to look for who was there
+LINGERING = 3  # of those moments
 
 _BoxesAt = Callable[[np.ndarray, np.ndarray], np.ndarray]  # the corners of these events at these times
 
@@ -51,6 +56,7 @@ class _Rest(NamedTuple):
     taker: int  # as `bringer`, for its end
     load: int  # 1 if the leaver is clearly wider than it came, so it took the thing; -1 if narrower
     last_load: int  # the same for the taker
+    outline: int
 
 
 def find_changes(
@@ -69,24 +75,31 @@ def find_changes(
     for place in _by_place(rests):
         there = False  # whether the thing was still there when last seen
         for rest, following in zip(place, [*place[1:], None], strict=True):
-            brought = rest.bringer not in (NOBODY, rest.event) and not resumed[rest.event]
+            came, witnessed = rest.bringer == rest.event, not resumed[rest.event]
+            brought = rest.bringer != NOBODY and not came and witnessed
             set_off = brought and abs(starts[rest.bringer] - rest.start) <= SOON
-            if rest.leaver != NOBODY and not resumed[rest.event] and (there or rest.load > 0 or set_off):
-                changes.append(Change(rest.start, DISAPPEARED, rest.corners, rest.leaver, rest.event))
-                there = False
-                continue  # the rest is of a ghost
-            if resumed[rest.event] and rest.bringer != rest.event and rest.last_load < 0 and not there:
-                changes.append(Change(rest.end, APPEARED, rest.corners, rest.taker, rest.event))
-                there = True  # the rest was of the ground, before the thing was put on it
+            nature = _nature(rest, there, witnessed, set_off)
+            if nature == GHOST:
+                if witnessed and (rest.leaver != NOBODY or there or rest.taker == NOBODY):
+                    event = rest.event if rest.leaver == NOBODY else rest.leaver
+                    changes.append(Change(rest.start, DISAPPEARED, rest.corners, event, rest.event))
+                # A ghost also ends by fading, so one that ends as someone passes needs a sign of its own.
+                if there := rest.taker != NOBODY and (rest.outline == GHOST or rest.last_load < 0):
+                    changes.append(Change(rest.end, APPEARED, rest.corners, rest.taker, rest.event))
             else:
-                if rest.bringer == rest.event or not (there or rest.start - analysed[0, 0] <= SOON):
-                    own = rest.bringer == rest.event or not resumed[rest.event]
-                    event = rest.bringer if brought else rest.event if own else NOBODY
-                    changes.append(Change(rest.start, APPEARED, rest.corners, event, rest.event))
-                there = rest.taker == NOBODY
-            time, taker = _taking(takings, rest, following) if there else (rest.end, rest.taker)
-            if not (there := taker == NOBODY):
+                if came or brought or not (there or rest.start - analysed[0, 0] <= SOON):
+                    event = rest.bringer if brought else rest.event if came or witnessed else NOBODY
+                    change = APPEARED if nature else EITHER
+                    changes.append(Change(rest.start, change, rest.corners, event, rest.event))
+                if not (there := rest.taker == NOBODY):
+                    change = DISAPPEARED if nature else EITHER
+                    changes.append(Change(rest.end, change, rest.corners, rest.taker, rest.event))
+            time, taker = _taking(takings, rest, following) if there else (0, NOBODY)
+            if taker != NOBODY:
                 changes.append(Change(time, DISAPPEARED, rest.corners, taker, rest.event))
+                there = False
+        if there and analysed[-1, 1] - place[-1].end > HIDDEN:
+            changes.append(Change(place[-1].end, FADED, place[-1].corners, NOBODY, place[-1].event))
 
     # What was there before the footage began has no rest, and shows only in how it sets off.
     going = going.take(~np.isin(going.events, [c.event for c in changes if c.change == DISAPPEARED]))
@@ -94,6 +107,24 @@ def find_changes(
     for event, time, box in zip(going.events.tolist(), going.starts.tolist(), going.corners, strict=True):
         changes.append(Change(time, DISAPPEARED, box, event, event))
     return sorted(changes, key=lambda change: change.time)
+
+
+def _nature(rest: _Rest, there: bool, witnessed: bool, set_off: bool) -> int:
+    """Whether a rest is of a THING or of a GHOST; 0 if nothing tells.
+
+    A thing may be `there` already. The rest's start may be `witnessed`, and an event may `set_off` then.
+    """
+    handed = witnessed and rest.leaver != NOBODY
+    if rest.bringer == rest.event and not handed:
+        return THING  # it moved there
+    if rest.outline:
+        return rest.outline
+    if handed and (there or set_off):
+        return GHOST
+    if there or (witnessed and not handed):
+        return THING
+    # A thing is brought by who comes wider than they go, and taken by who goes wider.
+    return int(np.sign(rest.last_load - rest.load)) or THING * (rest.taker == rest.event)
 
 
 def _read_around(
@@ -111,27 +142,31 @@ def _rests(events: pa.Table, rests: Halts, analysed: np.ndarray, boxes_at: _Boxe
     """The rests that begin or end their event, or last long, with who brought and who took each."""
     own = take(events, rests.events)
     start, end = column(own, "start"), column(own, "end")
-    began, ended = (
-        (time <= FADING)
-        & (2 * shared_area(box, rests.corners) >= np.minimum(areas(box), areas(rests.corners)))
+    # Whether its track begins and ends with it: near its place, as a box in a merge may be, or right in it.
+    (began, arose), (ended, stayed) = (
+        (time <= FADING) & [touching(box, rests.corners), _within(box, rests.corners)]
         for time, box in (
             (rests.starts - start, corners(column(own, "first_box"))),
             (end - rests.ends, corners(column(own, "last_box"))),
         )
     )
-    lasting = began | ended | (rests.ends - rests.starts >= PARKED)
-    start, end = np.where(began, start, rests.starts)[lasting], end[lasting]
-    rests, began, ended = rests.take(lasting), began[lasting], ended[lasting]
+    stayed &= endings.ended(own, np.zeros(0)) != endings.LEFT  # over the picture's edge
+    start = np.where(began, start, rests.starts)
     times, places = np.append(start, rests.ends), np.tile(rests.corners, (2, 1))
-    leavers, others = _present(events, np.tile(rests.events, 2), times, places, boxes_at).reshape(2, -1)
+    # A long rest may fade just as someone goes by, so its taker has to linger.
+    least = np.append(np.ones(len(start)), np.where(stayed & (rests.ends - start > HIDDEN), LINGERING, 1))
+    present = _present(events, np.tile(rests.events, 2), times, places, boxes_at, least)
+    leavers, others = present.reshape(2, -1)
     others[~ended | (analysed[np.searchsorted(analysed[:, 0], end) - 1, 1] - end <= SOON)] = NOBODY
     # A track may stay with what its object put down, while the object goes on as a new event.
     leavers[~began & (abs(column(events, "start")[leavers] - start) > SOON)] = NOBODY
-    bringers, takers = np.where(began, leavers, rests.events), np.where(ended, others, rests.events)
+    bringers = np.where(arose | (began & (leavers != NOBODY)), leavers, rests.events)
+    takers = np.where(stayed | (others != NOBODY), others, rests.events)
     carriers = np.block([[bringers, others], [leavers, others]]).T
     loads = _loads(events, carriers, places, times, boxes_at).reshape(2, -1)
-    who = bringers, leavers, takers, *loads
-    return list(map(_Rest, rests.events, start.tolist(), rests.ends.tolist(), rests.corners, *who))
+    who = bringers, leavers, takers, *loads, rests.outlines
+    found = map(_Rest, rests.events, start.tolist(), rests.ends.tolist(), rests.corners, *who)
+    return [r for r in found if r.end - r.start >= PARKED or not r.bringer == r.event == r.taker]
 
 
 def _by_place(rests: list[_Rest]) -> list[list[_Rest]]:
@@ -148,8 +183,10 @@ def _by_place(rests: list[_Rest]) -> list[list[_Rest]]:
         last = place[-1]
         moved = last.event != rest.event and (last.taker == last.event or rest.bringer == rest.event)
         faded = last.taker == NOBODY and rest.bringer != NOBODY and rest.start - last.end > SOON
-        if rest.start - last.end <= HIDDEN and not (moved or faded):
-            place[-1] = last._replace(end=rest.end, taker=rest.taker, last_load=rest.last_load)
+        if rest.start - last.end <= HIDDEN and not (moved or faded or last.outline * rest.outline < 0):
+            place[-1] = last._replace(
+                end=rest.end, taker=rest.taker, last_load=rest.last_load, outline=last.outline or rest.outline
+            )
         else:
             place.append(rest)
     return places
@@ -157,7 +194,8 @@ def _by_place(rests: list[_Rest]) -> list[list[_Rest]]:
 
 def _taking(takings: Halts, rest: _Rest, following: _Rest | None) -> tuple[int, int]:
     """When a thing that has faded was taken, and by which event: the first there to grow by half its size."""
-    until = following.start - FADING if following else FOREVER
+    # Who takes it may be there for a while before its ghost shows.
+    until = following.start - (HIDDEN if following.outline == GHOST else FADING) if following else FOREVER
     near = takings.take(slice(*np.searchsorted(takings.starts, [rest.end, until])))
     size, place = areas(rest.corners[None]), rest.corners[None]
     near = near.take(np.flatnonzero(2 * near.gains >= size))
@@ -180,15 +218,25 @@ def _near(events: pa.Table, times: np.ndarray, places: np.ndarray) -> np.ndarray
 
 
 def _present(
-    events: pa.Table, own: np.ndarray, times: np.ndarray, places: np.ndarray, boxes_at: _BoxesAt
+    events: pa.Table,
+    own: np.ndarray,
+    times: np.ndarray,
+    places: np.ndarray,
+    boxes_at: _BoxesAt,
+    least: np.ndarray | int = 1,
 ) -> np.ndarray:
-    """For each place, the moving event other than its `own` that is most there around its time, or NOBODY."""
+    """For each place, the moving event other than its `own` that is most there around its time, or NOBODY.
+
+    It has to be there at so many of the `MOMENTS`, at `least`.
+    """
     pairs = _near(events, times, places)
     asked, rows = pairs[:, pairs[1] != own[pairs[0]]]
-    found, scores = np.full(len(own), NOBODY), np.zeros(len(asked))
+    found, (moments, covered) = np.full(len(own), NOBODY), np.zeros((2, len(asked)))
     for moment in MOMENTS:
         box = boxes_at(rows, times[asked] + moment)
-        scores += touching(box, places[asked]) + shared_area(box, places[asked]) / areas(places[asked])
+        moments += touching(box, places[asked])
+        covered += shared_area(box, places[asked]) / areas(places[asked])
+    scores = (moments + covered) * (moments >= np.broadcast_to(least, len(own))[asked])
     order = np.argsort(scores)[np.count_nonzero(scores == 0) :]
     found[asked[order]] = rows[order]  # the best is written last
     return found
@@ -212,6 +260,10 @@ def _loads(
             gain = (now - was) * (after[0, 3] - after[0, 1]) ** 2
             loads[row] = np.sign(gain) * (abs(gain) >= max(areas(place)[0] / 2, GAIT * areas(after)[0]))
     return loads
+
+
+def _within(boxes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return 2 * shared_area(boxes, places) >= np.minimum(areas(boxes), areas(places))
 
 
 def _at_edge(places: np.ndarray, sizes: np.ndarray) -> np.ndarray:

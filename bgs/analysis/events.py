@@ -62,7 +62,8 @@ EVENTS = pa.schema(
         "identity",
     )
 )
-EVENT_BOXES = BOXES.set(1, pa.field("event", pa.int64()))  # an event is its row in the table of events
+# An event is its row in the table of events.
+EVENT_BOXES = pa.schema([BOXES.field("time"), ("event", pa.int64()), BOXES.field("box"), BOXES.field("area")])
 
 MIN_SEEN = SECOND // 2  # by default, anything briefer has to cross far over the picture
 SMALL = 3e-4  # of the picture; by default, anything smaller has to travel

@@ -27,6 +27,7 @@ class Halts(NamedTuple):
     ends: np.ndarray
     corners: np.ndarray
     gains: np.ndarray  # the pixels by which the event's box is larger afterwards; for a start, all of them
+    outlines: np.ndarray  # of a rest: THING, GHOST or 0
 
     def take(self, rows: np.ndarray | slice) -> Halts:
         """Some of them."""
@@ -61,7 +62,9 @@ def _rests(paths: Paths, steps: np.ndarray) -> Halts:
     kept = alike(paths.corners[first], paths.corners[last])  # or it crept along
     first, last, longest = first[kept], last[kept], longest[kept]
     times, places = (paths.times[first], paths.times[last + 1]), paths.corners[longest]
-    return Halts(paths.events[first], np.full(len(first), REST), *times, places, np.zeros(len(first)))
+    zeros = np.zeros(len(first), int)
+    outlines = zeros if paths.outlines is None else paths.outlines[longest]
+    return Halts(paths.events[first], zeros + REST, *times, places, zeros, outlines)
 
 
 def _pauses(paths: Paths, steps: np.ndarray) -> Halts:
@@ -73,7 +76,7 @@ def _pauses(paths: Paths, steps: np.ndarray) -> Halts:
         for time, sign in ((start, -1), (end, 1))
     )
     gains = (after[:, 0] - before[:, 0] * after[:, 1] / before[:, 1]) * after[:, 1]
-    return Halts(events, np.full(len(first), PAUSE), start, end, paths.corners[longest], gains)
+    return Halts(events, np.full(len(first), PAUSE), start, end, paths.corners[longest], gains, 0 * events)
 
 
 def _starts(paths: Paths) -> Halts:
@@ -97,7 +100,9 @@ def _starts(paths: Paths) -> Halts:
     halfway, whole = (abs(paths.at(events, start + taken * n) - first).max(axis=1) for n in (0.5, 1))
     slow = (taken >= 2 * SECOND) & (halfway <= 0.4 * whole) & (_sizes(first) >= 0.75 * size).any(axis=1)
     kinds = np.where(slow, START_FROM_REST, START)
-    return Halts(events, kinds, start, start, np.hstack([corner, corner + size]), size.prod(axis=1))
+    return Halts(
+        events, kinds, start, start, np.hstack([corner, corner + size]), size.prod(axis=1), 0 * events
+    )
 
 
 def _sizes(corners: np.ndarray) -> np.ndarray:

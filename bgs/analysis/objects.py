@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bgs.analysis import outlines
 from bgs.analysis.activity import HEAT_SHAPE
 from bgs.analysis.geometry import alike, corners
 from bgs.analysis.schemas import BANDS, group_starts, offsets
@@ -22,8 +23,8 @@ MIN_FRACTION = 1e-5
 MAX_REGIONS = 256  # in a frame
 MAX_RUNS = 8192  # in a frame
 MAX_SIDE = (1 << 16) - 1
-# A region's box and area are followed by 1 if it is faint, and a colour for each band: bytes Y, Cb, Cr, 0.
-IS_FAINT, COLOURS = AREA + 1, AREA + 2
+# After a region's box and area: 1 if it is faint, its outline, and each band's colour as bytes Y, Cb, Cr, 0.
+IS_FAINT, OUTLINE, COLOURS = AREA + 1, AREA + 2, AREA + 3
 SAMPLES = 32  # rows of a region, and pixels in the same length of a row, that its colours are taken from
 
 # Pixels are counted along the rows, and a frame's regions from 0.
@@ -98,6 +99,7 @@ class BlobExtractor:
             halvings = max(0, round(log2(mask.shape[1] / appearance.shape[2])))
             sums = np.zeros((len(kept), BANDS, 4), np.int64)
             _band_colours(runs, table, numbers, mask.shape[1], appearance, halvings, sums, described)
+            outlines.judge(mask, step, appearance, halvings, described, OUTLINE)
         self._found_regions += described.tobytes()
         self._found_runs.append(listed.tobytes())
         self._frames.append((time, area, len(kept), len(listed)))

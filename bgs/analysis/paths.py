@@ -17,6 +17,7 @@ PATHS = pa.schema(
         "source_size": pa.list_(pa.int32(), 2),
         "times": pa.list_(pa.int64()),
         "corners": pa.list_(pa.int32()),  # left, top, right and bottom, for each of the times
+        "outlines": pa.list_(pa.int8()),  # what most of its frames have, from each of the times to the next
     }
 )
 MEDIAN_FRAMES = 5  # a box is the median of so many, unless they take over a second
@@ -31,6 +32,7 @@ class Paths(NamedTuple):
     events: np.ndarray  # for each vertex, its row in the table of events
     times: np.ndarray
     corners: np.ndarray  # in the source pixels of the event's first frame
+    outlines: np.ndarray | None = None
 
     def at(self, events: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The corners of each of these events at its time, or at the nearer end of its path."""
@@ -73,11 +75,13 @@ def simplified(boxes: pa.Table, source_size: np.ndarray) -> pa.Table:
         kept[rows[tied[np.append(ends, ends - 1)]]] = True
         rows = rows[worst > 1]
     bounds = offsets(kept)[np.append(firsts, len(kept))]
+    votes = np.bincount(np.cumsum(kept) - 1, column(boxes, "outline")[order])
     columns = {
         "piece": pieces[firsts],
         "source_size": np.tile(source_size, (len(firsts), 1)),
         "times": (bounds, times[kept]),
         "corners": (4 * bounds, places[kept].ravel()),
+        "outlines": (bounds, np.rint(votes / np.diff(np.flatnonzero(kept), append=len(kept)))),
     }
     return table(PATHS, columns)
 
@@ -95,8 +99,9 @@ def event_paths(events: pa.Table, stored: pa.Table) -> Paths:
     sizes = column(stored, "source_size")[rows], column(events, "source_size")[owners]
     if (sizes[0] != sizes[1]).any():
         places = rescaled(places, *(size[numbers] for size in sizes))
-    owners = owners[numbers]
-    return Paths(np.searchsorted(owners, np.arange(len(events) + 1)), owners, times[vertices], places)
+    owners, outlines = owners[numbers], column(stored, "outlines")[vertices]
+    bounds = np.searchsorted(owners, np.arange(len(events) + 1))
+    return Paths(bounds, owners, times[vertices], places, outlines)
 
 
 def _without_fragments(

@@ -16,7 +16,9 @@ _TIME = pa.int64()
 _BOX = pa.list_(pa.int32(), 4)  # x, y, width, height
 _SIZE = pa.list_(pa.int32(), 2)  # width, height
 
-BOXES = pa.schema({"time": _TIME, "piece": pa.int64(), "box": _BOX, "area": pa.float32()})
+BOXES = pa.schema(
+    {"time": _TIME, "piece": pa.int64(), "box": _BOX, "area": pa.float32(), "outline": pa.int8()}
+)
 TRACKS = pa.schema(
     {
         "start": _TIME,
@@ -107,8 +109,10 @@ def concatenate(schema: pa.Schema, tables: Iterable[pa.Table | None]) -> pa.Tabl
 
 
 def _current(source: pa.Table) -> pa.Table:
-    """Tracks with the columns that earlier releases did not store. They are known by their first piece."""
+    """A table with the columns that earlier releases did not store. Tracks are known by their first piece."""
     names = source.column_names
+    if "piece" in names and "time" in names and "outline" not in names:
+        source = source.append_column("outline", array(np.zeros(len(source)), pa.int8()))
     if "pieces" in names and "identity" not in names:
         firsts = column(source, "pieces")[column_offsets(source, "pieces")[:-1]]
         source = source.append_column("identity", array(firsts, pa.int64()))

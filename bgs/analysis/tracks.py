@@ -8,7 +8,7 @@ import pyarrow as pa
 from bgs.analysis import footprints, geometry, linking
 from bgs.analysis.geometry import boxes_from, corners, enclosing, rescaled
 from bgs.analysis.matching import COLOUR_SPREAD
-from bgs.analysis.objects import COLOURS, IS_FAINT, Detections
+from bgs.analysis.objects import COLOURS, IS_FAINT, OUTLINE, Detections
 from bgs.analysis.schemas import (
     BANDS,
     BOXES,
@@ -78,11 +78,18 @@ def track_blobs(
     first_velocity, velocity = _velocities(times[frames], places / np.tile(source_size, 2), firsts, lasts)
 
     sure = np.bincount(tracked.share_rows, 1 - found[tracked.share_blobs, IS_FAINT], len(frames)) > 0
+    votes = found[:, OUTLINE] * blobs.areas
+    outlines = np.sign(np.bincount(tracked.share_rows, votes[tracked.share_blobs], len(frames)))
 
     boxes = boxes_from(places)
     shown = np.flatnonzero(row_numbers >= 0)
     shown = shown[np.lexsort((row_numbers[shown], frames[shown]))]
-    by_frame = {"time": times[frames[shown]], "box": boxes[shown], "area": areas[shown]}
+    by_frame = {
+        "time": times[frames[shown]],
+        "box": boxes[shown],
+        "area": areas[shown],
+        "outline": outlines[shown],
+    }
     by_track = {
         "start": start,
         "end": end,

@@ -15,6 +15,7 @@ from bgs.analysis import footprints
 from bgs.analysis.events import event_boxes
 from bgs.analysis.geometry import areas, boxes_from, overlaps, rescaled, shared_area
 from bgs.analysis.linking import BRIEF
+from bgs.analysis.outlines import THING
 from bgs.analysis.paths import PATHS, simplified
 from bgs.analysis.schemas import BOXES, TRACKS, column, column_bytes, concatenate, table
 from bgs.analysis.tracks import PIECES_AN_INSTANT, STRIDE
@@ -112,9 +113,8 @@ def _tables(
         for start in times[firsts].tolist():
             pieces.append(start * PIECES_AN_INSTANT + FIRST_PIECE + group % 400 + taken[start])
             taken[start] += 1
-        parts.append(
-            table(BOXES, {"time": times, "piece": np.array(pieces)[owners], "box": boxes, "area": area})
-        )
+        columns = {"time": times, "piece": np.array(pieces)[owners], "box": boxes, "area": area}
+        parts.append(table(BOXES, columns | {"outline": np.full(len(times), THING)}))
         moments = [times[0], times[0] + STRIDE, times[-1] - STRIDE, times[-1]]
         centres = member.track.at(moments).reshape(4, 2, 2).mean(axis=1) / size
         velocities = (centres[1::2] - centres[::2]) * SECOND / np.clip(times[-1] - times[0], 1, STRIDE)

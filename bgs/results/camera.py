@@ -166,5 +166,5 @@ class CameraResults(StoredCamera):
 
     def paths(self, events: pa.Table) -> Paths:
         """The paths of a few events. `over_paths` needs less memory for many."""
-        owners, times, places = self.over_paths(events, lambda _, paths: paths[1:])
+        owners, times, places = self.over_paths(events, lambda _, paths: paths[1:4])
         return Paths(np.searchsorted(owners, np.arange(len(events) + 1)), owners, times, places)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.bins import time_within
-from bgs.analysis.changes import NOBODY, find_changes
+from bgs.analysis.changes import FADED, NOBODY, find_changes
 from bgs.analysis.courses import STEP
 from bgs.analysis.coverage import watched_spans
 from bgs.analysis.events import SMALL, EventQuery
@@ -20,6 +20,7 @@ from bgs.analysis.schemas import column, take
 from bgs.methods.registry import DEFAULT
 from bgs.results.camera import CameraResults
 from bgs.results.rows import Row, as_rows, seconds, timed
+from bgs.text import flat
 from bgs.time import FOREVER, HOUR, SECOND, Period, iso
 
 CHANGE_COLUMNS = ("camera", "time", "change", "box", "event", "file", "offset_s", "elapsed_s")
@@ -31,7 +32,10 @@ def change_rows(
     query: EventQuery,
     matching: Callable[[CameraResults, EventQuery], pa.Table],
 ) -> list[Row]:
-    """The changes in the period. Hours, region and area filter the thing, and other filters its event."""
+    """The changes in the period. Hours, region and area filter the thing, and other filters its event.
+
+    With them are the things that have `FADED` by its end, whatever the hours and the events.
+    """
     query = camera.placed(query)
     history = Period(-FOREVER, min(period.stop + HOUR, FOREVER))  # what goes may have come at any time
     events = camera.events(EventQuery(min_area=0, min_duration=0.5), history)
@@ -47,13 +51,12 @@ def change_rows(
         ),
         key=lambda change: change.time,
     )
-    if not (changes := [change for change in changes if period.start <= change.time < period.stop]):
+    if not (changes := [change for change in changes if change.time < period.stop]):
         return []
     times, kinds, places, owners, witnesses = map(np.array, zip(*changes, strict=True))
     sizes = column(events, "source_size")[witnesses]
     places = places.clip(0, np.tile(sizes, 2))
     kept = areas(places) >= (SMALL if query.min_area is None else query.min_area) * sizes.prod(axis=1)
-    kept &= time_within(camera.asked(query, Period(times[0], times[-1] + 1)), times, times + 1) > 0
     viewpoint = camera.drawn_on(query, period) if query.region else None
     drawn = viewpoint.corners(places, times) if viewpoint else places
     for size in np.unique(sizes, axis=0) if query.region else ():
@@ -64,9 +67,12 @@ def change_rows(
     dwelt = None if query.min_dwell is None else query.region
     view = query.view if dwelt or query.line else None
     of_event = replace(query, daily=None, min_area=None, region=dwelt, view=view)
+    wanted = time_within(camera.asked(query, Period(times[0], times[-1] + 1)), times, times + 1) > 0
+    wanted &= times >= period.start
     if of_event != EventQuery():
         identities = column(matching(camera, of_event), "identity")
-        kept &= (owners != NOBODY) & np.isin(column(events, "identity")[owners], identities)
+        wanted &= (owners != NOBODY) & np.isin(column(events, "identity")[owners], identities)
+    kept &= wanted | (kinds == FADED)
 
     times, owners = times[kept], owners[kept]
     files, offsets = camera.files_at(times)
@@ -99,6 +105,17 @@ def _by_position(
         within = time_within(stays, start, last)
         if (own := (within > 0) & (within + STEP > last - start)).any():
             yield own, spans[spans[:, 0] < spans[:, 1]]
+
+
+def unwatched(rows: list[Row]) -> list[str]:
+    """A remark if any of one camera's `change_rows` is of a thing that has `FADED`."""
+    if not (faded := [row for row in rows if row["change"] == FADED]):
+        return []
+    last, others = faded[-1], f", like {len(faded) - 1:,} before it" * (len(faded) > 1)
+    return [
+        f"{last['camera']}: the thing at {flat(last['box'])} became background{others},"
+        " so its going may not show; `bgs events --region` around it lists who came near"
+    ]
 
 
 def fading(cameras: Iterable[CameraResults]) -> list[str]:

@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from bgs.analysis.bins import parse_every, time_within
+from bgs.analysis.changes import FADED
 from bgs.analysis.coverage import ANALYSED, BLIND, SKIMMED, Stretch, worst
 from bgs.analysis.events import EventQuery
 from bgs.errors import UsageError, blaming
 from bgs.location import Location
 from bgs.results.camera import CameraResults, Matches
-from bgs.results.changes import change_rows, fading
+from bgs.results.changes import change_rows, fading, unwatched
 from bgs.results.counts import count_rows
 from bgs.results.dwelling import dwellers
 from bgs.results.misdrawn import misdrawn, uncounted
@@ -98,8 +99,8 @@ class Question:
                 for own, period in self.cameras.items()
                 if own.scenes(period)
             ]
-            self._remarks += fading(self.cameras)
-        return in_order_of_time([row for rows in found for row in rows], "time")
+            self._remarks += fading(self.cameras) + [remark for rows in found for remark in unwatched(rows)]
+        return in_order_of_time([row for rows in found for row in rows if row["change"] != FADED], "time")
 
     def remarks(self) -> list[str]:
         """What the answers given so far say nothing about."""

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from bgs.analysis.coverage import BLIND, PENDING, Stretch, with_gaps
 from bgs.analysis.paths import PATHS, simplified
-from bgs.analysis.schemas import SUPPRESSED, TRACKS, column, concatenate, take
+from bgs.analysis.schemas import BOXES, SUPPRESSED, TRACKS, column, concatenate, take
 from bgs.analysis.tracks import PIECES_AN_INSTANT
 from bgs.engine.clip import Clip
 from bgs.engine.planning.inventory import load_recordings
@@ -271,7 +271,9 @@ class StoredCamera:
         segments = self.segments(Period(times[0], times[-1] + 1)) if len(times) else []
         segments = [s for s in segments if np.ptp(np.searchsorted(times, [s.start, s.stop]))]
         derived = fetch_all(
-            self.ledger.root, lambda s: simplified(s.table("boxes"), np.array(s.source_shape[::-1])), segments
+            self.ledger.root,
+            lambda s: simplified(concatenate(BOXES, [s.table("boxes")]), np.array(s.source_shape[::-1])),
+            segments,
         )
         return concatenate(PATHS, [stored, *derived])
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from bgs.analysis.changes import NOBODY, find_changes
+from bgs.analysis.changes import EITHER, FADED, NOBODY, find_changes
 from bgs.analysis.halts import halts
+from bgs.analysis.outlines import GHOST, THING
 from bgs.time import SECOND
 from tests.analysis.tracked import moving, tracked
 
@@ -10,11 +11,16 @@ WEEK = 7 * 86_400
 BAG, VAN = (300, 270, 30, 30), (200, 300, 120, 60)
 
 
-def changes(*tracks, analysed=((-10, 2 * WEEK),)):
-    """The second of each, what happened, and the number of the track that did it."""
-    events, paths_of = tracked(*tracks)
+def changes(*tracks, analysed=((-10, 2 * WEEK),), outline=THING, faded=False):
+    """The second of each, what happened, and the track that did it. `outline` is for BAG's tracks."""
+    outlines = {number: outline for number, (_, boxes) in enumerate(tracks) if tuple(boxes[-1]) == BAG}
+    events, paths_of = tracked(*tracks, outlines=outlines)
     found = find_changes(events, halts(paths_of(events)), np.array(analysed) * SECOND, paths_of)
-    return [(round(change.time / SECOND), change.change, change.event) for change in found]
+    return [
+        (round(change.time / SECOND), change.change, change.event)
+        for change in found
+        if faded or change.change != FADED
+    ]
 
 
 def still(box, start, end):
@@ -64,21 +70,42 @@ def test_a_bag_that_has_faded_is_taken_by_who_leaves_with_it():
 
 
 def test_a_ghost_is_a_disappearance():
-    found = changes(visitor(10), still(BAG, 13, 30), visitor(500), still(BAG, 503, 520))
+    found = changes(visitor(10, before=65), still(BAG, 13, 30), visitor(500), still(BAG, 503, 520), outline=0)
     assert found == [(13, "appeared", 0), (503, "disappeared", 2)]
 
 
 def test_the_ground_is_told_from_the_thing_by_who_leaves_larger():
-    assert changes(visitor(10, after=65), still(BAG, 13, 130)) == [(13, "disappeared", 0)]
-    assert changes(still(BAG, -10, 10), visitor(10, before=65)) == [(10, "appeared", 1)]
-    assert changes(still(BAG, -10, 10), visitor(10)) == [(10, "disappeared", 1)]
+    assert changes(visitor(10, after=65), still(BAG, 13, 130), outline=0) == [(13, "disappeared", 0)]
+    assert changes(still(BAG, -10, 10), visitor(10, before=65), outline=0) == [(10, "appeared", 1)]
+    assert changes(still(BAG, -10, 10), visitor(10, after=65), outline=0) == [(10, "disappeared", 1)]
+
+
+@pytest.mark.parametrize(
+    ("outline", "begins", "ends"),
+    [(THING, "appeared", "disappeared"), (GHOST, "disappeared", "appeared"), (0, EITHER, EITHER)],
+)
+def test_or_by_its_outline_and_otherwise_no_direction_is_given(outline, begins, ends):
+    assert changes(visitor(10), still(BAG, 13, 130), outline=outline) == [(13, begins, 0)]
+    assert changes(still(BAG, -10, 10), visitor(10), outline=outline) == [(10, ends, 1)]
+
+
+def test_a_bag_that_fades_as_someone_goes_by_is_not_taken_and_may_go_unseen():
+    passer = moving((127, 0, 200, 40, 100), (133, 600, 200, 40, 100))
+    found = changes(visitor(10), still(BAG, 13, 130), passer, faded=True)
+    assert found == [(13, "appeared", 0), (130, FADED, NOBODY)]
+
+
+def test_a_van_that_is_parked_at_the_edge_is_seen_to_go():
+    bay = 515, 300, 120, 60
+    van = moving((7, 0, 300, 120, 60), (10, *bay), (70, *bay), (72, 630, 300, 10, 60))
+    assert changes(van) == [(10, "appeared", 0), (70, "disappeared", 0)]
 
 
 def test_a_track_may_stay_with_the_thing_while_its_bearer_goes_on_as_another():
     def handed_over(before, after):
         came = [(second, x, 200, before, 100) for second, x in ((6, 0), (10, 265), (13, 265))]
         left = [(second, x, 200, after, 100) for second, x in ((13.1, 265), (17, 560))]
-        return changes(moving(*came, (13.1, *BAG), (130, *BAG)), moving(*left))
+        return changes(moving(*came, (13.1, *BAG), (130, *BAG)), moving(*left), outline=0)
 
     assert handed_over(65, 40) == [(13, "appeared", 0)]
     assert handed_over(40, 65) == [(13, "disappeared", 1)]

@@ -20,16 +20,17 @@ def moving(*stations):
     return frames * SECOND // FPS, np.rint(boxes).astype(int)
 
 
-def stored_paths(tracks, size=SIZE):
-    """Each track is a piece, numbered from 0."""
+def stored_paths(tracks, size=SIZE, outlines=None):
+    """Each track is a piece, numbered from 0. Some may have outlines, by their numbers."""
     times, boxes = map(np.concatenate, zip(*tracks, strict=True))
     pieces = np.repeat(np.arange(len(tracks)), [len(times) for times, _ in tracks])
     order = np.argsort(times, kind="stable")
     columns = {"time": times, "piece": pieces, "box": boxes, "area": np.zeros(len(times))}
+    columns["outline"] = [(outlines or {}).get(piece, 0) for piece in pieces]
     return simplified(table(BOXES, columns).take(order), size)
 
 
-def tracked(*tracks):
+def tracked(*tracks, outlines=None):
     """An event for each track, and a function that gives the paths of some of them."""
     rows = [
         {
@@ -48,5 +49,5 @@ def tracked(*tracks):
         for piece, (times, boxes) in enumerate(tracks)
     ]
     events = pa.Table.from_pylist(rows, pa.schema(TRACKS.field(name) for name in rows[0]))
-    stored = stored_paths(tracks)
+    stored = stored_paths(tracks, outlines=outlines)
     return events, lambda some: event_paths(some, stored)
