@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from bgs.analysis.endings import LEFT, ended
 from bgs.analysis.geometry import areas, corners, enclosing, shared_area
-from bgs.analysis.places import series, stays_put, watched
+from bgs.analysis.places import series, stays_put, travelled, watched
 from bgs.analysis.schemas import column
 from bgs.time import FOREVER, SECOND
 
@@ -29,7 +29,7 @@ def stays(tracks: pa.Table, seconds: np.ndarray, slight: np.ndarray, since: np.n
     first, last, whole, peak = (
         corners(column(tracks, name)) for name in ("first_box", "last_box", "box", "peak_box")
     )
-    still, long = stays_put(tracks), end - start >= SETTLED
+    still, going, long = stays_put(tracks), travelled(tracks), end - start >= SETTLED
     settled = long & (ended(tracks, np.zeros(0)) != LEFT)
     # What is left of a mask at its end may be any part of the object.
     margin = (peak[:, 2:] - peak[:, :2] - last[:, 2:] + last[:, :2]).clip(0)
@@ -52,7 +52,9 @@ def stays(tracks: pa.Table, seconds: np.ndarray, slight: np.ndarray, since: np.n
         return within or long[row] or (moved[stay] and settled[stay])
 
     def choose(row: int, open_: np.ndarray) -> int | None:
-        within = still[row] or shared_area(places[open_], whole[row]).max() >= MOSTLY * areas(whole[row])
+        # A large place, as of a tangle of traffic, must not take in all that drives through it.
+        inside = settled[open_] & (shared_area(places[open_], whole[row]) >= MOSTLY * areas(whole[row]))
+        within = still[row] or (inside.any() and not going[row])
         box = whole[row] if within else first[row]
         stay = open_[shared_area(places[open_], box).argmax()]
         joined = enclosing(np.stack([places[stay], box]), np.zeros(1, int))[0]

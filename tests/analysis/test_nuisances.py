@@ -98,6 +98,14 @@ def test_a_long_stay_is_one_event():
     assert judged(stay, 310, fps=4, length=480) == ([0], [])
 
 
+def test_traffic_through_the_place_of_a_large_brief_blob_is_no_stay():
+    def road(t):
+        cars = [(60 + 40 * (t - at), 80, 20, 14) for at in (6, 12, 18, 24) if 0 <= t - at < 4]
+        return [(50, 60, 180 + 4 * t, 60)] if 1 <= t < 3 else cars
+
+    assert judged(road, 30, fps=4)[0] == [1, 6, 12, 18, 24]
+
+
 def test_a_passer_by_is_no_part_of_a_stay():
     assert judged(lambda t: stay(t) + walker(t, 190), 310, fps=4)[0] == [0, 190]
 
