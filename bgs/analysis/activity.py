@@ -20,7 +20,7 @@ from bgs.analysis.schemas import (
     table,
     take,
 )
-from bgs.numerics.causes import BLINKING, CLOCK, CLOUD, INSECT, RESTLESS, SCREEN, WEATHER, WEB
+from bgs.numerics.causes import BLINKING, CLOCK, CLOUD, INSECT, RESTLESS, SCREEN, VACATED, WEATHER, WEB
 from bgs.time import SECOND
 
 HEAT_SHAPE = (90, 160)  # whatever the picture's proportions
@@ -28,7 +28,7 @@ FAINTEST = 1e-6  # the foreground fraction at the foot of the scale of levels
 # A cause that returns within this time continues its spell.
 SUPPRESSION_GAP = 2 * SECOND
 LONGER_GAPS = dict.fromkeys((WEATHER, INSECT, WEB, CLOUD, BLINKING), 300 * SECOND)
-PLACED = (CLOCK, SCREEN, RESTLESS, BLINKING)  # causes that have a spell for each of their places
+PLACED = (CLOCK, SCREEN, RESTLESS, BLINKING, VACATED)  # causes that have a spell for each of their places
 PLACE_GRID = 256
 
 

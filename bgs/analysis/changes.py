@@ -27,6 +27,7 @@ SOON = 2 * SECOND
 FADING = 5 * SECOND  # the box of a still thing may change for so long as its track begins or ends
 PARKED = 30 * SECOND  # the least rest of an object that comes and goes within one event
 HIDDEN = 60 * SECOND  # what is seen in its place again so soon was only behind something
+NOTICED = 180 * SECOND  # after a thing has gone, by when a method may call its place vacated
 NOBODY = -1
 GAIT = 0.15  # of its box, by which a walker may seem to grow or shrink
 LOOKS = np.linspace(-10 * SECOND, 10 * SECOND, 100)  # around a change, at the size of who was there
@@ -60,9 +61,16 @@ class _Rest(NamedTuple):
 
 
 def find_changes(
-    events: pa.Table, halts: Halts, analysed: np.ndarray, paths_of: Callable[[pa.Table], Paths]
+    events: pa.Table,
+    halts: Halts,
+    analysed: np.ndarray,
+    paths_of: Callable[[pa.Table], Paths],
+    vacated: pa.Table | None = None,
 ) -> list[Change]:
-    """The changes in one camera's `EVENTS`, in order of time, given their halts and the analysed spans."""
+    """The changes in one camera's `EVENTS`, in order of time, given their halts and the analysed spans.
+
+    `vacated` has the `suppressed` rows with that cause.
+    """
     starts = column(events, "start")
     resumed = starts - analysed[np.searchsorted(analysed[:, 0], starts, "right") - 1, 0] <= SOON
     halts = halts.take(np.argsort(halts.starts, kind="stable"))
@@ -106,7 +114,41 @@ def find_changes(
     going = going.take(_present(events, going.events, going.starts - SOON, going.corners, boxes_at) == NOBODY)
     for event, time, box in zip(going.events.tolist(), going.starts.tolist(), going.corners, strict=True):
         changes.append(Change(time, DISAPPEARED, box, event, event))
+    if vacated:
+        changes = _with_vacated(
+            changes, events, column(vacated, "start"), corners(column(vacated, "box")), paths_of
+        )
     return sorted(changes, key=lambda change: change.time)
+
+
+def _with_vacated(
+    changes: list[Change],
+    events: pa.Table,
+    times: np.ndarray,
+    places: np.ndarray,
+    paths_of: Callable[[pa.Table], Paths],
+) -> list[Change]:
+    """Adds the things that left these places and that no track shows going.
+
+    A patch of light goes too, so it must have been seen to come, or someone must be there.
+    """
+    boxes_at = _read_paths(events, _near(events, times, places)[1], paths_of)
+    takers = _present(events, np.full(len(times), NOBODY), times, places, boxes_at).tolist()
+    known_times = np.array([change.time for change in changes], np.int64)
+    known_places = np.array([change.corners for change in changes]).reshape(-1, 4)
+    taken, faded = [], set()
+    for time, place, taker in zip(times.tolist(), places, takers, strict=True):
+        rows = np.flatnonzero(_within(known_places, place[None]) & (known_times <= time + HIDDEN))
+        row = max(rows, key=lambda row: known_times[row], default=None)
+        last = None if row is None or row in faded else changes[row]
+        if last and last.change in (DISAPPEARED, EITHER) and time - last.time <= NOTICED:
+            continue
+        if last and last.change == FADED:
+            taken.append(Change(time, DISAPPEARED, last.corners, taker, last.witness))
+            faded.add(row)
+        elif taker != NOBODY:
+            taken.append(Change(time, DISAPPEARED, place, taker, taker))
+    return [change for row, change in enumerate(changes) if row not in faded] + taken
 
 
 def _nature(rest: _Rest, there: bool, witnessed: bool, set_off: bool) -> int:
@@ -133,7 +175,11 @@ def _read_around(
     """Reads at once the paths of all events that may have to do with these halts, as each read is slow."""
     times = [column(events, "start")[rests.events], rests.starts, rests.ends, going.starts - SOON]
     _, near = _near(events, np.concatenate(times), np.vstack([*[rests.corners] * 3, going.corners]))
-    rows = np.union1d(near, rests.events)
+    return _read_paths(events, np.append(near, rests.events), paths_of)
+
+
+def _read_paths(events: pa.Table, wanted: np.ndarray, paths_of: Callable[[pa.Table], Paths]) -> _BoxesAt:
+    rows = np.unique(wanted)
     paths = paths_of(take(events, rows))
     return lambda asked, times: paths.at(np.searchsorted(rows, asked), times)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bgs.analysis.activity import spells_of
 from bgs.analysis.bins import time_within
 from bgs.analysis.changes import FADED, NOBODY, find_changes
 from bgs.analysis.courses import STEP
@@ -18,6 +19,7 @@ from bgs.analysis.geometry import areas, boxes_from, shape_mask
 from bgs.analysis.halts import LASTING, Halts, halts
 from bgs.analysis.schemas import column, take
 from bgs.methods.registry import DEFAULT
+from bgs.numerics.causes import VACATED
 from bgs.results.camera import CameraResults
 from bgs.results.rows import Row, as_rows, seconds, timed
 from bgs.text import flat
@@ -43,11 +45,14 @@ def change_rows(
     if not len(events) or not len(analysed):
         return []
     found = Halts(*camera.over_paths(events, lambda _, paths: halts(paths)))
+    vacated = spells_of(camera.suppressed(history), VACATED)
     changes = sorted(
         (
             change
             for own, spans in _by_position(camera, history, events, analysed)
-            for change in find_changes(events, found.take(own[found.events]), spans, camera.paths)
+            for change in find_changes(
+                events, found.take(own[found.events]), spans, camera.paths, _begun_in(vacated, spans)
+            )
         ),
         key=lambda change: change.time,
     )
@@ -90,6 +95,11 @@ def change_rows(
         offset_s=seconds(offsets),
     )
     return as_rows(table)
+
+
+def _begun_in(spells: pa.Table, spans: np.ndarray) -> pa.Table:
+    starts = column(spells, "start")
+    return take(spells, np.flatnonzero(time_within(spans, starts, starts + 1)))
 
 
 def _by_position(

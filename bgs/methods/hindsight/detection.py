@@ -19,9 +19,10 @@ from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import CELL, DIFFERENT, Box, outlines
 from bgs.methods.hindsight.model import Scene
 from bgs.methods.hindsight.settings import Settings
+from bgs.methods.hindsight.stopped import Held
 from bgs.methods.hindsight.views import Match, View
 from bgs.numerics import regions
-from bgs.numerics.causes import CLOCK, LIGHTING, RESTLESS, SCREEN
+from bgs.numerics.causes import CLOCK, LIGHTING, RESTLESS, SCREEN, VACATED
 from bgs.numerics.jit import kernel
 from bgs.numerics.labels import FOREGROUND
 from bgs.numerics.picture import enlarged
@@ -68,22 +69,23 @@ class Detector:
         )
         self.due_times = np.unique(scene.due).tolist()
         self.objects_due = 0
+        self.held: Held | None = None
         self.reference = Reference.of(scene.mean)
         self.unit, self.seconds = float(scene.unit), scene.seconds.tolist()
         self.sampled = (np.arange(scene.history.shape[-1]) < len(self.seconds)).astype(np.float32)
 
-    def changes(self, frame: Frame, match: Match, second: float) -> Changes | None:
-        """None if no cell is surely changed."""
+    def test(self, frame: Frame, match: Match, second: float) -> tuple[Changes | None, list[Note]]:
+        """Its changes, unless no cell is surely changed, and notes on what no mask would show."""
         self._advance(second)
         score, nearest, peak = deviations(
             frame.cells, self.reference.cells, self.scene.cell_variance, match.light
         )
-        if peak <= SURE_CELL * self.threshold:
-            return None
-        noise = _noise(score) if match.flat > UNCOVERED else 1.0
+        vacated = self.held.vacated(nearest, score, self._limit(SURE_CELL, 1)) if self.held else ()
+        notes = self.obstructions + [Note(VACATED, box) for box in vacated]
+        noise = _noise(score) if peak > self._limit(SURE_CELL, 1) and match.flat > UNCOVERED else 1.0
         if peak <= self._limit(SURE_CELL, noise):
-            return None
-        return Changes(frame.pixels, match.light, score, noise, self.reference, nearest)
+            return None, notes
+        return Changes(frame.pixels, match.light, score, noise, self.reference, nearest), notes
 
     def find(self, changes: Changes, match: Match, second: float, looks: Sequence[np.ndarray]) -> Found:
         """`looks` are the cells of the frame and of any ahead of it, in the scene's light."""
@@ -144,6 +146,7 @@ class Detector:
             scene, self.objects_due = self.scene, due
             held = np.where(enlarged((scene.due <= second).view(np.uint8), CELL), scene.standing, scene.mean)
             self.reference = Reference.of(scene.mean, held)
+            self.held = Held(*self.reference.cells)
 
 
 @kernel

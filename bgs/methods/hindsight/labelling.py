@@ -85,9 +85,8 @@ class Comparer:
             frame = Frame(
                 shake.steadied(frame.pixels, match.down, match.right, detector.view.pixels, match.light)
             )
-        changes = detector.changes(frame, match, second)
-
-        notes = [Suppressed(cause, self.grid.in_source(box)) for cause, box in detector.obstructions]
+        changes, noted = detector.test(frame, match, second)
+        notes = [Suppressed(cause, self.grid.in_source(box)) for cause, box in noted]
         switched = any(each.after < second <= each.by and each.view == view for each in self.changes)
         if switched or match.relit > NOTABLE_LIGHT:
             notes.append(Suppressed(LIGHTING))

@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 from bgs.methods.hindsight.filters import erode
-from bgs.methods.hindsight.grid import DIFFERENT, colour_distance, to_cells
+from bgs.methods.hindsight.grid import DIFFERENT, Box, colour_distance, to_cells
 from bgs.methods.hindsight.sampling import Samples
 
 NEVER = np.inf
 STIRRED = 0.03  # of an object's cells: if more of them differ, it has moved or something is in front of it
 MOTIONLESS = 0.4  # of its samples, in which an object must look just the same
+BARE, FEWEST_CELLS = 0.75, 2  # the share of its cells, and the number, that show the ground once it has gone
 
 
 def find(
@@ -70,3 +71,21 @@ def _states(
         for rows in (2 * to_scene.astype(int) < to_object, to_object > DIFFERENT)
     )
     return objects, gone > 0.5, stirred <= STIRRED
+
+
+class Held:
+    """The objects that have joined the background. Nothing shows in a mask when one of them is taken away."""
+
+    def __init__(self, empty: np.ndarray, held: np.ndarray) -> None:
+        """From the cells of the scene without them, and with them."""
+        distinct = (colour_distance(empty, held) >= DIFFERENT).view(np.uint8)
+        _, objects, stats, _ = cv2.connectedComponentsWithStats(distinct)
+        self._cells = np.flatnonzero(distinct)
+        self._owners, self._stats = objects.ravel()[self._cells], stats
+        self._needed = np.maximum(FEWEST_CELLS, BARE * stats[:, cv2.CC_STAT_AREA])
+
+    def vacated(self, nearest: np.ndarray, score: np.ndarray, limit: int) -> list[Box]:
+        """The places of those whose ground a frame shows: it is `nearest`, and within the limit."""
+        bare = (nearest.take(self._cells) == 0) & (score.take(self._cells) <= limit)
+        gone = np.bincount(self._owners, bare, len(self._needed)) >= self._needed
+        return [Box(*box) for box in self._stats[gone, :4].tolist()]

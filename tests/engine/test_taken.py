@@ -1,0 +1,34 @@
+"""A small thing that is taken long after it has become background, from footage to `bgs changes`."""
+
+import numpy as np
+import pytest
+
+from tests.blindness import paint
+from tests.clips import write_video
+
+FPS, SHAPE, BAG = 4, (96, 160), (slice(70, 80), slice(76, 86))
+
+
+def footage(brought, taken, seconds, colour):
+    """Someone crosses at each of the two times, without pausing, and is at the bag 4 s later."""
+    random = np.random.default_rng(0)
+    frames = np.repeat(paint(SHAPE, random)[None], seconds * FPS, axis=0)
+    frames[max(0, brought + 4) * FPS : (taken + 4) * FPS, *BAG] = colour
+    for start in (time for time in (brought, taken) if time >= 0):
+        for step in range(8 * FPS):
+            frames[start * FPS + step, 30:82, max(0, 5 * step - 10) : 5 * step + 10] = (250, 240, 20)
+    return (
+        (frames + random.standard_normal((len(frames), *SHAPE, 1), np.float32)).clip(0, 255).astype(np.uint8)
+    )
+
+
+@pytest.mark.parametrize(("brought", "taken", "colour"), [(10, 310, 250), (-9, 200, 5)])
+def test_it_disappears_once_with_who_took_it(brought, taken, colour, run, tmp_path):
+    video = write_video(tmp_path / "hall.mp4", footage(brought, taken, taken + 170, colour), FPS, g=8)
+    results = run(video, tmp_path / "out", method="hindsight")
+    assert "vacated" in set(results.suppressed().cause)
+    changes = results.changes()
+    assert list(changes.change) == ["appeared"] * (brought >= 0) + ["disappeared"]
+    assert changes.elapsed_s.iloc[-1] == pytest.approx(taken + 4, abs=2)
+    assert changes.event.iloc[-1] == results.event_rows()[-1]["id"]
+    assert not any("became background" in remark for remark in changes.attrs["remarks"])
