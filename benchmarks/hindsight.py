@@ -1,9 +1,10 @@
 """How well the default method does on real and generated footage, what each stage adds, and its speed.
 
-    python -m benchmarks.hindsight             all tables
+    python -m benchmarks.hindsight             the first three tables
     python -m benchmarks.hindsight sequences   F and objects found on each real sequence
     python -m benchmarks.hindsight scenes      those and false events on generated scenes, by nuisance
-    python -m benchmarks.hindsight stages      the same with each stage off
+    python -m benchmarks.hindsight visits      events of plainly visible visitors under each nuisance
+    python -m benchmarks.hindsight stages      the sequences and scenes with each stage off
     python -m benchmarks.hindsight keyframes   how masks overlap with keyframes 0.5, 2 and 10 s apart
     python -m benchmarks.hindsight speed       frames a CPU second, with fitting, without decoding
 
@@ -25,7 +26,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from benchmarks.accuracy import real, scenes
+from benchmarks.accuracy import real, scenes, visits
 from benchmarks.accuracy.clips import StoredClip
 from benchmarks.accuracy.scoring import Score, outputs, score
 from benchmarks.accuracy.sources import HELD_OUT
@@ -48,7 +49,6 @@ INNER_STAGES = {
     "no likeness to other samples": (detection, "SAME_MOMENT_S", np.inf),
     "no allowance for a noisy frame": (detection, "UNCOVERED", 1),
     "faint changes need not move": (detection, "SURE_STILL_CELL", 0),
-    "no benefit of doubt for a lone speck": (detection, "LONE_ODDS", 0),
     "no holes filled": (silhouettes, "HOLE", 9),
     "no shape is faint": (silhouettes, "SURE", 0),
 }
@@ -91,8 +91,21 @@ def by_nuisance(data: Path, seeds: range) -> Table:
             groups[name].append(result)
         if not nuisances and ground != "live":
             groups["none"].append(result)
-    return ["nuisance", "scenes", *FIGURES], [
-        [name, len(each), *figures(each)] for name, each in groups.items()
+    return ["nuisance", "scenes", *FIGURES, "visitors with an event"], [
+        [name, len(each), *figures(each), sum(each, Score()).share_met] for name, each in groups.items()
+    ]
+
+
+def by_visit(data: Path, seeds: range) -> Table:
+    """On a quarter as many seeds, since these clips are larger."""
+    groups = defaultdict(list)
+    for seed in seeds[: len(seeds) // 4]:
+        result = score(Hindsight(), visits.visits(seed, data))
+        for name in ("all", visits.KINDS[seed % len(visits.KINDS)][1]):
+            groups[name].append(result)
+    totals = {name: sum(each, Score()) for name, each in groups.items()}
+    return ["nuisance", "clips", "right", "visitors", "with an event", "false events"], [
+        [name, len(groups[name]), t.right, t.visitors, t.met, t.false_events] for name, t in totals.items()
     ]
 
 
@@ -176,17 +189,22 @@ def speed(data: Path, _: range) -> Table:
     return ["footage", "hindsight", "MOG2", "ratio"], rows
 
 
-def print_chosen(usage: str, tables: Mapping[str, Callable[[Path, range], Table]], scene_count: int) -> None:
-    """Print the tables that the command line names."""
+def print_chosen(
+    usage: str,
+    tables: Mapping[str, Callable[[Path, range], Table]],
+    scene_count: int,
+    usual: int | None = None,
+) -> None:
+    """Print the tables that the command line names, or else all of them, or the first few as `usual`."""
     parser = arguments(usage)
-    parser.add_argument("tables", nargs="*", help=f"{', '.join(tables)}; by default all")
+    parser.add_argument("tables", nargs="*", help=", ".join(tables))
     parser.add_argument("--scenes", type=int, default=scene_count, help="how many to generate")
     parser.add_argument(
         "--seed", type=int, default=scenes.FIRST_HELD_OUT, help="the first; tune on lower ones"
     )
     options = parser.parse_args()
     use_one_core()
-    for name in options.tables or tables:
+    for name in options.tables or list(tables)[:usual]:
         print_table(*tables[name](options.data, range(options.seed, options.seed + options.scenes)))
 
 
@@ -194,11 +212,12 @@ def main() -> None:
     tables = {
         "sequences": sequences,
         "scenes": by_nuisance,
+        "visits": by_visit,
         "stages": stages,
         "keyframes": keyframes,
         "speed": speed,
     }
-    print_chosen(__doc__, tables, 200)
+    print_chosen(__doc__, tables, 200, 3)
 
 
 if __name__ == "__main__":

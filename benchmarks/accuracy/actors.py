@@ -141,19 +141,22 @@ def _traffic(
 
 def draw(
     picture: np.ndarray, actors: list[Actor], second: float, shading: Shade, faintest: float
-) -> np.ndarray:
-    """Paint the actors on a float32 picture, and give its truth. What is too faint to see is UNKNOWN."""
-    truth, layers = np.zeros(picture.shape[:2], np.uint8), []
+) -> tuple[np.ndarray, np.ndarray]:
+    """Paint the actors on a float32 picture. Gives its truth, and the actor at each pixel, counted from 1.
+
+    What is too faint to see is UNKNOWN.
+    """
+    truth, owners, layers = np.zeros(picture.shape[:2], np.uint8), np.zeros(picture.shape[:2], np.uint16), []
     for number, actor in enumerate(actors):
         if actor.times[0] <= second <= actor.times[-1]:
             x, y, tall = (np.interp(second, actor.times, values) for values in actor.path.T)
             pose = actor.poses[int(x / tall * POSES) % len(actor.poses)]
             lean = actor.fidget * (np.sin(1.3 * second + number) + 0.6 * np.sin(3.1 * second))
-            layers.append((y, x + actor.sways * lean * tall, tall, lean * (not actor.sways), pose))
+            layers.append((y, x + actor.sways * lean * tall, tall, lean * (not actor.sways), pose, number))
     layers.sort(key=lambda layer: layer[0])
     if shading.kept[1] != 1 and layers:
         dark = np.zeros(truth.shape, np.float32)
-        for y, x, tall, _, pose in layers:
+        for y, x, tall, _, pose, _ in layers:
             feet = x + shading.offset * tall, y - 0.04 * tall
             area, alpha = _placed(pose[..., 3], *feet, tall, shading.cast, truth.shape)
             if alpha.size:
@@ -161,7 +164,7 @@ def draw(
         dark = cv2.blur(dark, (1 + round(2 * shading.blur * np.median([layer[2] for layer in layers])),) * 2)
         picture *= 1 - cv2.merge([dark * (1 - kept) for kept in shading.kept])
         truth[dark * (1 - shading.kept[1]) > 0.1] = SHADOW
-    for y, x, tall, lean, pose in layers:
+    for y, x, tall, lean, pose, number in layers:
         if shading.reflection:
             area, mirrored = _placed(pose, x, y, tall, (0, 0.8), truth.shape)
             if mirrored.size:
@@ -175,7 +178,8 @@ def draw(
             truth[area][solid] = (
                 OBJECT if abs(change[solid]).mean() > faintest * (1 + 6 / solid.sum() ** 0.5) else UNKNOWN
             )
-    return truth
+            owners[area][solid] = number + 1
+    return truth, owners
 
 
 def _placed(

@@ -55,6 +55,61 @@ def snow(random: Random, shape: Shape) -> Effect:
     return effect
 
 
+def speckle(random: Random, shape: Shape) -> Effect:
+    """Drops or flakes that are too fast to follow, with hard or soft edges."""
+    wide = random.choice([1, 2, 2, 3, 4, 6])
+    tall = wide if wide > 1 and random.random() < 0.5 else between(random, 6, 30)
+    coarse, share = (round(shape[0] / tall), shape[1] // wide), between(random, 0.001, 0.015)
+    bright, slant = random.uniform(0.25, 1), random.choice([0, random.normal(0, 0.25)])
+    edges = int(random.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST]))
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        drops = cv2.resize(np.float32(random.random(coarse) < share), shape[::-1], interpolation=edges)
+        drops = cv2.warpAffine(drops, np.array([[1, slant, 0], [0, 1, 0]]), shape[::-1])
+        return _veiled(picture, bright * drops.clip(0, 1))
+
+    return effect
+
+
+def flurry(random: Random, shape: Shape) -> Effect:
+    """Sheets of square or round flakes, which may be large, slow or few."""
+    size, speed, count = random.uniform(2, 9), between(random, 20, 350), between(random, 8, 400)
+    height, bright = shape[0] * random.choice([1, 3]), random.uniform(0.4, 1)
+    nearness, sheets = [1, 0.6, 1.4][: random.choice([1, 1, 2, 3])], []
+    form = int(random.choice([cv2.MORPH_RECT, cv2.MORPH_ELLIPSE]))
+    for near in nearness:
+        flakes = np.float32(random.random((height, shape[1])) < count / len(nearness) / 2e5)
+        flakes = cv2.dilate(flakes, cv2.getStructuringElement(form, (max(2, round(size * near)),) * 2))
+        velocity = near * speed * np.array([1, random.choice([0, random.normal(0, 0.4)])])
+        sheets.append((cv2.GaussianBlur(flakes, (0, 0), random.uniform(0.1, 0.3 * size)) * bright, velocity))
+    sway = np.array([0, random.choice([0, 12])])
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        shifts = (np.int32(velocity * second + sway * np.sin(1.5 * second)) for _, velocity in sheets)
+        moved = [
+            np.roll(sheet, by, (0, 1))[: shape[0]] for (sheet, _), by in zip(sheets, shifts, strict=True)
+        ]
+        return _veiled(picture, np.max(moved, axis=0))
+
+    return effect
+
+
+def moth(random: Random, shape: Shape) -> Effect:
+    """An insect that may be in focus, and keeps coming back to loop about."""
+    rates, phases, reach = random.uniform(2, 13, 2), random.uniform(0, 7, 2), random.uniform(0.1, 0.5, 2)
+    radius, long, bright = between(random, 3, 24), random.uniform(1, 2.2), random.uniform(0.5, 1)
+    period, length, sharp = random.uniform(4, 11), random.uniform(0.8, 4), random.choice([1, 1, 3])
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        if not 1 < second % period < 1 + length:
+            return picture
+        y, x = (0.5 + reach * np.sin(rates * second + phases)) * shape
+        away = ((np.arange(shape[0])[:, None] - y) ** 2 + ((np.arange(shape[1]) - x) / long) ** 2) / radius**2
+        return _veiled(picture, bright * np.exp(-np.minimum(np.float32(away) ** int(sharp), 20)))
+
+    return effect
+
+
 def insects(random: Random, shape: Shape) -> Effect:
     """Moths that dart about in the infrared lamp's light, too near to be in focus."""
     flights = [

@@ -120,6 +120,38 @@ def blinking(random: Random, shape: Shape) -> Effect:
     return effect
 
 
+def beacon(random: Random, shape: Shape) -> Effect:
+    """A lamp of any size, which may have a glow, and may pulse rather than switch."""
+    rows, columns = (np.arange(side) - random.uniform(0.05, 0.95) * side for side in shape)
+    radius, period, duty = between(random, 2, 20), between(random, 0.4, 6), random.uniform(0.15, 0.6)
+    glow = np.exp(-np.minimum((rows[:, None] ** 2 + columns**2) / radius**2, 20))
+    glow = np.float32(glow if random.random() < 0.5 else np.outer(abs(rows) < radius, abs(columns) < radius))
+    colour, pulses = np.float32(random.uniform(120, 280, 3)), random.random() < 0.3
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        lit = max(0, float(np.sin(2 * np.pi * second / period))) if pulses else second / period % 1 < duty
+        return picture + (colour - picture) * cv2.merge([glow * lit] * 3) if lit else picture
+
+    return effect
+
+
+def beam(random: Random, shape: Shape) -> Effect:
+    """Headlights that sweep across, and light the ground or the haze before it."""
+    tall, wide = random.uniform(0.08, 0.3, 2) * shape
+    down = np.exp(-(((np.arange(shape[0]) - random.uniform(0.3, 0.9) * shape[0]) / tall) ** 2))
+    speed, middle = random.uniform(0.12, 0.6) * shape[1] * random.choice([-1, 1]), random.uniform(3, 12)
+    gain, haze = [(random.uniform(1, 4), 0), (random.uniform(0, 1), random.uniform(20, 110))][
+        random.integers(2)
+    ]
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        away = (np.arange(shape[1]) - shape[1] / 2 - speed * (second - middle)) / wide
+        pool = np.float32(np.outer(down, np.exp(-np.minimum(away**2, 20))))
+        return picture + (picture * gain + haze) * cv2.merge([pool] * 3)
+
+    return effect
+
+
 def sun(random: Random, shape: Shape) -> Effect:
     """Sunlight that comes and goes, with the hard shadows of buildings."""
     gain = _area(random, shape, between(random, 4, 60))
@@ -227,6 +259,37 @@ def screen(random: Random, shape: Shape) -> Effect:
     def effect(picture: np.ndarray, second: float) -> np.ndarray:
         shot = np.roll(shots[int(second / length) % len(shots)], round(speed * second), 1)
         picture[top : top + height, left : left + width] = shot[:, :width]
+        return picture
+
+    return effect
+
+
+def display(random: Random, shape: Shape) -> Effect:
+    """A `screen`, or one that shows still panels with vivid shapes that move or change."""
+    if random.random() < 0.3:
+        return screen(random, shape)
+    size = np.array([round(between(random, 0.12, 0.35) * side) for side in shape[::-1]])
+    left, top = (random.integers(room) for room in shape[::-1] - size)
+    panels = random.choice(np.float32([10, 245]), (random.integers(1, 3), random.integers(1, 8), 3))
+    panels = cv2.resize(panels, size.tolist(), interpolation=cv2.INTER_NEAREST)
+    shapes = [
+        (
+            wave(random, 0.3, 4),
+            wave(random, 0.3, 4),
+            size * random.uniform(0.03, 0.2, 2),
+            random.random() < 0.3,
+        )
+        for _ in range(random.integers(2, 8))
+    ]
+    colours = random.choice([0, 255], (len(shapes), 3)).tolist()
+
+    def effect(picture: np.ndarray, second: float) -> np.ndarray:
+        shown = panels.copy()
+        for (across, down, half, changes), colour in zip(shapes, colours, strict=True):
+            middle = size * (0.5 + 0.45 * np.array([each(second * (not changes)) for each in (across, down)]))
+            box = (np.int32(middle + side * half).tolist() for side in (-1, 1))
+            cv2.rectangle(shown, *box, random.choice([0, 255], 3).tolist() if changes else colour, cv2.FILLED)
+        picture[top : top + size[1], left : left + size[0]] = shown
         return picture
 
     return effect

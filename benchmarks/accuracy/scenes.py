@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from benchmarks.accuracy.sources import Sources, sources
 from bgs.methods.hindsight.causes import CAUSES
 from bgs.numerics import causes
 
+REVISION = 2  # raise it when a seed gives another scene, or stored ones are used instead
 FIRST_HELD_OUT = 10_000  # seeds from here on use only footage that nothing is fitted to
 SHAPES = [(96, 128), (96, 128), (128, 160), (128, 160), (192, 256)]  # small, so that scenes can be many
 # Each nuisance, with the share of scenes that have it and its cause: behind the objects, and over them.
@@ -46,22 +48,31 @@ NOTICEABLE = 5  # levels
 
 def scene(seed: int, data: Path) -> Labelled:
     """The scene of this seed. Its name says what is in it."""
-    video, truth = (CACHE / "scenes" / f"{seed}.{kind}" for kind in ("mkv", "npz"))
-    if not truth.exists():
-        random, truths, notes, changes = np.random.default_rng(seed), [], [str(seed)], defaultdict(list)
+
+    def write(video: Path) -> dict[str, Any]:
+        random, notes, changes = np.random.default_rng(seed), [str(seed)], defaultdict(list)
         count = round(between(random, 30, 160))
         fps = min(count // 6, int(random.choice([2, 3, 5, 5, 10, 10, 15, 25])))
         codec, options = _codec(random, fps)
         footage = sources(data, seed >= FIRST_HELD_OUT)
-        frames = _frames(random, footage, np.arange(count) / fps, truths, notes, changes)
-        video.unlink(missing_ok=True)
-        encode(video, frames, fps, codec, **options)
-        np.savez_compressed(
-            truth, truth=truths, causes=_causes(changes, np.shape(truths)), name=" ".join(notes)
+        pictures, truth, owners = zip(
+            *_frames(random, footage, np.arange(count) / fps, notes, changes), strict=True
         )
-    stored = np.load(truth)
-    labels = stored["truth"]
-    return Labelled(str(stored["name"]), decode(video), np.arange(len(labels)), labels, stored["causes"])
+        encode(video, pictures, fps, codec, **options)
+        found = _causes(changes, np.shape(truth))
+        return {"name": " ".join(notes), "truth": truth, "causes": found, "owners": owners}
+
+    return stored(f"scene-{seed}", write)
+
+
+def stored(key: str, write: Callable[[Path], dict[str, Any]]) -> Labelled:
+    """Generated footage from the cache. If it is not there, `write` encodes it and gives its other fields."""
+    video, rest = (CACHE / f"generated-{REVISION}" / f"{key}.{kind}" for kind in ("mkv", "npz"))
+    if not rest.exists():
+        video.unlink(missing_ok=True)
+        np.savez_compressed(rest, **write(video))
+    fields, clip = dict(np.load(rest)), decode(video)
+    return Labelled(str(fields.pop("name")), clip, np.arange(len(clip.seconds)), **fields)
 
 
 def _causes(changes: dict[Callable, list[np.ndarray]], shape: tuple[int, ...]) -> np.ndarray:
@@ -91,11 +102,10 @@ def _frames(
     random: Random,
     footage: Sources,
     seconds: np.ndarray,
-    truths: list[np.ndarray],
     notes: list[str],
     changes: dict[Callable, list[np.ndarray]],
-) -> Iterator[np.ndarray]:
-    """Each picture. It fills in their `truths`, the nuisances' names in `notes`, and what each `changes`."""
+) -> Iterator[tuple[np.ndarray, ...]]:
+    """Each picture, truth and owners. It adds the nuisances' names to `notes`, and what each `changes`."""
     shape = SHAPES[random.integers(len(SHAPES))]
     ground = _ground(random, footage, shape, len(seconds), notes)
     behind, over = (
@@ -129,11 +139,11 @@ def _frames(
     grain = (grain[..., :1] + grain[..., 1:] * random.uniform(0, 1) * (saturation > 0)) * np.float32(noise)
     for frame, second in enumerate(seconds.tolist()):
         picture = disturbed(ground(frame), second, behind) * np.float32(night)
-        truths.append(actors.draw(picture, cast, second, shading, (8 + noise) / gain))
+        truth = actors.draw(picture, cast, second, shading, (8 + noise) / gain)
         picture = disturbed(picture, second, over)
         top, left = (random.integers(side) for side in shape)
         picture = cv2.GaussianBlur(cv2.transform(picture, look), (3, 3), blur)
-        yield cv2.add(picture, grain[top : top + shape[0], left : left + shape[1]], dtype=cv2.CV_8U)
+        yield cv2.add(picture, grain[top : top + shape[0], left : left + shape[1]], dtype=cv2.CV_8U), *truth
 
 
 def _ground(

@@ -20,8 +20,8 @@ HELD_OUT = {"CAVIAR2", "busStation", "WavingTrees", "PETS09-S2L1", "TUD-Stadtmit
 # Frames, and shares of the picture (left, top, right, bottom), in which nothing passes. Model-labelled.
 EMPTY = [
     ("curtain", range(1700), (0, 0, 1, 1)),
-    ("fall-half", range(800), (0, 0, 1, 0.6)),
-    ("fall-half", range(800), (0.25, 0, 1, 0.6)),
+    ("fall-half", range(30, 800), (0, 0, 1, 0.6)),
+    ("fall-half", range(30, 800), (0.25, 0, 1, 0.6)),
     ("highway", range(1700), (0, 0, 0.36, 0.33)),
     ("office", range(560), (0, 0, 1, 1)),
     ("sun-and-cloud", range(301), (0, 0, 1, 0.36)),
