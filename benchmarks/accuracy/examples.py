@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from benchmarks.accuracy import real, scenes, visits
+from benchmarks.accuracy import real, scenes
 from benchmarks.accuracy.actors import Random, between
 from benchmarks.accuracy.clips import CACHE, decode, encode
 from benchmarks.accuracy.scoring import OBJECT, SHADOW, UNKNOWN, Labelled
@@ -22,8 +22,7 @@ from bgs.methods.hindsight.labelling import Labeller
 from bgs.methods.hindsight.model import Scene
 from bgs.numerics.picture import enlarged
 
-SCENES, VISITS = 3000, 256
-BY_TRACKS = {"blinking", "beacon", "screen", "display", "fault"}  # no one frame tells these from objects
+SCENES = 3000
 SMALL = 1500  # pixels: a smaller object counts for more than its area
 MOST_WEIGHT = 10
 GHOST = 0.5  # that of a ghost, which is hard to tell from an object that stands still
@@ -157,14 +156,11 @@ def groups(data: Path) -> list[list[Example]]:
     found: list[list[Example]] = [[]]
     for seed in range(SCENES):
         footage = scenes.scene(seed, data)
-        if BY_TRACKS & set(footage.name.split()):
-            continue
+        if {"blinking", "screen", "fault"} & set(footage.name.split()):
+            continue  # no one frame tells these from objects; tracks do
         found[0] += examples(footage, 14, random)
         if seed % 4 == 0:
             found[0] += examples(excerpt(footage, random), 2, random)
-    for seed in range(VISITS):
-        if visits.KINDS[seed % len(visits.KINDS)][0].__name__ not in BY_TRACKS:
-            found[0] += examples(visits.visits(seed, data), 45, random)
     for name, folder in real.folders(data).items():
         if name not in HELD_OUT:
             shadows = bool((real.load(folder).truth[::10] == SHADOW).any())

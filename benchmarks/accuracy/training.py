@@ -24,7 +24,7 @@ from bgs.methods.hindsight import network
 from bgs.methods.hindsight.causes import CAUSES
 from bgs.methods.hindsight.features import AHEAD, FEATURES, SCORE
 from bgs.methods.hindsight.silhouettes import CAUSE, PLANE_WEIGHTS, SHADE
-from bgs.numerics.causes import INSECT, WEATHER
+from bgs.numerics.causes import INSECT
 
 BATCH_CELLS = 12_000
 STEPS, RATE = 22_000, 3.5e-3
@@ -121,9 +121,6 @@ def loss(batch: Sequence[Example], weights: Weights, random: np.random.Generator
         [PLANE_WEIGHTS, SHADE, CAUSE, CAUSE + len(CAUSES)], 1
     )
     odds = pixels + (factors[..., None] * planes.float()).sum(1)
-    # Flakes far outnumber the lights and birds among them, which would otherwise be given up.
-    snowing = torch.from_numpy(np.repeat([CAUSES.index(WEATHER) in e.causes for e in batch], counts))
-    weight = torch.where(snowing[:, None] & (truth == OBJECT), weight * (weight / 2).clamp(min=1), weight)
     objects, weight = (truth == OBJECT).float(), weight.float() * share[:, None]
     # In one frame an insect can look like a headlight, and missing a vehicle is the graver mistake.
     weight = torch.where((causes == CAUSES.index(INSECT))[:, None] & (objects == 0), weight / 8, weight)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,9 @@ import numpy as np
 from benchmarks.accuracy import actors, airborne, nuisances
 from benchmarks.accuracy.actors import Actor, Random, between
 from benchmarks.accuracy.clips import encode
-from benchmarks.accuracy.scenes import FIRST_HELD_OUT, NOTICEABLE, stored
+from benchmarks.accuracy.scenes import FIRST_HELD_OUT, stored
 from benchmarks.accuracy.scoring import Labelled
 from benchmarks.accuracy.sources import Sources, sources
-from bgs.methods.hindsight.causes import CAUSES
 from bgs.numerics import causes
 
 SHAPES = [(216, 384), (240, 360), (272, 480), (360, 640)]
@@ -58,25 +57,24 @@ def visits(seed: int, data: Path) -> Labelled:
         fps, night = int(random.choice([5, 10, 10, 10, 15])), random.random() < dark
         names = random.choice(["walker", *list(VISITORS)[: 3 + night]], len(ARRIVALS)).tolist()
         footage = sources(data, seed >= FIRST_HELD_OUT)
-        pictures, *rest = zip(*_frames(random, footage, seed, names, night, fps), strict=True)
+        pictures, truth, owners = zip(*_frames(random, footage, make, names, night, fps), strict=True)
         encode(video, pictures, fps, preset="veryfast", crf=random.integers(18, 27), g=2 * fps, bf=0)
-        fields = dict(zip(("truth", "owners", "causes"), rest, strict=True))
-        return fields | {"name": " ".join([str(seed), make.__name__, *names])}
+        return {"name": " ".join([str(seed), make.__name__, *names]), "truth": truth, "owners": owners}
 
     return stored(f"visits-{seed}", write)
 
 
 def _frames(
-    random: Random, footage: Sources, seed: int, names: list[str], night: bool, fps: int
+    random: Random, footage: Sources, make: Callable, names: list[str], night: bool, fps: int
 ) -> Iterator[tuple[np.ndarray, ...]]:
-    """Each picture, with its truth, owners and causes."""
-    (make, cause, _), shape = KINDS[seed % len(KINDS)], SHAPES[random.integers(len(SHAPES))]
+    """Each picture, with its truth and owners."""
+    shape = SHAPES[random.integers(len(SHAPES))]
     still = footage.stills[random.integers(len(footage.stills))][:, :: random.choice([-1, 1])]
     ground = np.float32(cv2.resize(still, shape[::-1], interpolation=cv2.INTER_AREA))
     if night:
         away = sum(np.square(axis) for axis in np.meshgrid(*(np.linspace(-1, 1, n) for n in shape[::-1])))
         ground = cv2.merge([np.float32(ground[..., 1] * random.uniform(0.25, 0.6) * np.exp(-away / 2))] * 3)
-    effect, number = make(random, shape), CAUSES.index(cause) if cause in CAUSES else 0
+    effect = make(random, shape)
     seen = effect(ground.copy(), 0) if make is nuisances.sky else ground
     cast = [_visitor(random, footage, seen, *each) for each in zip(names, ARRIVALS, strict=True)]
     grain = random.standard_normal((2 * shape[0], 2 * shape[1]), np.float32) * between(random, 0.7, 4.5)
@@ -85,10 +83,9 @@ def _frames(
         picture = effect(ground.copy(), second) if make in BEHIND else ground.copy()
         truth = actors.draw(picture, cast, second, NO_SHADE, 12)
         picture = picture if make in BEHIND else effect(picture, second)
-        changed = (abs(picture[..., 1] - ground[..., 1]) > NOTICEABLE) * np.uint8(number)
         top, left = (random.integers(side) for side in shape)
         picture = cv2.add(picture, grain[top : top + shape[0], left : left + shape[1]], dtype=cv2.CV_8U)
-        yield picture, *truth, changed
+        yield picture, *truth
 
 
 def _visitor(random: Random, footage: Sources, ground: np.ndarray, name: str, arrival: float) -> Actor:

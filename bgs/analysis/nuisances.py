@@ -6,22 +6,22 @@ picture at once, is light or a fault. Anything doubtful stays an event.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from bgs.analysis import judging
 from bgs.analysis.activity import spells_of
 from bgs.analysis.geometry import alike, areas, corners, enclosing, shared_area
-from bgs.analysis.places import series, stays_put, travelled, watched
+from bgs.analysis.places import series, stays_put, watched
 from bgs.analysis.schemas import column, group_starts
-from bgs.numerics.causes import BLINKING, CLOUD, FAINT, FAULT, FLASH, INSECT, SCREEN, WEATHER, WEB
+from bgs.numerics.causes import BLINKING, CLOUD, FAULT, FLASH, INSECT, SCREEN, WEATHER, WEB
 from bgs.time import FOREVER, SECOND
 
 FAINT_SHARE = 0.75  # of its frames, in which the method was unsure of a track
-NEAR_SPELL = 60 * SECOND
-# Flakes and insects, in the picture's heights and in their own sizes.
-SMALL, FAST = 0.06, 4
+UNLIKELY = -0.5  # the log-odds of being an object, below which a track is set aside
 LONGEST_FRAME = SECOND // 2  # at a lower rate, an object too can arrive between two frames
 BLINKS, LONGEST_PAUSE = 3, 900 * SECOND
 OFF_CENTRE = 0.1  # of its size, or a pixel and a half
@@ -38,25 +38,25 @@ class Nuisances(NamedTuple):
     since: np.ndarray
 
 
-def find(tracks: pa.Table, seconds: np.ndarray, spells: pa.Table) -> Nuisances:
-    """Those among a day's tracks.
+def find(
+    tracks: pa.Table, placed: pa.Table, gait: Mapping[str, np.ndarray], seconds: np.ndarray, spells: pa.Table
+) -> Nuisances:
+    """Those among a day's tracks, which are `placed` in the scene as well.
 
     `seconds` are those with an analysed frame, and `spells` the method's suppressed changes.
     """
     start, end, last = (column(tracks, name) for name in ("start", "end", "last_time"))
-    found = np.where(is_faint(tracks) & ~travelled(tracks), FAINT, "").astype(object)
-    for cause, chosen in _likenesses(tracks).items():
-        found[(chosen | (found == FAINT)) & _near(tracks, spells_of(spells, cause))] = cause
-    in_place = (end - last <= LONGEST_FRAME) & (column(tracks, "frames") > 1) & stays_put(tracks)
+    found = _judged(placed, gait, seconds, spells)
+    brief = (end - last <= LONGEST_FRAME) & (column(tracks, "frames") > 1)
     # How many of its two ends are in sight, and not those of the footage.
     switches = 1 * watched(seconds, start - SECOND, start) + watched(seconds, last, end + SECOND // 2)
-    for cause, chosen in _sudden(tracks, in_place & (switches == 2)).items():
+    for cause, chosen in _sudden(tracks, brief & stays_put(tracks) & (switches == 2)).items():
         found[chosen] = cause
-    blinks, first_blinks = _blinking(tracks, in_place, switches)
-    found[blinks] = BLINKING
-    found[_on_screens(tracks, spells_of(spells, SCREEN))] = SCREEN
-    since = np.where(np.isin(found, ["", FAINT]), start, -FOREVER)
-    since[blinks] = start[first_blinks]
+    since = np.where(np.isin(found, [WEATHER, INSECT, WEB, CLOUD, FLASH, FAULT]), -FOREVER, start)
+    blinks, first_blinks = _blinking(placed, brief & stays_put(placed), switches)
+    shown = _on_screens(tracks, spells_of(spells, SCREEN))
+    found[blinks], since[blinks] = BLINKING, start[first_blinks]
+    found[shown], since[shown] = SCREEN, -FOREVER
     return Nuisances(found, since)
 
 
@@ -65,17 +65,20 @@ def is_faint(tracks: pa.Table) -> np.ndarray:
     return column(tracks, "faint") > FAINT_SHARE * column(tracks, "frames")
 
 
-def _likenesses(tracks: pa.Table) -> dict[str, np.ndarray]:
-    """Whether each track moves as each cause does. A bird is sharp, and does not fall."""
-    first, last = (corners(column(tracks, name)) for name in ("first_box", "last_box"))
-    across, down = ((last - first)[:, :2] + (last - first)[:, 2:]).T / 2
-    size = np.sqrt(column(tracks, "peak_box")[:, 2:].prod(axis=1))
-    seconds = (column(tracks, "end") - column(tracks, "start")) / SECOND
-    fast = column(tracks, "box")[:, 2:].max(axis=1) > FAST * size * seconds
-    blurred = column(tracks, "faint") > (1 - FAINT_SHARE) * column(tracks, "frames")
-    falling = fast & (down > abs(across)) & (size < SMALL * column(tracks, "source_size")[:, 1])
-    hovering = blurred & ~travelled(tracks)
-    return {CLOUD: hovering, WEB: hovering, INSECT: blurred & fast, WEATHER: blurred & fast | falling}
+def _judged(
+    tracks: pa.Table, gait: Mapping[str, np.ndarray], seconds: np.ndarray, spells: pa.Table
+) -> np.ndarray:
+    """The network's verdicts, for tracks like those that it was fitted to."""
+    odds = judging.odds(judging.features(tracks, gait, seconds, spells))
+    # Only the default method gives colours and doubts. In time-lapse, how a track moves says nothing.
+    known = column(tracks, "appearance").any(axis=1) | (column(tracks, "faint") > 0)
+    filmed = column(tracks, "seen") <= LONGEST_FRAME * column(tracks, "frames")
+    verdicts = np.array(judging.VERDICTS, object)[1 + odds[:, 1:].argmax(axis=1)]
+    # Dense traffic and people who stand resemble the other causes, so those need the method's doubt too.
+    distinct = np.isin(verdicts, [WEATHER, INSECT, WEB, FLASH, FAULT])
+    distinct |= (verdicts == BLINKING) & (gait["gaps"] >= BLINKS)
+    aside = (gait["rows"] > 0) & (known & filmed & distinct | is_faint(tracks)) & (odds[:, 0] < UNLIKELY)
+    return np.where(aside, verdicts, "")
 
 
 def _blinking(tracks: pa.Table, in_place: np.ndarray, switches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -115,15 +118,6 @@ def _sudden(tracks: pa.Table, candidates: np.ndarray) -> dict[str, np.ndarray]:
     wide = np.minimum(extent[:, 0], 2 * np.add.reduceat(widths, firsts)) >= ACROSS
     tall = extent[:, 1] >= ACROSS
     return {FLASH: rows[np.repeat(wide & tall, counts)], FAULT: rows[np.repeat(wide & ~tall, counts)]}
-
-
-def _near(tracks: pa.Table, spells: pa.Table) -> np.ndarray:
-    """Whether each track lies within a minute of one of these spells, which are in order and apart."""
-    first, stop = (
-        column(spells, "start") - NEAR_SPELL,
-        np.append(column(spells, "end") + NEAR_SPELL, -FOREVER),
-    )
-    return column(tracks, "end") <= stop[first.searchsorted(column(tracks, "start"), "right") - 1]
 
 
 def _on_screens(tracks: pa.Table, screens: pa.Table) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Whether tracks travel or keep to one place, and series of those that do."""
+"""Where tracks are in the scene, whether they travel or keep to one place, and series of those that do."""
 
 from __future__ import annotations
 
@@ -7,14 +7,31 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from bgs.analysis.geometry import corners, shifts
-from bgs.analysis.schemas import column
+from bgs.analysis.geometry import boxes_from, corners, shifts
+from bgs.analysis.schemas import TRACKS, column, table
 from bgs.time import SECOND
 
 ROOM = 2  # times its size at its peak, within which a track has stayed put
 TRAVEL = 3  # and over which it has travelled
 TRAVEL_FRAMES = 4  # fewer can line up by chance
 STEADY = 0.75  # of its duration, what travels is in sight
+# How far a camera's picture moved over the scene to each frame, in source pixels. A fixed camera has no rows.
+MOVES = pa.schema({"time": pa.int64(), "step": pa.list_(pa.int32(), 2)})
+
+
+def in_scene(tracks: pa.Table, moves: pa.Table) -> pa.Table:
+    """The same tracks, with boxes that keep their place on the ground during these `MOVES`."""
+    if not len(moves):
+        return tracks
+    origins = np.vstack([[0, 0], column(moves, "step").cumsum(axis=0)])
+    times = {"first_box": "start", "peak_box": "peak_time", "last_box": "last_time"}
+    made = np.array([column(moves, "time").searchsorted(column(tracks, t), "right") for t in times.values()])
+    shift = np.tile(origins[made], 2)
+    places = np.array([corners(column(tracks, name)) for name in times]) + shift
+    around = np.hstack([places[..., :2].min(axis=0), places[..., 2:].max(axis=0)])
+    whole = np.where((made[0] == made[2])[:, None], corners(column(tracks, "box")) + shift[0], around)
+    moved = dict(zip([*times, "box"], map(boxes_from, [*places, whole]), strict=True))
+    return table(TRACKS, {name: tracks[name] for name in TRACKS.names} | moved)
 
 
 def travelled(tracks: pa.Table) -> np.ndarray:

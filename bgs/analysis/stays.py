@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from bgs.analysis.endings import LEFT, ended
 from bgs.analysis.geometry import areas, corners, enclosing, shared_area
 from bgs.analysis.places import series, stays_put, travelled, watched
 from bgs.analysis.schemas import column
@@ -19,18 +18,21 @@ MOSTLY = 2 / 3  # of the box around a track, for it not to leave a place
 ROOM = 4  # times the area of the largest box, within which all of a stay lies
 
 
-def stays(tracks: pa.Table, seconds: np.ndarray, slight: np.ndarray, since: np.ndarray) -> np.ndarray:
+def stays(
+    tracks: pa.Table, left: np.ndarray, seconds: np.ndarray, slight: np.ndarray, since: np.ndarray
+) -> np.ndarray:
     """The first row of each track's stay: an arrival, the movements in its place, and a departure from there.
 
-    `seconds` are those with an analysed frame. A stay does not reach across a gap in the footage. A `slight`
-    track is no event by itself, and continues only the stay of someone who settled there before its `since`.
+    Some tracks `left` the picture. `seconds` are those with an analysed frame, and a stay does not reach
+    across a gap in them. A `slight` track is no event by itself, and continues only the stay of someone who
+    settled there before its `since`.
     """
     start, end = column(tracks, "start"), column(tracks, "end")
     first, last, whole, peak = (
         corners(column(tracks, name)) for name in ("first_box", "last_box", "box", "peak_box")
     )
     still, going, long = stays_put(tracks), travelled(tracks), end - start >= SETTLED
-    settled = long & (ended(tracks, np.zeros(0)) != LEFT)
+    settled = long & ~left
     # What is left of a mask at its end may be any part of the object.
     margin = (peak[:, 2:] - peak[:, :2] - last[:, 2:] + last[:, :2]).clip(0)
     around = (last + np.hstack([-margin, margin])).clip(np.tile(whole[:, :2], 2), np.tile(whole[:, 2:], 2))

@@ -11,10 +11,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bgs.analysis import activity, nuisances, tracks
 from bgs.analysis.courses import origins
+from bgs.analysis.endings import LEFT, ended
 from bgs.analysis.events import EventQuery, find_events
+from bgs.analysis.gaits import gaits, with_gaits
 from bgs.analysis.geometry import boxes_from, corners, rescaled
 from bgs.analysis.objects import RUN, Detections
 from bgs.analysis.paths import PATHS, simplified
+from bgs.analysis.places import MOVES, in_scene
 from bgs.analysis.schemas import (
     ACTIVITY,
     BOXES,
@@ -37,8 +40,9 @@ SEGMENT_TABLES = {
     "paths": PATHS,
     "activity": ACTIVITY,
     "suppressed": SUPPRESSED,
+    "moves": MOVES,
 }
-DAY_INPUTS = ("tracks", "paths", "activity", "suppressed")
+DAY_INPUTS = ("tracks", "paths", "activity", "suppressed", "moves")
 OVERVIEW_STEP = 600 * SECOND
 HOLE = 3  # a pause this many times longer than its neighbours is missing footage, not a long frame
 NEIGHBOURS = 16  # on each side, since network cameras stamp frames in bursts
@@ -70,15 +74,21 @@ def segment_tables(
     ends = _frame_ends(detections.frames[:, 0], stop)
     mask_size, source_size = np.array(shape[::-1]), np.array(source_shape[::-1])
     tables["activity"] = activity.segment_activity(detections.frames, ends, heat, shape)
+    corner = origins(course, detections.frames[:, 0], source_shape)
+    steps = np.diff(np.rint(corner), axis=0)
+    if (moved := steps.any(axis=1)).any():
+        tables["moves"] = table(MOVES, {"time": detections.frames[1:, 0][moved], "step": steps[moved]})
     if len(detections.regions):
-        places = np.rint(origins(course, detections.frames[:, 0], source_shape) * mask_size / source_size)
+        places = np.rint(corner * mask_size / source_size)
         tables["boxes"], tables["tracks"] = tracks.track_blobs(
             detections, ends, mask_size, source_size, places
         )
-    tables["paths"] = simplified(tables["boxes"], source_size)
+    if len(boxes := tables["boxes"]):
+        paths = simplified(boxes, source_size)
+        tables["paths"] = with_gaits(paths, boxes, detections.frames[:, 0], corner, source_size)
     if detections.suppressed:
-        times, causes, boxes = zip(*detections.suppressed, strict=True)
-        places = corners(np.array([(0, 0, *mask_size) if box is None else box for box in boxes]))
+        times, causes, noted = zip(*detections.suppressed, strict=True)
+        places = corners(np.array([(0, 0, *mask_size) if box is None else box for box in noted]))
         tables["suppressed"] = activity.suppressed_intervals(
             np.array(times),
             ends[np.searchsorted(detections.frames[:, 0], times, "right") - 1],
@@ -101,17 +111,21 @@ def day_tables(
     if len(events):
         quiet = (np.arange(start // SECOND * SECOND, stop, SECOND) for start, stop in skimmed)
         watched = np.unique(np.concatenate([column(seconds, "time"), *quiet]))
-        events, suppressed = _events(events, watched, suppressed)
+        events, suppressed = _events(events, segments, watched, suppressed)
     paths = concatenate(PATHS, [segment.get("paths") for segment in segments])
     return {"events": events, "paths": paths, "activity": seconds, "heat": heat, "suppressed": suppressed}
 
 
-def _events(joined: pa.Table, seconds: np.ndarray, suppressed: pa.Table) -> tuple[pa.Table, pa.Table]:
+def _events(
+    joined: pa.Table, segments: Sequence[Mapping[str, pa.Table]], seconds: np.ndarray, suppressed: pa.Table
+) -> tuple[pa.Table, pa.Table]:
     """The events among a day's tracks, and `suppressed` with the nuisances."""
     start, end, seen, peak_area = (column(joined, name) for name in ("start", "end", "seen", "peak_area"))
-    causes, since = nuisances.find(joined, seconds, suppressed)
+    placed = in_scene(joined, concatenate(MOVES, [segment.get("moves") for segment in segments]))
+    gait = gaits(joined, [segment.get("paths") for segment in segments])
+    causes, since = nuisances.find(joined, placed, gait, seconds, suppressed)
     flicker = tracks.is_flicker(seen, peak_area)
-    firsts = stays(joined, seconds, flicker | (causes != ""), since)
+    firsts = stays(placed, ended(joined, np.zeros(0)) == LEFT, seconds, flicker | (causes != ""), since)
     in_stay = firsts != np.arange(len(joined))
     aside = ~in_stay & (causes != "")
     kept = in_stay | ~aside & (~flicker | tracks.at_border(start, end, start[0], end.max()))

@@ -5,10 +5,14 @@ import pytest
 
 from bgs.analysis.activity import suppressed_intervals
 from bgs.analysis.events import EventQuery
+from bgs.analysis.gaits import gaits
 from bgs.analysis.objects import BlobExtractor
+from bgs.analysis.schemas import TRACKS, concatenate
 from bgs.analysis.tables import segment_tables
+from bgs.analysis.tracks import join
+from bgs.numerics.poses import Course
 from bgs.time import SECOND
-from tests.analysis.scenes import SHAPE, day, film, search, segments
+from tests.analysis.scenes import SHAPE, day, draw, film, search, segments
 
 LAMP = (250, 30, 8, 8)
 
@@ -132,33 +136,80 @@ def test_two_who_stand_side_by_side_are_two_events():
     assert judged(pair, 120, fps=4)[0] == [0, 2]
 
 
-def noted(boxes_at, faint_at, cause=None, seconds=10):
-    """The starts of the events and the causes of the spells, where some frames' boxes are faint."""
-    extractor = BlobExtractor(SHAPE)
-    for frame, mask in enumerate(film(boxes_at, seconds)):
-        boxes = [tuple(map(round, box)) for box in boxes_at(frame / 10)] * faint_at(frame / 10)
-        extractor.add(
-            mask, frame * SECOND // 10, [("faint", box) for box in boxes] + [(cause, None)] * bool(cause)
-        )
+def noted(boxes_at, faint_at=lambda t: False, cause=None, seconds=10, origin=None):
+    """The starts of the events and the causes of the spells, from white shapes with colours.
+
+    Some frames' boxes are faint. If the camera moves, `origin` gives its picture's place in the scene.
+    """
+    extractor, white = BlobExtractor(SHAPE), np.full((3, *SHAPE), [[[200]], [[128]], [[128]]], np.uint8)
+    times = np.arange(10 * seconds) * SECOND // 10
+    course = origin and Course.fixed(times)
+    for frame, time in enumerate(times.tolist()):
+        left = origin(frame / 10) if origin else 0
+        boxes = [tuple(map(round, (x - left, *rest))) for x, *rest in boxes_at(frame / 10)]
+        notes = [("faint", box) for box in boxes] * faint_at(frame / 10) + [(cause, None)] * bool(cause)
+        extractor.add(draw(*boxes), time, notes, white)
+        if course:
+            course.matrices[frame, 0, 2] = left
+    stop = seconds * SECOND
     tables = day(
-        [segment_tables([extractor.detections()], stop=seconds * SECOND, shape=SHAPE, source_shape=SHAPE)]
+        [segment_tables([extractor.detections()], stop=stop, shape=SHAPE, source_shape=SHAPE, course=course)]
     )
     starts = [row["start"] / SECOND for row in search([tables], EventQuery()).to_pylist()]
-    return starts, tables["suppressed"]["cause"].to_pylist() if "suppressed" in tables else []
+    return starts, set(tables["suppressed"]["cause"].to_pylist() if "suppressed" in tables else [])
 
 
-def test_a_faint_track_is_an_event_if_it_travels_or_is_sure_at_times():
-    def leaf(t):
-        return [(100 + 4 * np.sin(5 * t), 100, 20, 20)] * (2 <= t < 6)
-
-    assert noted(leaf, lambda t: True) == ([], ["faint"])
-    assert noted(leaf, lambda t: t < 4) == ([2], [])
-    assert noted(lambda t: walker(t, 2), lambda t: True) == ([2], [])
+def leaf(t):
+    return [(100 + 4 * np.sin(5 * t), 100, 12 + 4 * np.sin(17 * t), 12)] * (2 <= t < 6)
 
 
-@pytest.mark.parametrize("cause", [None, "rain or snow"])
-def test_a_falling_speck_is_a_flake_only_in_snow_and_a_bird_never_is(cause):
-    def specks(t):
-        return [(100, 150 * (t - 2), 5, 5)] * (2 <= t < 3.5) + [(150 * (t - 5), 50, 5, 5)] * (5 <= t < 7)
+def test_a_faint_track_is_an_event_if_it_travels():
+    starts, causes = noted(leaf, lambda t: True)
+    assert (starts, len(causes)) == ([], 1)
+    assert noted(lambda t: walker(t, 2), lambda t: True) == ([2], set())
 
-    assert noted(specks, lambda t: False, cause)[0] == ([5] if cause else [2, 5])
+
+def test_flakes_are_set_aside_and_what_crosses_them_is_not():
+    columns = np.random.default_rng(0).uniform(10, 300, 20)
+
+    def snow(t):
+        flakes = [(x, 150 * (t - n / 2), 5, 5) for n, x in enumerate(columns) if 0 <= t - n / 2 < 0.9]
+        return flakes + [(130 * (t - 1), 160, 10, 6)] * (1 <= t < 3) + walker(t, 5)
+
+    assert noted(snow, cause="rain or snow") == ([1, 5], {"rain or snow"})
+
+
+def test_what_darts_about_is_an_insect_and_what_flies_straight_is_not():
+    def flights(t):
+        moth = [(160 + 100 * np.sin(7 * t), 120 + 70 * np.cos(9 * t), 14, 12)] * (1 <= t < 4)
+        return moth + [(300 * (t - 7), 50, 14, 12)] * (7 <= t < 8)
+
+    assert noted(flights) == ([7], {"insect"})
+    assert len(judged(flights, 10)[1]) == 0  # nothing was fitted to another method's masks
+
+
+def test_a_camera_that_moves_is_judged_in_the_scene():
+    def followed(t):
+        return [(100 + 60 * t, 150, 20, 50)] * (2 <= t < 6)
+
+    assert noted(followed, lambda t: True, origin=lambda t: 60 * t) == ([2], set())
+    assert noted(leaf, lambda t: True, origin=lambda t: 60 * (t - 5))[0] == []
+    assert noted(lambda t: [LAMP] * (t % 6 < 2), seconds=30, origin=lambda t: 5 * t) == ([], {"blinking"})
+
+
+def test_a_gait_adds_up_over_segments_and_is_zero_where_none_is_stored():
+    masks = film(lambda t: [(10 + 50 * t, 100 + 20 * t, 10, 40)] * (not 1 <= t < 1.2), 4)
+    parts = segments(masks, length=25)
+    track = join(concatenate(TRACKS, [part["tracks"] for part in parts]))
+    gait = {name: total.item() for name, total in gaits(track, [part["paths"] for part in parts]).items()}
+    steps = 38  # none is known across the border
+    expected = {
+        "rows": 38,
+        "gaps": 1,
+        "across": steps * 5 / 20,
+        "down": steps * 2 / 20,
+        "swerve": 0,
+        "fill": 38,
+    }
+    assert {name: gait[name] for name in expected} == pytest.approx(expected, abs=1e-3)
+    assert not np.any(list(gaits(track, [None, parts[0]["paths"].drop_columns("gait")]).values()))
