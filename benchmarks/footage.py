@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from platformdirs import user_cache_path
 
-from benchmarks.accuracy.clips import encode
+from benchmarks.accuracy.clips import encode, written
 from benchmarks.common import MOTORWAY
 
 FOLDER = user_cache_path("bgs") / "benchmarks"
@@ -27,12 +27,11 @@ class Footage:
 
     def made(self, name: str, *arguments: object) -> Path:
         if not (FOLDER / name).exists():
-            FOLDER.mkdir(parents=True, exist_ok=True)
-            partial = FOLDER / f"partial-{os.getpid()}-{name}"
-            subprocess.run(
-                ["ffmpeg", "-nostdin", "-v", "error", "-y", *map(str, arguments), "-an", partial], check=True
-            )
-            partial.rename(FOLDER / name)
+            with written(FOLDER / name) as partial:
+                subprocess.run(
+                    ["ffmpeg", "-nostdin", "-v", "error", "-y", *map(str, arguments), "-an", partial],
+                    check=True,
+                )
         return FOLDER / name
 
     def looped(self, video: Path, seconds: int) -> Path:

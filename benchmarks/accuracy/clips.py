@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -49,15 +51,21 @@ class StoredClip:
         return replace(self, frames=self.frames[cut], seconds=seconds, keyframes=self.keyframes[cut])
 
 
+@contextmanager
+def written(path: Path) -> Iterator[Path]:
+    """A file to write, which then becomes `path`. Benchmarks that run side by side share their caches."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    yield (partial := path.with_name(f"partial-{os.getpid()}-{path.name}"))
+    partial.rename(path)
+
+
 def encode(
     path: Path, frames: Iterable[np.ndarray], fps: int, codec: str = "libx264", **options: object
 ) -> Path:
     """Write RGB frames, without an odd last row or column, unless the file is there already."""
     if path.exists():
         return path
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(f".partial{path.suffix}")
-    with av.open(str(partial), "w") as container:
+    with written(path) as partial, av.open(str(partial), "w") as container:
         settings = {name: str(value) for name, value in ({"threads": 1} | options).items()}
         stream = container.add_stream(codec, Fraction(fps), settings)
         for number, frame in enumerate(frames):
@@ -67,7 +75,7 @@ def encode(
             even = np.ascontiguousarray(frame[:height, :width])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
         container.mux(stream.encode())
-    return partial.rename(path)
+    return path
 
 
 def decode(path: Path) -> StoredClip:
@@ -84,7 +92,7 @@ def cached(name: str, path: Path) -> StoredClip:
     pixels, times = (CACHE / "decoded" / f"{name}.{kind}" for kind in ("npy", "npz"))
     if not times.exists():
         clip = decode(path)
-        pixels.parent.mkdir(parents=True, exist_ok=True)
-        np.save(pixels, clip.frames)
-        np.savez(times, seconds=clip.seconds, keyframes=clip.keyframes)
+        with written(times) as last, written(pixels) as first:
+            np.save(first, clip.frames)
+            np.savez(last, seconds=clip.seconds, keyframes=clip.keyframes)
     return StoredClip(np.load(pixels, mmap_mode="r"), **np.load(times))

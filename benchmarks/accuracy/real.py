@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.accuracy.clips import CACHE, StoredClip, cached, encode
+from benchmarks.accuracy.clips import CACHE, StoredClip, cached, encode, written
 from benchmarks.accuracy.scoring import OBJECT, UNKNOWN, Labelled
 from bgs.footage.sequences import sequence_members
 
@@ -43,8 +43,8 @@ def load(folder: Path, keyframe_s: float | None = 2) -> Labelled:
     elif keyframe_s is None:
         stored = CACHE / "decoded" / f"{name}.npy"
         if not stored.exists():
-            stored.parent.mkdir(parents=True, exist_ok=True)
-            np.save(stored, np.stack(list(pictures(folder))))
+            with written(stored) as partial:
+                np.save(partial, np.stack(list(pictures(folder))))
         frames = np.load(stored, mmap_mode="r")
         clip = StoredClip(frames, np.arange(len(frames)) / FPS, np.ones(len(frames), bool))
     else:
@@ -63,11 +63,11 @@ def _truth(folder: Path) -> tuple[np.ndarray, np.ndarray]:
         first, last = map(int, limits.read_text().split()) if limits.exists() else (0, max(files))
         scored = [number for number in files if first <= number <= last and number in positions]
         greys = np.stack([cv2.imread(str(files[number]), cv2.IMREAD_GRAYSCALE) for number in scored])
-        truth.parent.mkdir(parents=True, exist_ok=True)
         levels = np.where(np.arange(256) < 128, 0, OBJECT).astype(np.uint8)
         levels[[1, 50, 85, 170]] = OBJECT * (greys.max() == 1), 50, UNKNOWN, UNKNOWN
-        np.save(truth, levels[greys])
-        np.save(numbers, [positions[number] for number in scored])
+        with written(numbers) as last, written(truth) as first:
+            np.save(first, levels[greys])
+            np.save(last, [positions[number] for number in scored])
     return np.load(numbers), np.load(truth, mmap_mode="r")
 
 

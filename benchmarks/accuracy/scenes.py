@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.accuracy import actors, airborne, nuisances
 from benchmarks.accuracy.actors import Random, between
-from benchmarks.accuracy.clips import CACHE, decode, encode
+from benchmarks.accuracy.clips import CACHE, decode, encode, written
 from benchmarks.accuracy.scoring import Labelled
 from benchmarks.accuracy.sources import Sources, sources
 from bgs.methods.hindsight.causes import CAUSES
@@ -69,8 +69,8 @@ def stored(key: str, write: Callable[[Path], dict[str, Any]]) -> Labelled:
     """Generated footage from the cache. If it is not there, `write` encodes it and gives its other fields."""
     video, rest = (CACHE / f"generated-{REVISION}" / f"{key}.{kind}" for kind in ("mkv", "npz"))
     if not rest.exists():
-        video.unlink(missing_ok=True)
-        np.savez_compressed(rest, **write(video))
+        with written(rest) as last, written(video) as first:
+            np.savez_compressed(last, **write(first))
     fields, clip = dict(np.load(rest)), decode(video)
     return Labelled(str(fields.pop("name")), clip, np.arange(len(clip.seconds)), **fields)
 
