@@ -20,6 +20,7 @@ from bgs.time import FOREVER, SECOND
 
 WEIGHTS = Path(__file__).with_name("judge.npz")
 VERDICTS = ("", FAINT, WEATHER, INSECT, WEB, CLOUD, LIGHTING, BLINKING, SCREEN, FLASH, FAULT)  # its outputs
+NOTED = (WEATHER, INSECT, WEB, CLOUD, LIGHTING)  # the method's causes that are among its inputs
 AROUND = 10 * SECOND  # before and after a track, in which others and the method's notes bear on it
 GRID = 12  # places across and down the picture
 
@@ -74,10 +75,7 @@ def features(
         "others' doubt": usual(doubt),
         "others' area": usual(area) - area,
         "others' falling": usual(heading[1]),
-        **{
-            cause: noted(tracks, spells_of(spells, cause))
-            for cause in (WEATHER, INSECT, WEB, CLOUD, LIGHTING)
-        },
+        **{cause: noted(tracks, spells_of(spells, cause)) for cause in NOTED},
     }
 
 

@@ -17,11 +17,11 @@ from bgs.analysis.activity import spells_of
 from bgs.analysis.geometry import alike, areas, corners, enclosing, shared_area
 from bgs.analysis.places import series, stays_put, watched
 from bgs.analysis.schemas import column, group_starts
-from bgs.numerics.causes import BLINKING, CLOUD, FAULT, FLASH, INSECT, SCREEN, WEATHER, WEB
+from bgs.numerics.causes import BLINKING, CLOUD, FAINT, FAULT, FLASH, INSECT, SCREEN, WEATHER, WEB
 from bgs.time import FOREVER, SECOND
 
 FAINT_SHARE = 0.75  # of its frames, in which the method was unsure of a track
-UNLIKELY = -0.5  # the log-odds of being an object, below which a track is set aside
+STEADY, ACROSS_PATH = 0.25, 0.9  # of its frames doubted, and of its path sideways, for a plain crossing
 LONGEST_FRAME = SECOND // 2  # at a lower rate, an object too can arrive between two frames
 BLINKS, LONGEST_PAUSE = 3, 900 * SECOND
 OFF_CENTRE = 0.1  # of its size, or a pixel and a half
@@ -69,7 +69,8 @@ def _judged(
     tracks: pa.Table, gait: Mapping[str, np.ndarray], seconds: np.ndarray, spells: pa.Table
 ) -> np.ndarray:
     """The network's verdicts, for tracks like those that it was fitted to."""
-    odds = judging.odds(judging.features(tracks, gait, seconds, spells))
+    described, faint = judging.features(tracks, gait, seconds, spells), is_faint(tracks)
+    odds = judging.odds(described)
     # Only the default method gives colours and doubts. In time-lapse, how a track moves says nothing.
     known = column(tracks, "appearance").any(axis=1) | (column(tracks, "faint") > 0)
     filmed = column(tracks, "seen") <= LONGEST_FRAME * column(tracks, "frames")
@@ -77,8 +78,12 @@ def _judged(
     # Dense traffic and people who stand resemble the other causes, so those need the method's doubt too.
     distinct = np.isin(verdicts, [WEATHER, INSECT, WEB, FLASH, FAULT])
     distinct |= (verdicts == BLINKING) & (gait["gaps"] >= BLINKS)
-    aside = (gait["rows"] > 0) & (known & filmed & distinct | is_faint(tracks)) & (odds[:, 0] < UNLIKELY)
-    return np.where(aside, verdicts, "")
+    # Whatever the network says, what plainly goes straight across is a bird, a cat or a car.
+    distinct &= (described["doubt"] > STEADY) | (abs(gait["across"]) < ACROSS_PATH * gait["path"])
+    aside = (gait["rows"] > 0) & (known & filmed & distinct | faint) & (odds[:, 0] < 0)
+    # The cause of a faint track is a guess, unless the method saw that cause too.
+    agreed = np.any([(verdicts == cause) & (described[cause] > 0) for cause in judging.NOTED], axis=0)
+    return np.select([~aside, faint & ~agreed], ["", FAINT], verdicts)
 
 
 def _blinking(tracks: pa.Table, in_place: np.ndarray, switches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
