@@ -55,7 +55,7 @@ class CameraOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, populate_by_name=True)
 
-    method: str | None = Field(None, min_length=1)
+    method: Annotated[str, Field(min_length=1), AfterValidator(registry.registered)] | None = None
     parameters: dict[str, Any] = Field({}, alias="set")
     model: Text | None = None
     height: int | None = Field(None, ge=2)

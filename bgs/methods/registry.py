@@ -100,8 +100,15 @@ def pixels_per_s(name: str) -> float:
     return _PIXELS_PER_S.get(family(name), 120e6)
 
 
+def registered(name: str) -> str:
+    """A name as it is registered, whatever its letter case; as typed if it is unknown."""
+    known = BUILT_IN if name in BUILT_IN else [*BASELINES, *names()]
+    return name if name in known else next((each for each in known if each.lower() == name.lower()), name)
+
+
 def method_class(name: str) -> type[Method]:
     """The class of the named method, imported now."""
+    name = registered(name)
     entry = BUILT_IN.get(name) or BASELINES.get(name) or _entries().get(name)
     if entry is None:
         hint = suggestion(_OTHER_NAMES.get(name.strip().lower(), name), names())

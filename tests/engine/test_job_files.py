@@ -85,6 +85,8 @@ def test_a_job_file_as_windows_saves_it_means_the_same(job):
         JOB.replace("\n", "\r").replace(" = ", "\xa0=\xa0").replace("gate", '"gate\u200b"').encode()
     )
     assert make_job(job, None, {}) == clean
+    job.write_text(JOB.replace("zivkovic", "ZIVKOVIC").replace('"median"', '"Median"'))
+    assert make_job(job, None, {}) == clean
     assert make_job(job, None, {"timezone": "europe/berlin"}).timezone == "Europe/Berlin"
 
 

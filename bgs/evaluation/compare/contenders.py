@@ -84,7 +84,7 @@ def _read(label: str) -> tuple[str, dict[str, str]]:
 def _method(name: str) -> str:
     """MOG2 and KNN are OpenCV's."""
     baseline = f"opencv-{name.lower().removeprefix('opencv-')}"
-    return baseline if baseline in registry.BASELINES else name
+    return baseline if baseline in registry.BASELINES else registry.registered(name)
 
 
 def _accepts(name: str, key: str, value: str) -> bool:
