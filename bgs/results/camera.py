@@ -22,7 +22,7 @@ from bgs.errors import UsageError
 from bgs.results.labels import LABEL_COLUMNS, stored_labels
 from bgs.results.stored import ALL_TIME, StoredCamera
 from bgs.results.viewpoint import Viewpoint, ground_speeds
-from bgs.time import HOUR, SECOND, Period, parse_zone
+from bgs.time import DAY, HOUR, SECOND, Period, parse_zone
 
 _Work = Callable[[pa.Table, Paths], tuple[np.ndarray, ...]]
 
@@ -88,6 +88,13 @@ class CameraResults(StoredCamera):
         if query.daily is None:
             return np.array([[period.start, period.stop]])
         return daily_spans(int(period.start), int(period.stop), query.daily, parse_zone(self.zone))
+
+    def in_whole_hours(self, query: EventQuery, period: Period, recorded: Period) -> Period:
+        """The `recorded` part of a period, with all of the daily hours that it begins or ends in."""
+        around = Period(max(period.start, recorded.start - DAY), min(period.stop, recorded.stop + DAY))
+        spans = self.asked(query, around)
+        spans = spans[(spans[:, 0] < recorded.stop) & (spans[:, 1] > recorded.start)]
+        return Period(int(spans.min(initial=recorded.start)), int(spans.max(initial=recorded.stop)))
 
     def drawn_on(self, query: EventQuery, period: Period) -> Viewpoint | None:
         """The `viewpoint` of the query's region or line, if it has either."""

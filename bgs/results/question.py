@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -110,12 +111,28 @@ class Question:
                 *out_of_view(self.cameras, self.query),
                 *(text for own in self.cameras.items() for text in misdrawn(*own, self.query)),
                 *unlabelled(self._left_out.values()),
-                *set_aside({} if self._answered else self.cameras),
+                *(() if self._answered else (*set_aside(self.cameras, self.query), *self._too_slight())),
                 *self._not_searched(),
             ]
 
+    def _too_slight(self) -> Iterator[str]:
+        """A remark if only the default limits on size and duration keep the answer empty."""
+        query = self.query
+        if not query.labels and query.min_area is query.min_duration is query.min_dwell is None:
+            query = replace(query, min_area=0, min_duration=0)
+            count = sum(len(own.events(query, self.cameras[own])) for own in self._left_out)
+            if count:
+                yield f"left out as too brief or too small: {count:,} (see --min-duration 0 --min-area 0)"
+
     def _coverage(self, layers: list[CameraResults]) -> list[Stretch]:
-        return worst([own.coverage(self.cameras[own]) for own in layers])
+        period = self.cameras[layers[0]]
+        coverage = worst([own.coverage(period) for own in layers])
+        if not (self.query.daily and coverage):
+            return coverage
+        # A camera that died in the night must not look like a quiet night.
+        recorded = Period(coverage[0].start, max(row.stop for row in coverage))
+        whole = layers[0].in_whole_hours(self.query, period, recorded)
+        return coverage if whole == recorded else worst([own.coverage(whole) for own in layers])
 
     def _not_searched(self) -> Iterator[str]:
         stretches: dict[str, list[tuple[float, str | None]]] = defaultdict(list)

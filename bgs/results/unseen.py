@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from bgs.analysis.activity import spells_of
+from bgs.analysis.bins import time_within
 from bgs.analysis.coverage import BLIND, PENDING, SKIMMED, UNREADABLE
 from bgs.analysis.events import SHAPES, EventQuery
 from bgs.analysis.geometry import corners, region_mask, rescaled, shape_mask
@@ -76,16 +77,20 @@ def out_of_view(cameras: Mapping[CameraResults, Period], query: EventQuery) -> I
         yield from (f"{camera.name}: {remark}" for remark in hidden_region(camera, period, query))
 
 
-def cause_counts(cameras: Mapping[CameraResults, Period]) -> Counter[str]:
-    """How many of the suppressed spells in these periods have each cause."""
-    return Counter(
-        cause for own, period in cameras.items() for cause in own.suppressed(period)["cause"].to_pylist()
-    )
+def cause_counts(cameras: Mapping[CameraResults, Period], query: EventQuery) -> Counter[str]:
+    """How many of the suppressed spells in these periods, and the query's daily hours, have each cause."""
+    counts = Counter[str]()
+    for own, period in cameras.items():
+        if len(spells := own.suppressed(period)):
+            start, end = column(spells, "start"), column(spells, "end")
+            asked = time_within(own.asked(query, Period(start.min(), end.max())), start, end)
+            counts.update(spells["cause"].filter(asked > 0).to_pylist())
+    return counts
 
 
-def set_aside(cameras: Mapping[CameraResults, Period]) -> Iterator[str]:
+def set_aside(cameras: Mapping[CameraResults, Period], query: EventQuery) -> Iterator[str]:
     """A remark if something moved in these periods that was judged to be no object."""
-    if listed := sorted(cause_counts(cameras).keys() - {*OBSTRUCTIONS, LIGHTING, SHAKE}):
+    if listed := sorted(cause_counts(cameras, query).keys() - {*OBSTRUCTIONS, LIGHTING, SHAKE}):
         yield f"set aside in that period: {', '.join(listed)} (see `bgs events --suppressed`)"
 
 

@@ -114,7 +114,8 @@ def suppressed(store: OpenStore, search: Search) -> Listing:
 
 def set_aside(store: OpenStore, search: Search) -> dict[str, int]:
     """How many of the `suppressed` have each cause."""
-    return cause_counts(ask(store, search)[0].cameras)
+    question = ask(store, search)[0]
+    return cause_counts(question.cameras, question.query)
 
 
 def changes(store: OpenStore, search: Search) -> Listing:

@@ -91,6 +91,26 @@ def test_a_count_has_every_bin_and_says_what_was_not_searched(ask):
     assert rows == [("2024-05-01T22:00:00.000Z", 1, 0, 3570)]
 
 
+def test_a_night_in_which_the_camera_died_is_not_a_quiet_one(ask):
+    night = ("--camera", "gate", "--daily", "02:00:20-06:00")
+    rows, remarks = ask("events", *night)
+    assert not rows
+    assert "3:59:30 not recorded" in remarks
+    assert ask("count", *night, "--line", UP, columns=["not_searched_s"])[0] == [(4 * 3600 - 30,)]
+
+
+def test_an_empty_answer_says_what_was_too_brief(run, tmp_path):
+    frames = scene(12, [])
+    frames[5 * FPS : 5 * FPS + 2, 30:36, 30:36] = (250, 230, 60)
+    record(tmp_path / "archive", "gate", "2024-05-01T10:00:00", frames)
+    results = run(tmp_path / "archive", tmp_path / "out", method="median")
+    assert results.events().attrs["remarks"] == [
+        "left out as too brief or too small: 1 (see --min-duration 0 --min-area 0)"
+    ]
+    assert len(results.events(min_duration=0)) == 1
+    assert not results.events(end="2024-05-01T10:00:04").attrs["remarks"]
+
+
 def test_a_count_in_a_region_gives_dwell_times(out, ask):
     rows, remarks = ask("count", "--region", MIDDLE)
     assert [(row["camera"], row["entered"]) for row in rows] == [("gate", 2), ("yard", 2)]

@@ -74,7 +74,8 @@ def test_activity_shows_at_every_zoom(api, seconds):
     _, lane = lane_in_words(api, bins=100, start=start, stop=start + seconds * SECOND)
     assert lane["level"][0] > 0
     assert all(lane["level"]) == (seconds == 1)
-    assert lane["present"][0] == (0b10 if seconds == 1 else 0b10011)
+    present = [state for bit, state in enumerate(states.STATES) if lane["present"][0] >> bit & 1]
+    assert present == (["analysed"] if seconds == 1 else ["not recorded", "analysed", "unreadable"])
 
 
 @pytest.mark.parametrize("seed", range(5))
