@@ -10,7 +10,6 @@ from distributed import Client, LocalCluster
 
 import bgs
 from benchmarks.accuracy import scenes
-from benchmarks.accuracy.clips import CACHE
 from benchmarks.commands import RESULTS, fresh, run
 from benchmarks.common import Rows, arguments, print_sections
 from benchmarks.footage import CAMERA, FOLDER, Footage
@@ -74,7 +73,7 @@ def events(options: Namespace) -> Rows:
     def generated() -> Iterable[Path]:
         for seed in range(options.seed, options.seed + options.scenes):
             scenes.scene(seed, options.data)
-            yield CACHE / "scenes" / f"{seed}.mkv"
+            yield scenes.FOLDER / f"scene-{seed}.mkv"
 
     sets = {"real clips": sorted((options.data / "video").iterdir()), "generated scenes": generated()}
     sets |= {folder.name: sorted(folder.iterdir()) for folder in options.clips}

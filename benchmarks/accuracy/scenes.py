@@ -19,6 +19,7 @@ from bgs.methods.hindsight.causes import CAUSES
 from bgs.numerics import causes
 
 REVISION = 2  # raise it when a seed gives another scene, or stored ones are used instead
+FOLDER = CACHE / f"generated-{REVISION}"
 FIRST_HELD_OUT = 10_000  # seeds from here on use only footage that nothing is fitted to
 SHAPES = [(96, 128), (96, 128), (128, 160), (128, 160), (192, 256)]  # small, so that scenes can be many
 # Each nuisance, with the share of scenes that have it and its cause: behind the objects, and over them.
@@ -67,7 +68,7 @@ def scene(seed: int, data: Path) -> Labelled:
 
 def stored(key: str, write: Callable[[Path], dict[str, Any]]) -> Labelled:
     """Generated footage from the cache. If it is not there, `write` encodes it and gives its other fields."""
-    video, rest = (CACHE / f"generated-{REVISION}" / f"{key}.{kind}" for kind in ("mkv", "npz"))
+    video, rest = (FOLDER / f"{key}.{kind}" for kind in ("mkv", "npz"))
     if not rest.exists():
         with written(rest) as last, written(video) as first:
             np.savez_compressed(last, **write(first))
