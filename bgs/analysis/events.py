@@ -66,6 +66,7 @@ EVENTS = pa.schema(
 EVENT_BOXES = pa.schema([BOXES.field("time"), ("event", pa.int64()), BOXES.field("box"), BOXES.field("area")])
 
 MIN_SEEN = SECOND // 2  # by default, anything briefer has to cross far over the picture
+LARGE = 0.01  # of the picture; or else it has to be as large as this, and surely there in two frames
 SMALL = 3e-4  # of the picture; by default, anything smaller has to travel
 
 DIRECTIONS = ("forward", "backward")
@@ -226,7 +227,8 @@ def _matching(
     seen, peak_area = column(events, "seen"), column(events, "peak_area")
     chosen = candidates & ~tracks.is_flicker(seen, peak_area)
     if query.min_duration is None:
-        chosen &= (seen >= MIN_SEEN) | _crossed_far(events)
+        sure_frames = column(events, "frames") - column(events, "faint")
+        chosen &= (seen >= MIN_SEEN) | _crossed_far(events) | (peak_area >= LARGE) & (sure_frames >= 2)
     else:
         chosen &= end - start >= np.rint(query.min_duration * SECOND)
     if query.min_area is None:

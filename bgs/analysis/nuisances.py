@@ -20,7 +20,7 @@ from bgs.analysis.schemas import column, group_starts
 from bgs.numerics.causes import BLINKING, CLOUD, FAINT, FAULT, FLASH, INSECT, SCREEN, WEATHER, WEB
 from bgs.time import FOREVER, SECOND
 
-FAINT_SHARE = 0.75  # of its frames, in which the method was unsure of a track
+FAINT_SHARE = 0.5  # of its frames, in which the method was unsure of a track
 STEADY, ACROSS_PATH = 0.25, 0.9  # of its frames doubted, and of its path sideways, for a plain crossing
 LONGEST_FRAME = SECOND // 2  # at a lower rate, an object too can arrive between two frames
 BLINKS, LONGEST_PAUSE = 3, 900 * SECOND
@@ -61,7 +61,7 @@ def find(
 
 
 def is_faint(tracks: pa.Table) -> np.ndarray:
-    """Whether the method was seldom sure of each track."""
+    """Whether the method doubted each track in most of its frames."""
     return column(tracks, "faint") > FAINT_SHARE * column(tracks, "frames")
 
 
@@ -76,13 +76,13 @@ def _judged(
     filmed = column(tracks, "seen") <= LONGEST_FRAME * column(tracks, "frames")
     verdicts = np.array(judging.VERDICTS, object)[1 + odds[:, 1:].argmax(axis=1)]
     # Dense traffic and people who stand resemble the other causes, so those need the method's doubt too.
-    distinct = np.isin(verdicts, [WEATHER, INSECT, WEB, FLASH, FAULT])
+    agreed = np.any([(verdicts == cause) & (described[cause] > 0) for cause in judging.NOTED], axis=0)
+    distinct = np.isin(verdicts, [WEATHER, INSECT]) | (verdicts == WEB) & agreed
     distinct |= (verdicts == BLINKING) & (gait["gaps"] >= BLINKS)
     # Whatever the network says, what plainly goes straight across is a bird, a cat or a car.
     distinct &= (described["doubt"] > STEADY) | (abs(gait["across"]) < ACROSS_PATH * gait["path"])
     aside = (gait["rows"] > 0) & (known & filmed & distinct | faint) & (odds[:, 0] < 0)
     # The cause of a faint track is a guess, unless the method saw that cause too.
-    agreed = np.any([(verdicts == cause) & (described[cause] > 0) for cause in judging.NOTED], axis=0)
     return np.select([~aside, faint & ~agreed], ["", FAINT], verdicts)
 
 

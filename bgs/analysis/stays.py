@@ -32,17 +32,21 @@ def stays(
         corners(column(tracks, name)) for name in ("first_box", "last_box", "box", "peak_box")
     )
     still, going, long = stays_put(tracks), travelled(tracks), end - start >= SETTLED
-    settled = long & ~left
+    settled, passing = long & ~left, left & ~long  # a car that clips a corner hardly moves in the picture
     # What is left of a mask at its end may be any part of the object.
     margin = (peak[:, 2:] - peak[:, :2] - last[:, 2:] + last[:, :2]).clip(0)
     around = (last + np.hstack([-margin, margin])).clip(np.tile(whole[:, :2], 2), np.tile(whole[:, 2:], 2))
     places = np.where(still[:, None], whole, around)
     largest, latest, moved = areas(peak), end.copy(), np.zeros(len(tracks), bool)
-    awaited = end + np.select([slight, settled, still], [-FOREVER, LONGEST_REST, LONGEST_PAUSE], -FOREVER)
+    awaited = end + np.select(
+        [slight | passing, settled, still], [-FOREVER, LONGEST_REST, LONGEST_PAUSE], -FOREVER
+    )
 
     def continues(row: int, stay: int, box: np.ndarray, within: bool) -> bool:
         early, shared = latest[stay] - start[row], shared_area(places[stay], box)
         if not shared or not watched(seconds, min(latest[stay], start[row]) - 1, start[row]):
+            return False
+        if passing[row] and not settled[stay]:
             return False
         if slight[row] and not (within and settled[stay] and since[row] > start[stay]):
             return False

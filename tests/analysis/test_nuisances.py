@@ -110,6 +110,14 @@ def test_traffic_through_the_place_of_a_large_brief_blob_is_no_stay():
     assert judged(road, 30, fps=4)[0] == [1, 6, 12, 18, 24]
 
 
+def test_cars_that_clip_a_corner_in_two_frames_are_an_event_each():
+    def corner(t):
+        frame = round(5 * t) % 20
+        return {5: [(0, 120, 60, 110)], 6: [(0, 200, 90, 40)]}.get(frame, [])
+
+    assert judged(corner, 16, fps=5)[0] == [1, 5, 9, 13]
+
+
 def test_a_passer_by_is_no_part_of_a_stay():
     assert judged(lambda t: stay(t) + walker(t, 190), 310, fps=4)[0] == [0, 190]
 
