@@ -42,6 +42,8 @@ STEPS = [
     Step("verbs growth", 350),
     Step("methods", 300),
     Step("hindsight", 240),
+    Step("hindsight stages --scenes 100", 600),
+    Step("hindsight keyframes speed", 120),
     Step("moving real sequences", 240),
     Step("quick events", 130),
     Step("tracks", 120),

@@ -1,4 +1,4 @@
-"""Whole jobs against their targets, by the clock. Needs ffmpeg and two idle cores.
+"""Whole jobs against their targets, by the clock. Needs ffmpeg, SeaweedFS and two idle cores.
 
     python -m benchmarks.jobs headline --dvr-scan PATH
 
@@ -9,19 +9,20 @@ DVR-Scan needs another OpenCV, so install `dvr-scan-headless` in an environment 
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.accuracy import airborne
-from benchmarks.cluster import BUCKET, s3_server
 from benchmarks.commands import RESULTS, Cost, bgs, fresh, measure, peer, run
 from benchmarks.common import Rows, arguments, print_sections
 from benchmarks.footage import Footage
-from bgs.location import Location
+from tests.processes import SeaweedFS
 
 TWO = ("--workers", 2)
 REDUCED = ("--height", 360, "--fps", 5)
@@ -95,13 +96,19 @@ def small(options: Namespace) -> Rows:
 
 
 def s3(options: Namespace) -> Rows:
-    """The server is moto, on loopback, and shares the two cores."""
+    """The server is SeaweedFS (`weed`), on loopback, and shares the two cores."""
     video = Footage(options.data).looped(options.data / "video/tunnel-clock.mp4", options.seconds)
     yield "footage", "on disk", "from S3 to S3", "target"
-    with s3_server():
-        source = Location(f"{BUCKET}/video.mp4")
-        source.write(video.read_bytes())
-        disk, remote = in_turns(partial(run, video, *TWO), partial(bgs, "run", source, f"{BUCKET}/out", *TWO))
+    (folder := fresh("weed")).mkdir()
+    server = SeaweedFS(folder)
+    try:
+        server.fs.mkdir("bucket")
+        server.fs.put(str(video), "bucket/video.mp4")
+        with patch.dict(os.environ, server.environment):
+            job = partial(bgs, "run", "s3://bucket/video.mp4", "s3://bucket/out", *TWO)
+            disk, remote = in_turns(partial(run, video, *TWO), job)
+    finally:
+        server.process.destroy()
     yield f"640x360, {options.seconds} s", disk, beside(remote, remote.seconds / disk.seconds), "1.3x"
 
 
