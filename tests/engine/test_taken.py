@@ -1,4 +1,4 @@
-"""A small thing that is taken long after it has become background, from footage to `bgs changes`."""
+"""Changes between two looks of a place that are both background, from footage to answers."""
 
 import numpy as np
 import pytest
@@ -17,6 +17,10 @@ def footage(brought, taken, seconds, colour):
     for start in (time for time in (brought, taken) if time >= 0):
         for step in range(8 * FPS):
             frames[start * FPS + step, 30:82, max(0, 5 * step - 10) : 5 * step + 10] = (250, 240, 20)
+    return noisy(frames, random)
+
+
+def noisy(frames, random):
     return (
         (frames + random.standard_normal((len(frames), *SHAPE, 1), np.float32)).clip(0, 255).astype(np.uint8)
     )
@@ -32,3 +36,15 @@ def test_it_disappears_once_with_who_took_it(brought, taken, colour, run, tmp_pa
     assert changes.elapsed_s.iloc[-1] == pytest.approx(taken + 4, abs=2)
     assert changes.event.iloc[-1] == results.event_rows()[-1]["id"]
     assert not any("became background" in remark for remark in changes.attrs["remarks"])
+
+
+@pytest.mark.parametrize("steps", [4, 12])
+def test_an_arrival_is_an_event_though_it_is_taken_for_the_ground(steps, run, tmp_path):
+    random = np.random.default_rng(0)
+    frames = np.repeat(paint(SHAPE, random)[None], 440 * FPS, axis=0)
+    for step in range(steps):
+        frames[160 * FPS + step :, 30:70, : 60 * (step + 1) // steps] = (200, 30, 30)
+    video = write_video(tmp_path / "bay.mp4", noisy(frames, random), FPS, g=8)
+    results = run(video, tmp_path / "out", method="hindsight", ghosts=False)
+    assert "vacated" in set(results.suppressed().cause)
+    assert [event["offset_s"] for event in results.event_rows()] == [pytest.approx(160, abs=1)]

@@ -87,6 +87,15 @@ class Detector:
             return None, notes
         return Changes(frame.pixels, match.light, score, noise, self.reference, nearest), notes
 
+    def without(self, held: Held, cells: np.ndarray, frame: Frame, match: Match, noise: float) -> Changes:
+        """A frame's changes, if the `held` objects are no background at these flat indices."""
+        (score, nearest, _), (from_empty, _, _) = (
+            deviations(frame.cells, means, self.scene.cell_variance, match.light)
+            for means in (held.reference.cells, held.reference.cells[:1])
+        )
+        score.flat[cells], nearest.flat[cells] = from_empty.flat[cells], 0
+        return Changes(frame.pixels, match.light, score, noise, held.reference, nearest)
+
     def find(self, changes: Changes, match: Match, second: float, looks: Sequence[np.ndarray]) -> Found:
         """`looks` are the cells of the frame and of any ahead of it, in the scene's light."""
         allowed = clock.allowed(self.clocks, looks, self.ticking, match) if self.clocks else None
@@ -146,7 +155,7 @@ class Detector:
             scene, self.objects_due = self.scene, due
             held = np.where(enlarged((scene.due <= second).view(np.uint8), CELL), scene.standing, scene.mean)
             self.reference = Reference.of(scene.mean, held)
-            self.held = Held(*self.reference.cells)
+            self.held = Held(self.reference)
 
 
 @kernel

@@ -17,6 +17,7 @@ from bgs.methods.hindsight.features import Changes
 from bgs.methods.hindsight.frame import Frame
 from bgs.methods.hindsight.grid import Box, Grid
 from bgs.methods.hindsight.settings import Settings
+from bgs.methods.hindsight.stopped import FEWEST_CELLS, Held
 from bgs.methods.hindsight.views import Match
 from bgs.numerics.causes import FAINT, LIGHTING, SHAKE
 from bgs.numerics.labels import NOT_ANALYSED
@@ -25,6 +26,7 @@ from bgs.numerics.picture import to_tile
 NOTABLE_LIGHT = 12  # levels
 AHEAD_S = 0.15  # from a frame to each of the two later ones that it is compared with, or the next after that
 FURTHEST_S = 1.1  # a frame that is further ahead shows another moment
+GOING_S = 0.5  # before a held object goes, from when it is foreground again
 BURST_PIXELS = 1 << 24
 LONGEST_BURST = 32
 COARSEST = 8  # the step of a large empty mask, which is then cheap to check and to store
@@ -38,15 +40,25 @@ class Observed:
     detector: Detector
     match: Match
     second: float
-    cells: np.ndarray
+    frame: Frame
     changes: Changes | None
+    held: Held | None
     output: Output
     restore: Callable[[Output], Output] | None = None  # for a frame that was warped to be compared
 
     @cached_property
     def look(self) -> np.ndarray:
         """Its cells in the scene's light."""
-        return exposure.apply(exposure.inverse(self.match.light), self.cells)
+        return exposure.apply(exposure.inverse(self.match.light), self.frame.cells)
+
+    def add_going(self, later: np.ndarray) -> None:
+        """Count as changed the parts of held objects that a later look shows gone.
+
+        Where the ground was taken for the object, they are the only sign of what arrives on it.
+        """
+        if self.held and len(going := self.held.going(self.look, later)) >= FEWEST_CELLS:
+            noise = self.changes.noise if self.changes else 1.0
+            self.changes = self.detector.without(self.held, going, self.frame, self.match, noise)
 
     def finished(self, looks: list[np.ndarray]) -> Output:
         """The output with its objects."""
@@ -101,7 +113,7 @@ class Comparer:
             lit = exposure.apply(match.light, detector.reference.pixels[-1, :3])
             planes = np.stack([shake.shifted(plane, match.down, match.right) for plane in lit])
             output.background = to_tile([self.grid.picture(planes)], self.grid.colour)
-        return Observed(self, detector, match, second, frame.cells, changes, output)
+        return Observed(self, detector, match, second, frame, changes, detector.held, output)
 
     def add(self, found: Found, match: Match, output: Output) -> None:
         """Put what was found in a frame into its output."""
@@ -121,6 +133,7 @@ class Labeller:
     def __init__(self, state: State, grid: Grid, settings: Settings, save: Save) -> None:
         self.state, self.grid, self.settings, self.save = state, grid, settings, save
         self.spare: list[np.ndarray] = []  # buffers for pixels, the last used at the end
+        self.in_use: dict[int, np.ndarray] = {}  # by frames that are not yet labelled
 
     @cached_property
     def comparer(self) -> Comparer:
@@ -130,13 +143,10 @@ class Labeller:
     def outputs(self, clip: Clip, frames: range) -> Iterator[Output]:
         """Each frame's output."""
         for seen, looks in self.observe(clip, frames):
-            output = seen.finished(looks) if isinstance(seen, Observed) else seen
-            if output.appearance is not None:
-                self.spare.append(output.appearance)
-            yield output
+            yield seen.finished(looks) if isinstance(seen, Observed) else seen
 
     def observe(self, clip: Clip, frames: range) -> Iterator[tuple[Observed | Output, list[np.ndarray]]]:
-        """Each frame and, if it changed, the `look` of itself and of the two ahead, where both are there."""
+        """Each frame and, if it needs them, its `look` and those of the two ahead, where both are there."""
         seconds, waiting = clip.seconds, dict[int, Observed | Output]()
         # Before a gap or the end, the last frame looks nowhere while earlier ones still look past it.
         stop = int(seconds.searchsorted(seconds[frames[-1]] + 2 * FURTHEST_S))
@@ -150,13 +160,17 @@ class Labeller:
 
         for frame in frames:
             seen, looks = at(frame), []
-            if isinstance(seen, Observed) and seen.changes:
+            if isinstance(seen, Observed) and (seen.changes or seen.held):
                 second = following[first := following[frame]]
                 ahead = [at(first), at(second)] if frame < first < second else []
                 looks = [a.look for a in ahead if isinstance(a, Observed) and a.detector is seen.detector]
                 looks = [seen.look, *looks] if len(looks) == 2 else [seen.look]
+                if seen.held and len(looks) > 1:
+                    seen.add_going(looks[2 if seconds[second] - seconds[frame] <= GOING_S else 1])
             del waiting[frame]
             yield seen, looks
+            if frame in self.in_use:
+                self.spare.append(self.in_use.pop(frame))
 
     def see(self, clip: Clip, number: int, pixels: np.ndarray, second: float) -> Observed | Output:
         """A frame after the test of its cells, or its whole output if it cannot be tested."""
@@ -175,7 +189,9 @@ class Labeller:
                 continue
             pixels = self.grid.load(picture, self.spare.pop() if self.spare else self.grid.blank())
             seen = self.see(clip, frame, pixels, float(seconds[frame]))
-            if not (isinstance(seen, Observed) and seen.changes):
+            if isinstance(seen, Observed) and (seen.changes or seen.held):
+                self.in_use[frame] = pixels
+            else:
                 self.spare.append(pixels)
             yield frame, seen
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from bgs.methods.hindsight.features import Reference
 from bgs.methods.hindsight.filters import erode
 from bgs.methods.hindsight.grid import DIFFERENT, Box, colour_distance, to_cells
 from bgs.methods.hindsight.sampling import Samples
@@ -74,15 +75,26 @@ def _states(
 
 
 class Held:
-    """The objects that have joined the background. Nothing shows in a mask when one of them is taken away."""
+    """The objects that have joined the background. Neither they nor their ground differ from the scene."""
 
-    def __init__(self, empty: np.ndarray, held: np.ndarray) -> None:
-        """From the cells of the scene without them, and with them."""
-        distinct = (colour_distance(empty, held) >= DIFFERENT).view(np.uint8)
+    def __init__(self, reference: Reference) -> None:
+        """From the scene without them, and with them."""
+        self.reference = reference
+        distinct = (colour_distance(*reference.cells) >= DIFFERENT).view(np.uint8)
         _, objects, stats, _ = cv2.connectedComponentsWithStats(distinct)
         self._cells = np.flatnonzero(distinct)
+        self._empty, self._held = reference.cells.reshape(2, 3, -1)[..., self._cells]
         self._owners, self._stats = objects.ravel()[self._cells], stats
         self._needed = np.maximum(FEWEST_CELLS, BARE * stats[:, cv2.CC_STAT_AREA])
+
+    def going(self, look: np.ndarray, later: np.ndarray) -> np.ndarray:
+        """The flat indices of the cells that show them in one `look`, and their ground in a `later` one."""
+        now, then = (each.reshape(3, -1)[:, self._cells] for each in (look, later))
+        cells = np.flatnonzero(colour_distance(now, then) >= DIFFERENT)
+        shown = [
+            colour_distance(a[:, cells], b[:, cells]) for a, b in ((now, self._held), (then, self._empty))
+        ]
+        return self._cells[cells[np.maximum(*shown) < DIFFERENT / 2]]
 
     def vacated(self, nearest: np.ndarray, score: np.ndarray, limit: int) -> list[Box]:
         """The places of those whose ground a frame shows: it is `nearest`, and within the limit."""
