@@ -33,6 +33,7 @@ QUESTIONS: list[tuple[str, dict[str, object]]] = [
     ("events", {"line": "1500,1000 1900,1000", "direction": "forward"}),
     ("events", {"region": LANE, "min_dwell": 0.5}),
     ("events", {"region": LANE}),
+    ("events", {"region": LANE, "label": "animal"}),  # an empty answer also looks for what hides the region
     ("events", {"label": "person"}),
     ("events", {"daily": "22:00-06:00"}),
     ("events", {"id": "e3k7q2mxw5ta4b"}),

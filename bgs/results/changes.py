@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from bgs.analysis.activity import spells_of
 from bgs.analysis.bins import time_within
-from bgs.analysis.changes import FADED, NOBODY, find_changes
+from bgs.analysis.changes import FADED, NOBODY, Change, find_changes
 from bgs.analysis.courses import STEP
 from bgs.analysis.coverage import watched_spans
 from bgs.analysis.events import SMALL, EventQuery
-from bgs.analysis.geometry import areas, boxes_from, shape_mask
+from bgs.analysis.geometry import areas, boxes_from, corners, shape_mask, touching
 from bgs.analysis.halts import LASTING, Halts, halts
 from bgs.analysis.schemas import column, take
 from bgs.methods.registry import DEFAULT
@@ -23,9 +23,11 @@ from bgs.numerics.causes import VACATED
 from bgs.results.camera import CameraResults
 from bgs.results.rows import Row, as_rows, seconds, timed
 from bgs.text import flat
-from bgs.time import FOREVER, HOUR, SECOND, Period, iso
+from bgs.time import DAY, FOREVER, HOUR, SECOND, Period, iso
 
 CHANGE_COLUMNS = ("camera", "time", "change", "box", "event", "file", "offset_s", "elapsed_s")
+WITNESSES = EventQuery(min_area=0, min_duration=0.5)  # the events from which changes are inferred
+REMEMBERED = 30 * DAY  # bounds the cost of asking about one night of a long archive
 
 
 def change_rows(
@@ -40,23 +42,8 @@ def change_rows(
     """
     query = camera.placed(query)
     history = Period(-FOREVER, min(period.stop + HOUR, FOREVER))  # what goes may have come at any time
-    events = camera.events(EventQuery(min_area=0, min_duration=0.5), history)
-    analysed = watched_spans(camera.coverage())
-    if not len(events) or not len(analysed):
-        return []
-    found = Halts(*camera.over_paths(events, lambda _, paths: halts(paths)))
-    vacated = spells_of(camera.suppressed(history), VACATED)
-    changes = sorted(
-        (
-            change
-            for own, spans in _by_position(camera, history, events, analysed)
-            for change in find_changes(
-                events, found.take(own[found.events]), spans, camera.paths, _begun_in(vacated, spans)
-            )
-        ),
-        key=lambda change: change.time,
-    )
-    if not (changes := [change for change in changes if change.time < period.stop]):
+    events = camera.events(WITNESSES, history)
+    if not (changes := [change for change in _changes(camera, events, history) if change.time < period.stop]):
         return []
     times, kinds, places, owners, witnesses = map(np.array, zip(*changes, strict=True))
     sizes = column(events, "source_size")[witnesses]
@@ -95,6 +82,31 @@ def change_rows(
         offset_s=seconds(offsets),
     )
     return as_rows(table)
+
+
+def things_left(camera: CameraResults, period: Period, near: np.ndarray) -> list[Change]:
+    """The things near these corners that have `FADED`, and not been seen to go, by the period's end."""
+    history = Period(max(period.start - REMEMBERED, -FOREVER), period.stop)
+    events = camera.events(WITNESSES, history)
+    events = take(events, np.flatnonzero(touching(corners(column(events, "box")), near[None])))
+    changes = _changes(camera, events, history)
+    return [change for change in changes if change.change == FADED and change.time < period.stop]
+
+
+def _changes(camera: CameraResults, events: pa.Table, history: Period) -> list[Change]:
+    """What these events show to have appeared, disappeared or faded, in order of time."""
+    if not len(events) or not len(analysed := watched_spans(camera.coverage())):
+        return []
+    found = Halts(*camera.over_paths(events, lambda _, paths: halts(paths)))
+    vacated = spells_of(camera.suppressed(history), VACATED)
+    changes = (
+        change
+        for own, spans in _by_position(camera, history, events, analysed)
+        for change in find_changes(
+            events, found.take(own[found.events]), spans, camera.paths, _begun_in(vacated, spans)
+        )
+    )
+    return sorted(changes, key=lambda change: change.time)
 
 
 def _begun_in(spells: pa.Table, spans: np.ndarray) -> pa.Table:

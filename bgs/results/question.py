@@ -22,7 +22,7 @@ from bgs.results.counts import count_rows
 from bgs.results.dwelling import dwellers
 from bgs.results.misdrawn import misdrawn, uncounted
 from bgs.results.rows import Columns, Row, as_rows, event_columns, in_order_of_time, interleaved
-from bgs.results.unseen import out_of_view, set_aside, unlabelled
+from bgs.results.unseen import behind_things, ended_early, out_of_view, set_aside, unlabelled
 from bgs.text import total_duration
 from bgs.time import SECOND, Period
 
@@ -111,9 +111,15 @@ class Question:
                 *out_of_view(self.cameras, self.query),
                 *(text for own in self.cameras.items() for text in misdrawn(*own, self.query)),
                 *unlabelled(self._left_out.values()),
-                *(() if self._answered else (*set_aside(self.cameras, self.query), *self._too_slight())),
+                *(() if self._answered else self._why_empty()),
                 *self._not_searched(),
             ]
+
+    def _why_empty(self) -> Iterator[str]:
+        for own in self._left_out:
+            yield from behind_things(own, self.cameras[own], self.query)
+        yield from set_aside(self.cameras, self.query)
+        yield from self._too_slight()
 
     def _too_slight(self) -> Iterator[str]:
         """A remark if only the default limits on size and duration keep the answer empty."""
@@ -136,10 +142,11 @@ class Question:
 
     def _not_searched(self) -> Iterator[str]:
         stretches: dict[str, list[tuple[float, str | None]]] = defaultdict(list)
-        unrecorded = dict.fromkeys(self._layers)
+        unrecorded, lasts = dict.fromkeys(self._layers), {}
         for name, layers in self._layers.items():
             if coverage := self._coverage(layers):
                 starts, stops = np.array([row[:2] for row in coverage]).T
+                lasts[layers[0]] = int(stops.max())
                 asked = layers[0].asked(self.query, Period(starts.min(), stops.max()))
                 for row, length in zip(coverage, time_within(asked, starts, stops).tolist(), strict=True):
                     if length or row.start == row.stop:  # a file of unknown length may reach into any hour
@@ -149,6 +156,7 @@ class Question:
             yield "not searched: nothing was recorded in that period"
         elif unrecorded:
             yield f"not searched: nothing was recorded in that period by {', '.join(unrecorded)}"
+        yield from ended_early(lasts)
         for state in sorted(stretches.keys() - {ANALYSED}):
             lengths, causes = zip(*stretches[state], strict=True)
             causes = (max(causes),) if state == SKIMMED else causes

@@ -11,14 +11,15 @@ from bgs.analysis.activity import spells_of
 from bgs.analysis.bins import time_within
 from bgs.analysis.coverage import BLIND, PENDING, SKIMMED, UNREADABLE
 from bgs.analysis.events import SHAPES, EventQuery
-from bgs.analysis.geometry import corners, region_mask, rescaled, shape_mask
+from bgs.analysis.geometry import Polygon, corners, region_mask, rescaled, shape_mask
 from bgs.analysis.schemas import column
 from bgs.numerics.causes import CLOCK, LIGHTING, RESTLESS, SCREEN, SHAKE
 from bgs.results.camera import CameraResults, Matches
+from bgs.results.changes import things_left
 from bgs.results.stored import ALL_TIME
 from bgs.store.segment import Segment
 from bgs.text import total_duration
-from bgs.time import SECOND, Period
+from bgs.time import HOUR, SECOND, Period
 
 # The causes, among suppressed changes, for which a method may miss whatever passes through the box.
 OBSTRUCTIONS = {
@@ -77,6 +78,16 @@ def out_of_view(cameras: Mapping[CameraResults, Period], query: EventQuery) -> I
         yield from (f"{camera.name}: {remark}" for remark in hidden_region(camera, period, query))
 
 
+def ended_early(lasts: Mapping[CameraResults, int]) -> Iterator[str]:
+    """Given when each camera's coverage ends, a remark on those that end long before another's."""
+    dated = {camera: last for camera, last in lasts.items() if camera.dated}
+    latest = max(dated.values(), default=0)
+    if early := [
+        f"{own.camera} after {own.moment(last)}" for own, last in dated.items() if latest - last > HOUR
+    ]:
+        yield f"not searched: other cameras go on, but there is no footage of {', '.join(early)}"
+
+
 def cause_counts(cameras: Mapping[CameraResults, Period], query: EventQuery) -> Counter[str]:
     """How many of the suppressed spells in these periods, and the query's daily hours, have each cause."""
     counts = Counter[str]()
@@ -106,9 +117,7 @@ def unlabelled(matches: Iterable[Matches]) -> Iterator[str]:
 
 def hidden_region(camera: CameraResults, period: Period, query: EventQuery) -> Iterator[str]:
     """A remark for each reason why little or nothing can be seen in the query's region, or on its line."""
-    query = camera.placed(query)
-    shapes = {kind: shape for kind in SHAPES if (shape := getattr(query, kind)) is not None}
-    segments = (s for day in camera.days(period) for s in camera.segments_of(day))
+    shapes = _shapes(camera, query)
     if viewpoint := camera.drawn_on(query, period):
         drawn, when = " and the ".join(shapes), camera.moment(viewpoint.time)
         yield f"the camera moves: the frame at {when} places the {drawn} in the scene (see --view)"
@@ -117,10 +126,33 @@ def hidden_region(camera: CameraResults, period: Period, query: EventQuery) -> I
             for cause in dict.fromkeys(row.cause for row in missed):
                 lengths = [(row.stop - row.start) / SECOND for row in missed if row.cause == cause]
                 yield f"not searched for {total_duration(lengths)}: the {kind} {cause}"
-    if shapes and (segment := next(segments, None)):
+    if shapes and (segment := next(camera.each_segment(period), None)):
         for kind, shape in shapes.items():
             mask = shape_mask(shape, segment.source_shape, segment.shape)
             yield from _hidden(camera, period, segment, f"the {kind}", mask)
+
+
+def behind_things(camera: CameraResults, period: Period, query: EventQuery) -> Iterator[str]:
+    """A remark if a fixed camera's region or line lies behind what came and stayed, as a lorry or a cover."""
+    shapes = _shapes(camera, query)
+    if not shapes or camera.scenes(period) or not (segment := next(camera.each_segment(period), None)):
+        return
+    for kind, shape in shapes.items():
+        region = shape_mask(shape, segment.source_shape, segment.shape)
+        near = np.concatenate([np.min(shape, axis=0) - 1, np.max(shape, axis=0) + 1])
+        things = things_left(camera, period, near)
+        things = [thing for thing in things if (_filled(segment, thing.corners[None]) & region).any()]
+        places = np.array([thing.corners for thing in things]).reshape(-1, 4)
+        if subject := _part(f"the {kind}", region, _filled(segment, places)):
+            yield (
+                f"{camera.name}: {subject} may be hidden by something that became background"
+                f" at {camera.moment(things[0].time)} and was not seen to go (see `bgs changes`)"
+            )
+
+
+def _shapes(camera: CameraResults, query: EventQuery) -> dict[str, Polygon]:
+    query = camera.placed(query)
+    return {kind: shape for kind in SHAPES if (shape := getattr(query, kind)) is not None}
 
 
 def _hidden(
@@ -130,20 +162,26 @@ def _hidden(
         height, width = segment.source_shape
         yield f"{name} lies outside the picture, which is {width}x{height}"
         return
-
-    def part(hidden: np.ndarray) -> str | None:
-        share = hidden[region].mean()
-        return None if share < LEAST_SHARE else name if share > 0.995 else f"{share:.0%} of {name}"
-
     ignored = region_mask(camera.record["settings"].get("ignore") or (), segment.source_shape, segment.shape)
-    if subject := part(ignored):
+    if subject := _part(name, region, ignored):
         yield f"{subject} lies under an `ignore` polygon, where nothing is searched"
     spells = camera.suppressed(period)
-    sizes = np.array(segment.source_shape[::-1]), np.array(segment.shape[::-1])
     for cause, place in OBSTRUCTIONS.items():
-        own = spells_of(spells, cause)
-        hidden = np.zeros_like(region)
-        for left, top, right, bottom in np.unique(rescaled(corners(column(own, "box")), *sizes), axis=0):
-            hidden[top:bottom, left:right] = True
-        if subject := part(hidden):
+        hidden = _filled(segment, corners(column(spells_of(spells, cause), "box")))
+        if subject := _part(name, region, hidden):
             yield f"{subject} lies {place}, where objects may be missed (see `bgs events --suppressed`)"
+
+
+def _filled(segment: Segment, places: np.ndarray) -> np.ndarray:
+    """A mask, in the segment's shape, of the boxes with these corners in source pixels."""
+    sizes = np.array(segment.source_shape[::-1]), np.array(segment.shape[::-1])
+    mask = np.zeros(segment.shape, bool)
+    for left, top, right, bottom in np.unique(rescaled(places.clip(0), *sizes), axis=0):
+        mask[top:bottom, left:right] = True
+    return mask
+
+
+def _part(name: str, region: np.ndarray, hidden: np.ndarray) -> str | None:
+    """Words for the part of a region that is hidden, if it is worth a remark."""
+    share = np.count_nonzero(hidden & region) / max(1, np.count_nonzero(region))
+    return None if share < LEAST_SHARE else name if share > 0.995 else f"{share:.0%} of {name}"

@@ -99,6 +99,16 @@ def test_a_night_in_which_the_camera_died_is_not_a_quiet_one(ask):
     assert ask("count", *night, "--line", UP, columns=["not_searched_s"])[0] == [(4 * 3600 - 30,)]
 
 
+def test_a_camera_that_ends_long_before_the_others_is_not_a_quiet_one(run, tmp_path):
+    for camera, clock in [("gate", "10:00"), ("hall", "12:50"), ("yard", "13:00")]:
+        record(tmp_path / "archive", camera, f"2024-05-01T{clock}:00", scene(2, []))
+    results = run(tmp_path / "archive", tmp_path / "out", method="median")
+    assert results.events().attrs["remarks"] == [
+        "not searched: other cameras go on, but there is no footage of gate after 2024-05-01T10:00:02.000Z"
+    ]
+    assert not results.events("gate").attrs["remarks"]
+
+
 def test_an_empty_answer_says_what_was_too_brief(run, tmp_path):
     frames = scene(12, [])
     frames[5 * FPS : 5 * FPS + 2, 30:36, 30:36] = (250, 230, 60)

@@ -38,6 +38,25 @@ def test_it_disappears_once_with_who_took_it(brought, taken, colour, run, tmp_pa
     assert not any("became background" in remark for remark in changes.attrs["remarks"])
 
 
+def test_a_region_behind_a_cover_is_not_called_quiet(run, tmp_path):
+    random = np.random.default_rng(0)
+    frames = np.repeat(paint(SHAPE, random)[None], 700 * FPS, axis=0)
+    for step, width in enumerate([20, 40, 60]):
+        frames[200 * FPS + step : 560 * FPS - step, :, :width] = 10
+    video = write_video(tmp_path / "door.mp4", noisy(frames, random), FPS, g=8)
+    results = run(video, tmp_path / "out", method="hindsight")
+
+    def hidden(answer):
+        return [remark.split(" may be")[0] for remark in answer.attrs["remarks"] if "hidden by" in remark]
+
+    half, beside = "30,20 90,20 90,60 30,60", "90,20 150,20 150,60 90,60"
+    assert hidden(results.events(region=half, start=400, end=500)) == ["door: 50% of the region"]
+    assert hidden(results.count(line="30,10 30,80", start=400, end=500)) == ["door: the line"]
+    assert not hidden(results.events(region=beside, start=400, end=500))
+    assert not hidden(results.events(region=half, end=150))
+    assert not hidden(results.events(region=half, start=690))
+
+
 @pytest.mark.parametrize("steps", [4, 12])
 def test_an_arrival_is_an_event_though_it_is_taken_for_the_ground(steps, run, tmp_path):
     random = np.random.default_rng(0)
