@@ -32,7 +32,7 @@ from benchmarks.accuracy.scoring import Score, outputs, score
 from benchmarks.accuracy.sources import HELD_OUT
 from benchmarks.common import SIZES, arguments, cpu_seconds, mog2_fps, print_table, real_frames, use_one_core
 from bgs.methods.base import Clip, Save
-from bgs.methods.hindsight import Hindsight, detection, labelling, silhouettes
+from bgs.methods.hindsight import Hindsight, detection, labelling, silhouettes, surfaces
 from bgs.numerics.labels import FOREGROUND
 
 PEER_FRAMES = 40
@@ -50,6 +50,7 @@ INNER_STAGES = {
     "no allowance for a noisy frame": (detection, "UNCOVERED", 1),
     "faint changes need not move": (detection, "SURE_STILL_CELL", 0),
     "no holes filled": (silhouettes, "HOLE", 9),
+    "no plain surface completed": (surfaces, "CLAIMED", 2),
     "no shape is faint": (silhouettes, "SURE", 0),
 }
 

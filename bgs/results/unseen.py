@@ -183,5 +183,5 @@ def _filled(segment: Segment, places: np.ndarray) -> np.ndarray:
 
 def _part(name: str, region: np.ndarray, hidden: np.ndarray) -> str | None:
     """Words for the part of a region that is hidden, if it is worth a remark."""
-    share = np.count_nonzero(hidden & region) / max(1, np.count_nonzero(region))
+    share = np.count_nonzero(hidden & region) / (np.count_nonzero(region) or 1)
     return None if share < LEAST_SHARE else name if share > 0.995 else f"{share:.0%} of {name}"

@@ -90,6 +90,15 @@ def test_an_object_there_from_the_start_and_for_most_of_the_time_leaves_no_ghost
     assert not set(footage.run(ghosts=False).seen()) & set(during(0, 15))
 
 
+@pytest.mark.parametrize("colour", [(207, 140, 110), (54, 65, 108), (217, 210, 170), (175, 215, 216)])
+def test_a_large_plain_object_is_whole_while_it_pauses(colour):
+    footage = Footage(16, (360, 640))
+    footage.frames = 115 + (footage.frames - 115) / 3
+    for frame, left in zip(during(6, 10), [0, 50, 100, *[150] * 14, 100, 50, 0], strict=True):
+        footage.put(frame, left, side=260, colour=colour)
+    footage.run().assert_right(0.95)
+
+
 def test_a_mostly_covered_scene_is_learnt():
     footage, rng = Footage(20), np.random.default_rng(2)
     for frame in during(0, 20):

@@ -17,6 +17,7 @@ from bgs.methods.hindsight import (
     shake,
     silhouettes,
     stats,
+    surfaces,
 )
 from bgs.methods.hindsight.grid import Grid, colour_distance, to_cells
 from bgs.methods.windows import windows
@@ -28,6 +29,20 @@ seeds = pytest.mark.parametrize("seed", range(4))
 
 def levels(rng, *shape, low=0, high=256):
     return rng.integers(low, high, shape).astype(np.uint8)
+
+
+@seeds
+def test_a_plain_surface_is_completed_only_if_part_of_it_is_foreground(seed):
+    rng = np.random.default_rng(seed)
+    cells, labels = levels(rng, 3, 30, 60), np.zeros((120, 240), np.uint8)
+    for left in (0, 20, 40):
+        cells[:, 5:25, left : left + 18] = levels(rng, 3, 1, 1, high=250) + levels(rng, 3, 20, 18, high=3)
+    labels[40:60, 20:40] = labels[40:44, 100:104] = 1
+    before = labels.copy()
+    surfaces.complete(labels, cells, cells + np.uint8(128), np.arange(30 * 60))
+    assert labels[20:100, :72].all()
+    labels[20:100, :72] = before[20:100, :72]
+    np.testing.assert_array_equal(labels, before)
 
 
 @seeds

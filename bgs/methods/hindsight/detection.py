@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bgs.methods.hindsight import causes, clock, features, network, silhouettes
+from bgs.methods.hindsight import causes, clock, features, network, silhouettes, surfaces
 from bgs.methods.hindsight.causes import Note
 from bgs.methods.hindsight.evidence import STEPS, deviations
 from bgs.methods.hindsight.features import Changes, Inputs, Reference, distance
@@ -104,6 +104,8 @@ class Detector:
             return Found(None, [], [])
         output = network.evaluate(inputs.values, inputs.layout)
         labels, faint, dismissed = silhouettes.trace(inputs, output, self.bias, allowed)
+        changed = np.flatnonzero(changes.score > self._limit(SURE_CELL, changes.noise))
+        surfaces.complete(labels, looks[0], self.reference.cells[0], changed)
         if not self.settings.shadows:
             np.minimum(labels, FOREGROUND, out=labels)
         if not cv2.hasNonZero(dismissed):
