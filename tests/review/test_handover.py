@@ -115,8 +115,10 @@ def test_a_reel_has_all_cameras_in_order_of_time(archive, tmp_path):
     ticks = np.abs(np.diff(pictures[:20, -40:-20].astype(int), axis=0)).max(axis=(1, 2, 3)) > 100
     assert np.flatnonzero(ticks).tolist() == [4, 9, 14], "the caption's clock runs"
     with av.open(str(tmp_path / "reel.mp4")) as reel:
-        assert reel.metadata["comment"] == exported.remarks[0]
-    assert "not recorded" in exported.remarks[0]
+        assert reel.metadata["comment"].splitlines() == list(exported.remarks)
+    ended_early, unsearched = exported.remarks
+    assert "no footage of gate after 2024-05-01T06:00:30" in ended_early
+    assert "not recorded" in unsearched
 
 
 def test_a_reel_merges_overlaps_and_shortens_gaps(run, tmp_path):
